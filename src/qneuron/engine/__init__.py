@@ -1,0 +1,1 @@
+"""The one simulator: a network becomes tensors, tensors become a plan, and a plan gives values and gradients."""

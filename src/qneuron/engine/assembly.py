@@ -1,0 +1,91 @@
+"""Writing a plan's stages onto a tape."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from qneuron.engine.indices import SAMPLE
+from qneuron.engine.leaves import Leaves
+from qneuron.engine.nodes import Coherence, Earlier, Firing, Incoming, Mean, Node, Turning, Web
+from qneuron.engine.paths import Stage, best_stage
+from qneuron.engine.plan import Plan
+from qneuron.engine.program import Program, Tensor
+from qneuron.engine.sketch import Move
+from qneuron.engine.tape import Tape
+from qneuron.network.actions import Apply
+
+_SLICE = 1 << 21  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
+
+
+def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
+    """The result of each reading, with its indices in the order of its stage's output."""
+    results: list[Tensor] = []
+
+    def tensor(node: Node) -> Tensor:
+        match node.source:
+            case Apply() as action:
+                return leaves.isometry(action, node.indices)
+            case Turning() as turning:
+                return leaves.rotation(turning, node.indices)
+            case Firing() as firing:
+                return leaves.firing(firing)
+            case Coherence() as coherence:
+                return leaves.coherence(coherence)
+            case Incoming():
+                return leaves.states(node.indices)
+            case Earlier(stage):
+                return results[stage]
+            case Mean(web):
+                return _mean(web, tape.program)
+            case array:
+                return leaves.array(array, node.indices)
+
+    for stage in plan.stages:
+        results.append(_contract(stage, tape, tensor))
+    return [_in_order(results[number], plan.stages[number].web, tape.program) for number in plan.results]
+
+
+def _contract(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor]) -> Tensor:
+    web = stage.web
+    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, web.kets))))
+    if stage.chain:
+        first = kets[stage.moves[0].a] if stage.moves else next(iter(kets.values()))
+        return tape.evolve(first, [(kets[move.b], move.keep) for move in stage.moves])
+    terms = dict(enumerate(kets.values()))
+    for ket in kets.values():
+        bra = tape.program.conjugate(ket)
+        terms[len(terms)] = Tensor(bra.array, web.mirrored(bra.indices), bra.constant, bra.lease)
+    terms.update(enumerate(map(tensor, web.joints), len(terms)))
+    kets.clear()
+    (result,) = _merged(tape, stage.moves, terms).values()
+    return tape.total(result, web.output.__contains__)
+
+
+def _merged(tape: Tape, moves: Sequence[Move], terms: dict[int, Tensor]) -> dict[int, Tensor]:
+    for number, (a, b, keep) in enumerate(moves, len(terms)):
+        terms[number] = tape.contract(terms.pop(a), terms.pop(b), keep)
+    return terms
+
+
+def _in_order(tensor: Tensor, web: Web, program: Program) -> Tensor:
+    return program.arrange(tensor, [index for index in web.output if index in tensor.indices])
+
+
+def _mean(web: Web, outer: Program) -> Tensor:
+    """Sum a web of constants over the samples, a slice at a time so that memory stays bounded."""
+    sizes, samples = list(outer.sizes), outer.sizes[SAMPLE]
+    stage = best_stage(web, sizes, gradient=False, average=False)
+    length = max(2, samples * _SLICE // max(stage.scratch // 4, 1))
+    program = Program(sizes, outer.device)
+    total = None
+    for start in range(0, samples, length):
+        rows = slice(start, min(start + length, samples))
+        sizes[SAMPLE] = rows.stop - start
+
+        def tensor(node: Node, rows: slice = rows) -> Tensor:
+            return program.constant(np.asarray(node.source)[rows], node.indices)
+
+        part = _contract(stage, Tape(program), tensor)
+        total = part if total is None else program.add(total, part)
+    assert total is not None
+    return total

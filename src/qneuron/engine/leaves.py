@@ -1,0 +1,186 @@
+"""The tensors that a plan starts from: constants, batches of samples, weights, and what is computed from weights."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qneuron.engine.indices import POINT, SAMPLE, new_index
+from qneuron.engine.nodes import Coherence, Firing, Turning
+from qneuron.engine.plan import Job
+from qneuron.engine.program import Indices, Tensor
+from qneuron.engine.tape import Tape
+from qneuron.engine.weights import centred
+from qneuron.network import rus
+from qneuron.network.actions import Apply, Fire, Rotate
+from qneuron.states.linalg import Array
+
+_STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the slope.
+
+
+class Leaves:
+    """Turns nodes into tensors. `entries` and `angles` are the buffers for the two halves of a vector of weights."""
+
+    def __init__(self, job: Job, tape: Tape) -> None:
+        self._job, self._tape, self._program = job, tape, tape.program
+        self._weights = {} if job.space is None else job.space.weights
+        self._made: dict[Any, Tensor] = {}
+        self.picked: Array = self._program.xp.zeros(job.batch or 0, int)
+        """The samples of the present batch."""
+        self.filled: Array = self._program.xp.ones(job.batch or 0, job.device.real)
+        """Zero where the last batch is only padded, and otherwise the factor on each sample's share."""
+        self.incoming: Tensor | None = None
+        entries, angles = (0, 0) if job.space is None else (job.space.entries, job.space.angles)
+        self.entries = self._variable((POINT, self._index(entries)), job.device.complex)
+        self.angles = self._variable((POINT, self._index(angles)), job.device.real)
+
+    def array(self, array: Array, indices: Indices) -> Tensor:
+        """Given numbers. Those that depend on the sample are fed a batch at a time, if the job has batches."""
+        program = self._program
+        if array.dtype.kind == "c" and array.size <= 1 << 20 and not array.imag.any():
+            array = array.real
+        if self._job.batch is None or SAMPLE not in indices:
+            return program.constant(array, indices)
+        whole = program.device.put(array).reshape(len(array), -1)
+        out = program.empty(program.present(indices), whole.dtype, constant=False)
+        mode = ("wrap",) * program.device.on_host  # NumPy's default mode copies twice.
+        program.step(whole.take, self.picked, 0, out.array.reshape(len(self.picked), -1), *mode)
+        if array is self._job.shares:
+            program.step(program.xp.multiply, out.array, self.filled, out.array)
+        return out
+
+    def states(self, indices: Indices) -> Tensor:
+        """Input states that are set anew for each pass."""
+        if self.incoming is None:
+            self.incoming = self._variable(indices, self._job.device.complex)
+        return self._tape.relabel(self.incoming, indices)
+
+    def isometry(self, action: Apply, indices: Indices) -> Tensor:
+        """A trainable unitary's columns, or their adjoint."""
+        name = str(action.name)
+        if name not in self._made:
+            tensor = self._made[name] = self._tape.part(self.entries, self._weights[name].start, indices[1:])
+        else:
+            tensor = self._tape.relabel(self._made[name], indices)
+        return self._tape.conjugate(tensor) if action.inverse else tensor
+
+    def rotation(self, turning: Turning, indices: Indices) -> Tensor:
+        """A trainable rotation."""
+        name, (phases, sign) = str(turning.action.name), self._phases
+        if name not in self._made:
+            self._made[name] = self._tape.part(phases, 2 * self._weights[name].start, (sign,))
+        return self._tape.contract(self._made[name], self._program.constant(turning.parts, (sign, *indices[1:])), indices)
+
+    def firing(self, firing: Firing) -> Tensor:
+        """Ry(2 q(q(...φ))) for each value of a rus neuron's inputs."""
+        action, angle = firing.action, self._angle(firing)
+        value, slope = self._outputs(firing.target, angle, self._job.device.real)
+        shape = (2, len(firing.target), -1)
+        arrays = angle.array, value.array.reshape(shape), slope.array.reshape(shape)
+        self._program.step(_fill_rotation, action, *arrays, now=angle.constant)
+        return self._tape.curve(value, slope, angle)
+
+    def coherence(self, coherence: Coherence) -> Tensor:
+        """The factor D(x, x′). Its gradient is taken on the ket's side, and the bra's is the same."""
+        angle, coherent = self._angle(coherence.firing), coherence.coherent
+        angle = self._program.arrange(angle, [index for index in angle.indices if index not in coherent] + [*coherent])
+        value, slope = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.device.real)
+        side = self._program.size(coherent)
+        arrays = (array.reshape(side, -1, side) for array in (value.array, slope.array))
+        angles = angle.array.reshape(-1, side)
+        self._program.step(_fill_coherence, coherence.firing.action, angles, *arrays, now=angle.constant)
+        return self._tape.curve(value, slope, angle)
+
+    @cached_property
+    def _phases(self) -> tuple[Tensor, int]:
+        """e^(±iθ/2) for every rotation at once, and the index of the sign."""
+        program, xp = self._program, self._program.xp
+        count = sum(isinstance(weight.action, Rotate) for weight in self._weights.values())
+        angles, sign = self._tape.part(self.angles, 0, (self._index(count),)), self._index(2)
+        value, slope = (program.zeros((*angles.indices, sign), self._job.device.complex) for _ in range(2))
+        rates, values = program.device.put(np.array([0.5j, -0.5j])), value.array.reshape(-1, 2)
+        program.step(xp.multiply, angles.array.reshape(-1, 1), rates, values)
+        program.step(xp.exp, values, values)
+        program.step(xp.multiply, values, rates, slope.array.reshape(-1, 2))
+        return self._tape.curve(value, slope, angles), sign
+
+    def _angle(self, firing: Firing) -> Tensor:
+        """φ − π/4 = (w·s + c)/2 for each sample and each value of the controls."""
+        if firing not in self._made:
+            angle, place = self._centred(firing.action)
+            count = self._program.sizes[place]
+            known = np.full((max(map(len, firing.known.values()), default=1), count), 0.5)
+            for column, bits in firing.known.items():
+                known[:, column] = bits - 0.5
+            patterns = np.ones((2 ** len(firing.controls), count))
+            others = [column for column in range(count - 1) if column not in firing.known]
+            patterns[:, others] = 2 * (np.arange(len(patterns))[:, None] >> np.arange(len(others))[::-1] & 1) - 1
+            keep = {POINT, SAMPLE, *firing.controls}
+            if len(known) == 1:
+                patterns *= known
+            else:
+                spins = self.array(known, (SAMPLE, place))
+                angle = self._tape.contract(angle, spins, keep | {place} if others else keep)
+            if others or len(known) == 1:
+                angle = self._tape.contract(angle, self.array(patterns, (*firing.controls, place)), keep)
+            self._made[firing] = angle
+        return self._made[firing]
+
+    def _centred(self, action: Fire) -> tuple[Tensor, int]:
+        """A rus neuron's (w, c), and the index that runs over them."""
+        name, place = str(action.name), self._index(len(action.controls) + 1)
+        if name not in self._weights:
+            assert action.weights is not None
+            return self.array(centred(action.weights), (place,)), place
+        if name in self._made:
+            return self._tape.relabel(self._made[name], (POINT, place)), place
+        tensor = self._tape.part(self.entries if action.bounded else self.angles, self._weights[name].start, (place,))
+        if action.bounded:
+            value, slope = self._outputs((), tensor, tensor.array.dtype)
+            self._program.step(_fill_bounded, tensor.array, value.array, slope.array)
+            tensor = self._tape.curve(value, slope, tensor)
+        self._made[name] = tensor
+        return tensor, place
+
+    def _outputs(self, new: Indices, argument: Tensor, slope_type: Any) -> tuple[Tensor, Tensor]:
+        """Buffers for a real function of `argument`, and for its slope."""
+        value, slope = (
+            self._program.empty(new + argument.indices, dtype, argument.constant)
+            for dtype in (self._job.device.real, slope_type)
+        )
+        return value, slope
+
+    def _variable(self, indices: Indices, dtype: Any) -> Tensor:
+        tensor = self._program.zeros(indices, dtype)
+        return self._tape.variable(tensor) if self._job.gradient else tensor
+
+    def _index(self, size: int) -> int:
+        return new_index(self._program.sizes, size)
+
+
+def _fill_bounded(vector: Array, value: Array, slope: Array) -> None:
+    slope[...] = np.pi * vector
+    value[...] = 0.5 * (slope * vector).real
+
+
+def _fill_rotation(action: Fire, offset: Array, value: Array, slope: Array) -> None:
+    angle = offset.reshape(-1) + np.pi / 4
+    cos, sin = np.cos(angle), np.sin(angle)
+    rate: Any = 1.0
+    for success, failure, turn in rus.levels((cos, sin), action.depth):
+        rate = rate * 2**0.5 * failure / (success * success)
+        cos, sin = turn
+    if action.inverse:
+        sin, rate = -sin, -rate
+    for array, (x, y) in ((value, (cos, sin)), (slope, (-rate * sin, rate * cos))):
+        array[0, 0], array[1, 0] = x, y
+        if array.shape[1] == 2:
+            array[0, 1], array[1, 1] = -y, x
+
+
+def _fill_coherence(action: Fire, offset: Array, value: Array, slope: Array) -> None:
+    angle = offset.astype(float) + np.pi / 4
+    cos, sin = np.cos(angle), np.sin(angle)
+    ket, bra = (cos - 1j * _STEP * sin, sin + 1j * _STEP * cos), (cos.T[..., None], sin.T[..., None])
+    factor = rus.coherence(ket, bra, action.depth, action.max_attempts)
+    value[...], slope[...] = factor.real, factor.imag / _STEP

@@ -1,0 +1,230 @@
+"""From actions to a tensor network.
+
+A wire that is dephased or discarded is one index that the ket and the bra share, and a control keeps its index, so
+work follows the network's width and not its number of wires.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from qneuron.engine.indices import POINT, SAMPLE, new_index
+from qneuron.engine.nodes import Coherence, Firing, Incoming, Node, Source, Turning, Web
+from qneuron.engine.program import Indices
+from qneuron.engine.readings import Reading
+from qneuron.engine.weights import Weight
+from qneuron.network.actions import Action, Apply, Channel, Discard, Fire, Load, Measure, Rotate
+from qneuron.network.op import Dims
+from qneuron.states.linalg import Array, kron
+from qneuron.states.paulis import pauli
+from qneuron.states.stack import States, is_basis
+
+_JOINED = 1 << 20  # Entries up to which product states that enter together are multiplied out.
+
+
+class Ground(msgspec.Struct, frozen=True):
+    """What every stage of one plan stands on."""
+
+    sizes: list[int]
+    dims: Dims
+    weights: Mapping[str, Weight]
+    """The trainable weights. An action that is not named here is taken at its own values."""
+    shares: Array
+    """The weight of each sample."""
+    fed: bool
+    """Whether the samples change from one pass to the next."""
+
+
+class Lowering:
+    """Takes a start, then actions one by one, then a reading."""
+
+    def __init__(self, ground: Ground) -> None:
+        self._ground, self._dims = ground, ground.dims
+        self.kets: list[Node] = []
+        self.joints: list[Node] = []
+        self.shared = {SAMPLE, POINT}
+        self.now: dict[str, int] = {}
+        """The index of each wire that is in use."""
+        self.pure = True
+        """Whether every node so far is an isometry of the ket, or a mask on measured wires."""
+        self._waiting: dict[str, tuple[tuple[str, ...], Array]] = {}
+        self._firings: list[Node] = []
+        self._time = 0
+
+    def start(self, wires: Sequence[str], states: States, incoming: bool) -> None:
+        """Give the input wires their states. Each factor enters only when it is first needed."""
+        for factor, span in zip(states.factors, states.spans, strict=True):
+            covered = tuple(wires[span.start : span.stop])
+            if incoming or (factor.ndim == 3 and len(covered) == len(wires)):  # Its trace need not be one.
+                self._state(covered, factor, incoming)
+            else:
+                self._waiting |= dict.fromkeys(covered, (covered, factor))
+
+    def resumed(self, node: Node, is_ket: bool) -> "Lowering":
+        """A lowering that goes on from `node`, the contraction of this one's ket or of all of it."""
+        after = Lowering(self._ground)
+        after.kets, after.joints = ([node], list(self.joints)) if is_ket else ([], [node])
+        after.now = {wire: index for wire, index in self.now.items() if index in node.indices}
+        after.shared, after._time = set(self.shared), self._time
+        return after
+
+    def act(self, action: Action) -> None:
+        """Append an action."""
+        self._time += 1
+        if isinstance(action, Apply | Rotate):
+            self._unitary(action)
+        elif isinstance(action, Fire):
+            self._fire(action)
+        elif isinstance(action, Channel):
+            indices, columns = self._through(action.wires, action.kraus)
+            self._add(self.kets, (self._shared_index(len(columns)), *indices), columns, wires=action.wires)
+        elif isinstance(action, Load):
+            self.shared.update(self.now[wire] for wire in action.wires if wire in self.now)
+            self._state(action.wires, action.state.factors[0])
+        elif isinstance(action, Measure) and action.accept is not None:
+            mask = np.zeros([self._dims[wire] for wire in action.wires])
+            mask[tuple(action.accept.T)] = 1
+            self.shared.update(self.indices(action.wires))
+            self._add(self.joints, self.indices(action.wires), mask)
+        else:
+            self.shared.update(self.indices([wire for wire in action.wires if self._in_use(wire)]))
+            for wire in action.wires if isinstance(action, Discard) else ():
+                self.now.pop(wire, None)
+
+    def indices(self, wires: Sequence[str]) -> Indices:
+        """The present index of each wire, bringing in the states of those that have none yet."""
+        entering = list(dict(self._waiting[wire] for wire in wires if wire in self._waiting).items())
+        kets = [(covered, factor) for covered, factor in entering if factor.ndim == 2]
+        if len(kets) > 1 and len(kets[0][1]) * math.prod(factor.shape[1] for _, factor in kets) <= _JOINED:
+            joined = sum((covered for covered, _ in kets), ()), kron([factor for _, factor in kets])
+            entering = [joined, *((covered, factor) for covered, factor in entering if factor.ndim == 3)]
+        for covered, factor in entering:
+            self._state(covered, factor)
+        for wire in wires:
+            if wire not in self.now:
+                self._state((wire,), np.eye(1, self._dims[wire]))
+        return tuple(self.now[wire] for wire in wires)
+
+    def read(self, reading: Reading, averaged: bool = False, measured: Sequence[str] = ()) -> Web:
+        """End with a reading. `averaged` says that the samples are summed already; `measured` wires are dephased."""
+        wires = reading.wires
+        self.indices(list(wires))
+        self._time += 1
+        self.shared.update(index for wire, index in self.now.items() if wire not in wires or wire in measured)
+        output: list[int] = []
+        for probe in reading.probes:
+            indices = self.indices(probe.wires)
+            # A basis ket is best taken on the ket's side alone, unless that would keep a rus neuron coherent.
+            if (probe.array.ndim == 3 or self._firings) and probe.diagonal:
+                self.shared.update(indices)
+            if probe.array.ndim == 2:
+                self._add(self.kets, _sample(probe.array) + indices, probe.array.conj())
+            else:
+                output.append(self._shared_index(len(probe.array)))
+                self._add(self.joints, (output[-1], *_bras(indices), *indices), probe.array)
+        opened = self.indices(reading.open)
+        if reading.form == "diagonal":
+            self.shared.update(opened)
+        bras = () if reading.form == "diagonal" else _bras(self.indices([w for w in reading.open if w not in measured]))
+        lead = (POINT,) if reading.mean else (POINT, SAMPLE)
+        return self._closed((*lead, *output, *opened, *bras), reading.mean and not averaged)
+
+    def _closed(self, output: Indices, weigh: bool) -> Web:
+        """Add the nodes that depend on which indices have ended up shared."""
+        for node in self._firings:
+            assert isinstance(firing := node.source, Firing)
+            coherent = tuple(index for index in firing.controls if index not in self.shared)
+            if firing.action.depth and (coherent or firing.action.drops_runs):
+                alike = tuple(index for index in node.indices if index not in coherent + firing.target)
+                indices = alike + coherent + _bras(coherent)
+                self.joints.append(Node(indices, Coherence(firing, coherent), node.time, node.varies))
+        for index in sorted({*output, *(index for node in self.joints for index in node.indices)}):
+            if index % 2 and index - 1 in self.shared:  # Only the diagonal of a measured wire counts.
+                self._add(self.joints, (index - 1, index), np.eye(self._ground.sizes[index]))
+        shares, present = self._ground.shares, {index for node in self.kets + self.joints for index in node.indices}
+        if len(shares) > 1 and (weigh or (SAMPLE in output and SAMPLE not in present)):
+            self._add(self.joints, (SAMPLE,), shares if weigh else np.ones(len(shares)))
+        if POINT not in present and (self._ground.sizes[POINT] > 1 or not present):
+            self._add(self.joints, (POINT,), np.ones(self._ground.sizes[POINT]))
+        return Web(self.kets, self.joints, self.shared, output)
+
+    def _state(self, wires: tuple[str, ...], factor: Array, incoming: bool = False) -> None:
+        for wire in wires:
+            self._waiting.pop(wire, None)
+        indices = self._renew(wires)
+        source = Incoming() if incoming else factor
+        if factor.ndim == 2:
+            self._add(self.kets, _sample(factor) + indices, source, incoming, wires)
+        else:
+            self.pure = False
+            self._add(self.joints, _sample(factor) + indices + _bras(indices), source, incoming)
+
+    def _unitary(self, action: Apply | Rotate) -> None:
+        controls, weight = self.indices(action.controls), self._ground.weights.get(action.name or "")
+        source: Source
+        if weight is None:
+            indices, source = self._through(action.wires, action.stack())
+        elif isinstance(action, Rotate):
+            generator = pauli(action.axis) * (-1 if action.inverse else 1)
+            identity = np.eye(len(generator))
+            indices, parts = self._through(action.wires, np.array([identity - generator, identity + generator]) / 2)
+            source = Turning(action, parts)
+        else:
+            before = self.indices([wire for place, wire in enumerate(action.wires) if place not in weight.fresh])
+            self.shared.update(self.now[action.wires[p]] for p in weight.fresh if action.wires[p] in self.now)
+            after = self._renew(action.wires)
+            indices, source = before + after if action.inverse else after + before, action
+        trained = weight is not None
+        self._add(self.kets, (POINT,) * trained + controls + indices, source, trained, action.controls + action.wires)
+
+    def _fire(self, action: Fire) -> None:
+        known = {}
+        for place, wire in enumerate(action.controls):
+            covered, factor = self._waiting.get(wire, ((), None))
+            if factor is not None and len(covered) == 1 and is_basis(factor):
+                known[place] = factor[:, 1] != 0
+        controls = tuple(self.indices([wire])[0] for place, wire in enumerate(action.controls) if place not in known)
+        before = self.indices([wire for wire in action.wires if self._in_use(wire)])
+        firing = Firing(action, known, controls, self._renew(action.wires) + before)
+        trained = action.name in self._ground.weights
+        lead = (POINT,) * trained + _sample(next(iter(known.values()), np.ones(1)))
+        self._add(self.kets, firing.target + lead + controls, firing, trained, action.controls + action.wires)
+        self._firings.append(self.kets[-1])
+        self.pure &= not action.depth and not known
+
+    def _through(self, wires: tuple[str, ...], stack: Array) -> tuple[Indices, Array]:
+        """Pass wires through a stack of matrices. Gives the indices, and the columns that fresh wires leave."""
+        used = [wire for wire in wires if self._in_use(wire)]
+        before = self.indices(used)
+        if len(used) < len(wires):
+            cut = tuple(slice(None) if wire in used else 0 for wire in wires)
+            stack = stack.reshape(*stack.shape[:2], *(self._dims[wire] for wire in wires))[(..., *cut)]
+        return self._renew(wires) + before, stack
+
+    def _in_use(self, wire: str) -> bool:
+        return wire in self.now or wire in self._waiting
+
+    def _renew(self, wires: Sequence[str]) -> Indices:
+        for wire in wires:
+            self.now[wire] = new_index(self._ground.sizes, self._dims[wire])
+        return tuple(self.now[wire] for wire in wires)
+
+    def _shared_index(self, size: int) -> int:
+        self.shared.add(index := new_index(self._ground.sizes, size))
+        return index
+
+    def _add(
+        self, side: list[Node], indices: Indices, source: Source, varies: bool = False, wires: tuple[str, ...] = ()
+    ) -> None:
+        side.append(Node(indices, source, self._time, varies or (self._ground.fed and SAMPLE in indices), wires))
+
+
+def _sample(array: Array) -> Indices:
+    """The sample index, unless one entry serves every sample."""
+    return (SAMPLE,) * (len(array) > 1)
+
+
+def _bras(indices: Indices) -> Indices:
+    return tuple(index + 1 for index in indices)

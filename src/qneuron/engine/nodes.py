@@ -1,0 +1,75 @@
+"""Tensors that are described, but not yet computed."""
+
+import msgspec
+
+from qneuron.engine.program import Indices
+from qneuron.network.actions import Apply, Fire, Rotate
+from qneuron.states.linalg import Array
+
+
+class Turning(msgspec.Struct, frozen=True, eq=False):
+    """A trainable rotation. `parts` holds the projectors that take the phases e^(iθ/2) and e^(−iθ/2)."""
+
+    action: Rotate
+    parts: Array
+
+
+class Firing(msgspec.Struct, frozen=True, eq=False):
+    """A rus neuron's rotation. The inputs in `known`, by place, are bits of the samples; `controls` are the rest."""
+
+    action: Fire
+    known: dict[int, Array]
+    controls: Indices
+    target: Indices
+    """The target's new index, and its old one unless it was fresh."""
+
+
+class Coherence(msgspec.Struct, frozen=True):
+    """The factor by which a rus neuron fades the coherence between the values of the controls `coherent`."""
+
+    firing: Firing
+    coherent: Indices
+
+
+class Earlier(msgspec.Struct, frozen=True):
+    """The result of an earlier stage of the plan."""
+
+    stage: int
+
+
+class Incoming(msgspec.Struct, frozen=True):
+    """Input states that are set anew for each pass, and have a gradient."""
+
+
+class Mean(msgspec.Struct, frozen=True):
+    """The sum over the samples of a network of constants."""
+
+    web: "Web"
+
+
+Source = Array | Apply | Turning | Firing | Coherence | Earlier | Incoming | Mean
+
+
+class Node(msgspec.Struct, frozen=True, eq=False):
+    """One tensor of a network. An array with the index SAMPLE has it first, and holds every sample."""
+
+    indices: Indices
+    source: Source
+    time: int
+    varies: bool = False
+    """Whether it changes from one pass to the next."""
+    wires: tuple[str, ...] = ()
+
+
+class Web(msgspec.Struct, frozen=True, eq=False):
+    """A tensor network. Each of `kets` has a mirror image in the bra; `joints` belong to both sides at once."""
+
+    kets: list[Node]
+    joints: list[Node]
+    shared: set[int]
+    """The indices that are the same in the ket and the bra."""
+    output: Indices
+
+    def mirrored(self, indices: Indices) -> Indices:
+        """The bra's indices for some of the ket's."""
+        return tuple(index if index in self.shared else index + 1 for index in indices)

@@ -1,0 +1,137 @@
+"""The contraction of two tensors as one matrix product, moving as few entries as it can."""
+
+import itertools
+from collections.abc import Container
+
+import numpy as np
+
+from qneuron.engine import cores
+from qneuron.engine.program import MOVE, Indices, Program, Tensor
+from qneuron.states.linalg import Array
+
+_LARGE = 1 << 13  # Entries from which a stack of products beats a copy and one product.
+_WORTH_A_CALL = 1 << 10  # Multiply-adds that each product of such a stack needs.
+
+
+def multiply(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> Tensor:
+    """Contract two tensors, summing every index that is not in `keep`."""
+    return product(program, a, b, keep)[2]
+
+
+def product(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> tuple[Tensor, Tensor, Tensor]:
+    """As `multiply`, but first gives both operands as they were laid out, which is how a reverse pass wants them."""
+    if _weight(b) > _weight(a):
+        b, a, out = product(program, b, a, keep)
+        return a, b, out
+    common = set(a.indices).intersection(b.indices)
+    summed = {index for index in common if index not in keep}
+    dtype = np.promote_types(a.array.dtype, b.array.dtype)
+    if common and not summed:
+        return _entry_by_entry(program, a, b, common, dtype)
+    if b.array.size >= _LARGE and (outer := _outer_sum(program, a, b, common, summed)):
+        a, b, stack = product(program, a, b, {*a.indices, *b.indices} - summed | set(outer))
+        return a, b, multiply(program, stack, program.constant(np.ones(program.size(outer)), outer), keep)
+
+    free = tuple(index for index in b.indices if index not in common)
+    batch, before, inner, after = _groups(program, a, common, summed, program.size(free))
+    a = program.arrange(a, batch + before + inner + after)
+    if b.indices != batch + inner + free:
+        b = program.arrange(b, batch + free + inner)
+    stacks, lead, depth, tail, width = map(program.size, (batch, before, inner, after, free))
+    if b.indices == batch + inner + free:
+        small = _as(b, dtype).reshape(stacks, depth, width).swapaxes(1, 2)
+    else:
+        small = _as(b, dtype).reshape(stacks, width, depth)
+    out = program.empty(batch + before + free + after, dtype, a.constant and b.constant)
+    big = _as(a, dtype)
+    if not after:
+        operands = big.reshape(stacks, lead, depth), small.swapaxes(1, 2), out.array.reshape(stacks, lead, width)
+    elif stacks == 1 or lead == 1:
+        operands = small, big.reshape(-1, depth, tail), out.array.reshape(-1, width, tail)
+    else:
+        operands = small[:, None], big.reshape(stacks, lead, depth, tail), out.array.reshape(stacks, lead, width, tail)
+    _matmul(program, *operands, out.constant)
+    return a, b, out
+
+
+def laid_out(program: Program, state: Tensor, block: Tensor, keep: Container[int]) -> Tensor:
+    """`state` in the layout in which its product with the smaller `block` needs no further copy."""
+    common = set(state.indices).intersection(block.indices)
+    summed = {index for index in common if index not in keep}
+    groups = _groups(program, state, common, summed, block.array.size // program.size(tuple(common)))
+    return program.arrange(state, sum(groups, ()))
+
+
+def _weight(tensor: Tensor) -> int:
+    """What it costs to lay a tensor out anew. The heavier operand keeps its layout."""
+    return 0 if tensor.constant and tensor.array.size <= 1 << 16 else tensor.array.size
+
+
+def _as(tensor: Tensor, dtype: np.dtype) -> Array:
+    return tensor.array.astype(dtype, copy=False) if tensor.constant else tensor.array
+
+
+def _groups(
+    program: Program, tensor: Tensor, common: set[int], summed: set[int], width: int
+) -> tuple[Indices, Indices, Indices, Indices]:
+    """The layout nearest to the tensor's own: shared and kept indices, free ones, summed ones, more free ones."""
+    batch = tuple(index for index in tensor.indices if index in common and index not in summed)
+    inner = tuple(index for index in tensor.indices if index in summed)
+    free = tuple(index for index in tensor.indices if index not in common)
+    end = tensor.indices.index(inner[-1]) if inner else 0
+    after = tuple(index for index in tensor.indices[end:] if index not in common)
+    before = free[: len(free) - len(after)]
+    if before and after:
+        tail = program.size(after)
+        if tensor.array.size < _LARGE or tail < 4 or tail * width * program.size(inner) < _WORTH_A_CALL:
+            return (batch, free, inner, ()) if tail < 4 else (batch, (), inner, free)
+    return batch, before, inner, after
+
+
+def _outer_sum(program: Program, a: Tensor, b: Tensor, common: set[int], summed: set[int]) -> Indices:
+    """For two large tensors laid out as (L, M, R) and (L, N, R), the indices L, which are best summed last."""
+    lead, tail = (
+        tuple(i for i, _ in itertools.takewhile(lambda pair: pair[0] == pair[1] and pair[0] in summed, pairs))
+        for pairs in (zip(a.indices, b.indices, strict=False), zip(a.indices[::-1], b.indices[::-1], strict=False))
+    )
+    if common != summed or len(lead) + len(tail) != len(summed) or not tail:
+        return ()
+    result = a.array.size * b.array.size // program.size(tuple(summed)) ** 2
+    length = program.size(tail)
+    return lead if result * length >= _WORTH_A_CALL and result * program.size(lead) <= 4 * a.array.size else ()
+
+
+def _entry_by_entry(
+    program: Program, a: Tensor, b: Tensor, common: set[int], dtype: np.dtype
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A product that sums nothing. New indices go first, so that the innermost loop stays long."""
+    free = tuple(index for index in b.indices if index not in common)
+    b = program.arrange(b, free + tuple(index for index in a.indices if index in common))
+    runs = [(both, program.size(tuple(run))) for both, run in itertools.groupby(a.indices, common.__contains__)]
+    shape = [length for _, length in runs]
+    out = program.empty(free + a.indices, dtype, a.constant and b.constant)
+    operands = [a.array.reshape(1, *shape), b.array.reshape(-1, *(length if both else 1 for both, length in runs))]
+    program.each(program.xp.multiply, operands, out.array.reshape(-1, *shape), out.constant)
+    return a, b, out
+
+
+def _matmul(program: Program, left: Array, right: Array, out: Array, now: bool) -> None:
+    """Append `out = left @ right` for stacks of matrices."""
+    if out.ndim == 3 and len(out) == 1 and out.size < _LARGE and left.size + right.size < _LARGE:
+        program.step(left[0].dot, right[0], out[0], now=now)  # Half the overhead of matmul.
+        return
+    stacked = [axis for axis in range(out.ndim - 2) if out.shape[axis] >= cores.COUNT]
+    axis = stacked[0] if stacked else out.ndim - 2 + (out.shape[-1] > out.shape[-2])
+    function = program.xp.matmul if left.shape[-1] > 1 else program.xp.multiply
+
+    def piece(part: slice) -> cores.Step:
+        cut = (slice(None),) * axis + (part,)
+        return function, (_cut(left, cut, out.ndim - 1), _cut(right, cut, out.ndim - 2), out[cut])
+
+    work = out.size * left.shape[-1] + MOVE * (left.size + right.size + out.size) // 2
+    program.spread(work, out.shape[axis], piece, now)
+
+
+def _cut(operand: Array, cut: tuple[slice, ...], summed: int) -> Array:
+    axis = len(cut) - 1
+    return operand if axis == summed or operand.shape[axis] == 1 else operand[cut]

@@ -1,0 +1,209 @@
+"""A network's trainable weights as one real vector, on the manifold where they live.
+
+A unitary on fresh wires is an isometry, and only those columns are held. The vector has the isometries first, with
+those of one shape together, and then the angles.
+"""
+
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from qneuron.network.actions import Action, Apply, Fire, Rotate
+from qneuron.network.checks import advance
+from qneuron.network.network import Network
+from qneuron.network.op import Dims
+from qneuron.states.linalg import Array, complete, dagger, polar
+
+_PERIODIC_INPUTS = 12  # Up to here a rus neuron starts anywhere in its period; a wider one starts near its threshold.
+
+
+class Weight(msgspec.Struct):
+    """The weights of one name. `shape` is (values, rows, columns) for isometries and (count,) for angles."""
+
+    action: Action
+    fresh: frozenset[int]
+    """The places, among the action's wires, of those that are fresh at every use."""
+    shape: tuple[int, ...] = ()
+    start: int = 0
+    """Where it begins among the complex entries, or among the angles."""
+    feeds_on: bool = False
+    """For a rus neuron, whether another one reads it."""
+
+    @property
+    def is_isometry(self) -> bool:
+        """Whether it is a stack of isometries."""
+        return len(self.shape) == 3
+
+
+class Space:
+    """The manifold of a network's weights."""
+
+    def __init__(self, network: Network) -> None:
+        self.dims = network.wires
+        self.weights = _weights(network)
+        self.blocks: list[tuple[slice, tuple[int, int, int]]] = []
+        """For each shape of isometry, its complex entries and the shape of their stack."""
+        shapes: dict[tuple[int, ...], list[Weight]] = {}
+        for weight in self.weights.values():
+            shapes.setdefault(weight.shape[1:], []).append(weight)
+        angles = sorted(shapes.pop((), []), key=lambda weight: isinstance(weight.action, Fire))
+        self.entries = 0
+        for (rows, columns), alike in shapes.items():
+            start, self.entries = self.entries, _place(alike, self.entries)
+            self.blocks.append((slice(2 * start, 2 * self.entries), (-1, rows, columns)))
+        self.angles = _place(angles, 0)
+        self.size = 2 * self.entries + self.angles
+
+    @property
+    def freedom(self) -> int:
+        """The manifold's dimension."""
+        return self.size - sum(w.shape[0] * w.shape[2] ** 2 for w in self.weights.values() if w.is_isometry)
+
+    def span(self, name: str) -> slice:
+        """Where the weights of a name are in the vector."""
+        weight = self.weights[name]
+        start = 2 * weight.start if weight.is_isometry else 2 * self.entries + weight.start
+        return slice(start, start + math.prod(weight.shape) * (1 + weight.is_isometry))
+
+    def view(self, point: Array, name: str) -> Array:
+        """The weights of a name within a vector, or within each row of a stack of them."""
+        weight, part = self.weights[name], point[..., self.span(name)]
+        return (part.view(complex) if weight.is_isometry else part).reshape(*point.shape[:-1], *weight.shape)
+
+    def columns(self, name: str) -> Array:
+        """Which columns of the full unitary an isometry holds."""
+        weight = self.weights[name]
+        dims = [self.dims[wire] for wire in weight.action.wires]
+        cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
+        return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()
+
+    def random(self, rng: np.random.Generator, wide: bool = False) -> Array:
+        """A random start. Output rus neurons start near their threshold, unless `wide`."""
+        point = rng.standard_normal(self.size)
+        for cut, shape in self.blocks:
+            stack = point[cut].view(complex).reshape(shape)
+            stack[...] = polar(stack)
+        for name, weight in self.weights.items():
+            if isinstance(weight.action, Rotate):
+                self.view(point, name)[...] = rng.uniform(-np.pi, np.pi)
+            elif not weight.is_isometry:
+                centred = self.view(point, name)
+                if len(centred) > _PERIODIC_INPUTS + 1:
+                    centred /= 2 * math.sqrt(len(centred))
+                elif weight.feeds_on or wide:
+                    centred[...] = rng.uniform(-np.pi / 2, np.pi / 2, len(centred))
+                else:
+                    centred *= 0.1
+        return point
+
+    def given(self, others: Array) -> Array:
+        """The network's own values, with those of `others` where it has none."""
+        point = others.copy()
+        for name, weight in self.weights.items():
+            action, view = weight.action, self.view(point, name)
+            if isinstance(action, Apply) and action.matrix is not None:
+                view[...] = action.matrix[..., self.columns(name)]
+            elif isinstance(action, Rotate) and action.angle is not None:
+                view[...] = action.angle
+            elif isinstance(action, Fire) and action.weights is not None:
+                view[...] = _from_gate_angles(action.weights, action.bounded).reshape(weight.shape)
+        return point
+
+    def identity(self) -> Array:
+        """The weights at which no op does anything."""
+        point = np.zeros(self.size)
+        for name, weight in self.weights.items():
+            view = self.view(point, name)
+            if isinstance(weight.action, Fire):
+                still = np.zeros(len(weight.action.controls) + 1)
+                view[...] = _from_gate_angles(still, weight.action.bounded).reshape(weight.shape)
+            elif weight.is_isometry:
+                view[:, self.columns(name), np.arange(weight.shape[2])] = 1
+        return point
+
+    def unpack(self, point: Array) -> dict[str, Any]:
+        """The values that `Network.with_values` takes."""
+        values: dict[str, Any] = {}
+        for name, weight in self.weights.items():
+            view = self.view(point, name)
+            if isinstance(weight.action, Fire):
+                centred = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
+                values[name] = np.append(centred[:-1], np.pi / 4 + (centred[-1] - centred[:-1].sum()) / 2)
+            else:
+                values[name] = complete(view, self.columns(name)) if weight.is_isometry else view[0]
+        return values
+
+    def project(self, point: Array, vectors: Array) -> Array:
+        """Make a vector, or each row of a stack, tangent at `point`, in place: G ↦ G − V (V†G + G†V)/2."""
+        for cut, shape in self.blocks:
+            isometries = point[cut].view(complex).reshape(shape)
+            stack = vectors[..., cut].view(complex).reshape(vectors.shape[:-1] + shape)
+            overlap = isometries.conj().swapaxes(1, 2) @ stack
+            overlap += overlap.conj().swapaxes(-1, -2)
+            overlap *= 0.5
+            stack -= isometries @ overlap
+        return vectors
+
+    def retract(self, point: Array, step: Array) -> Array:
+        """The point of the manifold that a tangent step leads to: V + X, made an isometry by Cholesky's QR."""
+        moved = point + step
+        for cut, shape in self.blocks:
+            stack = moved[cut].view(complex).reshape(shape)
+            if shape[2] == 1:
+                stack /= np.sqrt(dagger(stack) @ stack)
+            else:
+                stack[...] = stack @ np.linalg.inv(dagger(np.linalg.cholesky(dagger(stack) @ stack)))
+        return moved
+
+
+def _weights(network: Network) -> dict[str, Weight]:
+    weights: dict[str, Weight] = {}
+    used, writers = set(network.inputs), {}
+    for action in network.actions:
+        if isinstance(action, Fire):
+            for wire in action.controls:
+                if writers.get(wire) is not None:
+                    weights[writers[wire]].feeds_on = True
+            writers[action.wires[0]] = action.name
+        if action.name is not None:
+            forward = isinstance(action, Apply) and not action.inverse
+            fresh = frozenset(place for place, wire in enumerate(action.wires) if forward and wire not in used)
+            weights.setdefault(action.name, Weight(action, fresh)).fresh &= fresh
+        advance(used, action)
+    for weight in weights.values():
+        weight.shape = _shape(weight, network.wires)
+    return weights
+
+
+def _shape(weight: Weight, dims: Dims) -> tuple[int, ...]:
+    action = weight.action
+    if isinstance(action, Fire):
+        return (1, len(action.controls) + 1, 1) if action.bounded else (len(action.controls) + 1,)
+    if isinstance(action, Rotate):
+        return (1,)
+    inputs = [wire for place, wire in enumerate(action.wires) if place not in weight.fresh]
+    return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, action.wires, inputs))
+
+
+def _place(weights: list[Weight], start: int) -> int:
+    """Lay weights end to end, and say where they stop."""
+    for weight in weights:
+        weight.start, start = start, start + math.prod(weight.shape)
+    return start
+
+
+def centred(weights: Array) -> Array:
+    """A rus neuron's weights and bias as (w, c), with φ = π/4 + (w·s + c)/2 for spins s = ±1."""
+    return np.append(weights[:-1], 2 * weights[-1] - np.pi / 2 + weights[:-1].sum())
+
+
+def _from_gate_angles(weights: Array, bounded: bool) -> Array:
+    """Bounded angles are those with Σ|w| + |c| ≤ π/2. That ball is the image of unit vectors under (π/2) Re z²."""
+    if not bounded:
+        return centred(weights)
+    shares = centred(weights) / (np.pi / 2)
+    slack = max(0, 1 - np.abs(shares).sum()) / (2 * len(shares))
+    vector = np.sqrt(shares.clip(min=0) + slack) + 1j * np.sqrt((-shares).clip(min=0) + slack)
+    return vector / np.linalg.norm(vector)

@@ -1,0 +1,68 @@
+"""Opening users' files, and writing ours so that a failure leaves the earlier file whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from qneuron import limits
+from qneuron.errors import QneuronError, at
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: PathLike, limit: int = limits.FILE_BYTES) -> Iterator[BinaryIO]:
+    """Open a file of at most `limit` bytes. Any error in the block names the file."""
+    with at(path):
+        if not os.path.isfile(path):
+            raise QneuronError("this is not a file." if os.path.exists(path) else "there is no such file.")
+        try:
+            limits.require_at_most(os.path.getsize(path), limit, "bytes", "Split the file.")
+            with open(path, "rb") as file:
+                yield file
+        except OSError as error:
+            raise QneuronError(f"cannot read it: {error.strerror or error}.") from None
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` only once the block has written all of it."""
+    with _draft(path) as (draft, target):
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write text as UTF-8, all of it or none."""
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, before a long job, if `path` could not be written at its end."""
+    with _draft(path) as (draft, _):
+        draft.touch()
+
+
+@contextmanager
+def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    target = Path(os.path.realpath(path))
+    if not os.path.isdir(target.parent):
+        raise QneuronError(f"cannot write {path}: the folder {Path(path).parent} does not exist. Make it first.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise QneuronError(f"cannot write {path}: it is not a plain file. Give a file's name.")
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    try:
+        yield draft, target
+    except OSError as error:
+        raise QneuronError(f"cannot write {path}: {error.strerror or error}. Any earlier file is untouched.") from None
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()

@@ -1,0 +1,77 @@
+"""The sizes past which a job is refused at once, before anything is allocated."""
+
+import math
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from qneuron.errors import QneuronError
+
+OPS = 100_000
+"""Ops in a network, counting each gate of a `circuit` neuron."""
+WIRES = 100_000
+MATRIX_SIDE = 4096
+"""Rows of one op's matrix: twelve qubits."""
+RUS_DEPTH = 20
+SAMPLES = 10_000_000
+TASK_FILE_BYTES = 64 << 20
+FILE_BYTES = 8 << 30
+"""A data or model file, packed or unpacked."""
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class TooLarge(QneuronError):
+    """A job is past a limit."""
+
+
+def require_at_most(count: int, limit: int, what: str, advice: str) -> None:
+    """Refuse `count` of `what` if that is past `limit`."""
+    if count > limit:
+        raise TooLarge(f"{figure(count)} {what} is past the limit of {limit:,}. {advice}")
+
+
+def require_memory(size: int, what: str, advice: str, available: int | None = None) -> None:
+    """Refuse a job of `size` bytes if it would not fit."""
+    available = memory() if available is None else available
+    if size > available:
+        raise TooLarge(f"{what} needs {in_bytes(size)} of memory, and there is {in_bytes(available)}. {advice}")
+
+
+@cache
+def memory() -> int:
+    """The bytes that a job may plan on: most of what the machine, the container and `ulimit` allow."""
+    if sys.platform == "win32":
+        return 8 << 30
+    import resource
+
+    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    caps += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        caps.append(int(text))
+    return int(0.8 * min(cap for cap in caps if cap > 0))
+
+
+def figure(count: int) -> str:
+    """Write a count that may be astronomical.
+
+    >>> figure(4096), figure(2**400)
+    ('4,096', '2.6e120')
+    """
+    if count < 10**12:
+        return f"{count:,}"
+    exponent, rest = divmod(math.log10(count), 1)
+    return f"{10**rest:.1f}e{exponent:.0f}"
+
+
+def in_bytes(size: int) -> str:
+    """Write a size in the unit that suits it.
+
+    >>> in_bytes(2_500_000)
+    '2.5 MB'
+    """
+    for power, unit in enumerate(("bytes", "kB", "MB", "GB", "TB")):
+        if size < 999.5 * 1000**power:
+            return f"{size / 1000**power:.3g} {unit}"
+    return f"{figure(size)} bytes"

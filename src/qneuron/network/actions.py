@@ -1,0 +1,99 @@
+"""What ops do, in seven actions. The engine and the circuit writer read these, and know nothing of ops.
+
+An action with a `name` has trainable weights, shared by all actions of that name. Its values are None until it is
+trained.
+"""
+
+from typing import ClassVar
+
+import msgspec
+
+from qneuron.network.gates import rotation_matrix
+from qneuron.states.linalg import Array, dagger
+from qneuron.states.paulis import pauli
+from qneuron.states.stack import States
+
+
+class Action(msgspec.Struct, frozen=True, eq=False):
+    """Something done to `wires`, perhaps depending on the basis values of `controls`, which it leaves as they are."""
+
+    wires: tuple[str, ...]
+    controls: tuple[str, ...] = ()
+    name: str | None = None
+
+    passive: ClassVar[bool] = False
+    """Whether it leaves a fresh wire in |0⟩."""
+
+    @property
+    def drops_runs(self) -> bool:
+        """Whether some runs may be thrown away here."""
+        return False
+
+
+class Apply(Action, frozen=True, eq=False, kw_only=True):
+    """Apply one unitary for each value of the controls. `matrix` has shape (values, d, d)."""
+
+    matrix: Array | None
+    inverse: bool = False
+
+    def stack(self) -> Array:
+        """The unitaries that are applied, of shape (values, d, d)."""
+        assert self.matrix is not None
+        return dagger(self.matrix) if self.inverse else self.matrix
+
+
+class Rotate(Action, frozen=True, eq=False, kw_only=True):
+    """Apply exp(−i angle P/2) for the Pauli string `axis`."""
+
+    axis: str
+    angle: float | None
+    inverse: bool = False
+
+    def stack(self) -> Array:
+        """The unitary that is applied, of shape (1, d, d)."""
+        assert self.angle is not None
+        return rotation_matrix(pauli(self.axis), -self.angle if self.inverse else self.angle)[None]
+
+
+class Fire(Action, frozen=True, eq=False, kw_only=True):
+    """Run a repeat-until-success neuron. `weights` holds one weight for each control, then the bias."""
+
+    depth: int
+    weights: Array | None
+    bounded: bool
+    max_attempts: int | None
+    inverse: bool = False
+
+    @property
+    def drops_runs(self) -> bool:
+        return self.max_attempts is not None and self.depth > 0
+
+
+class Channel(Action, frozen=True, eq=False, kw_only=True):
+    """Apply the channel whose Kraus operators are `kraus`, of shape (operator, d, d)."""
+
+    kraus: Array
+
+
+class Load(Action, frozen=True, eq=False, kw_only=True):
+    """Put fresh wires in a state."""
+
+    state: States
+
+
+class Measure(Action, frozen=True, eq=False, kw_only=True):
+    """Measure in Z. `accept`, if given, lists the outcomes to keep as rows of digits (outcome, wire)."""
+
+    accept: Array | None = None
+
+    passive: ClassVar[bool] = True
+
+    @property
+    def drops_runs(self) -> bool:
+        return self.accept is not None
+
+
+class Discard(Action, frozen=True, eq=False):
+    """Throw the wires away. Their names then stand for fresh wires."""
+
+    passive: ClassVar[bool] = True

@@ -1,0 +1,100 @@
+"""The checks that need a whole network: names, shared weights, and wires that are undefined or not fresh."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from qneuron.errors import QneuronError, unknown
+from qneuron.network.actions import Action, Channel, Discard
+from qneuron.network.op import Dims, Op, Trainable
+
+
+def place(number: int, op: Op) -> str:
+    """An op's place, for messages. Ops count from 1."""
+    return f"op {number + 1} ({op.kind}{'' if op.name is None else f' {op.name!r}'})"
+
+
+def named(ops: Sequence[Op]) -> list[Op]:
+    """The ops, with a name made up for each trainable one that has none."""
+    taken = {op.name for op in ops}
+    counts: Counter[str] = Counter()
+    result = []
+    for number, op in enumerate(ops):
+        if op.name is not None and "/" in op.name:
+            raise QneuronError(f"{place(number, op)}: a name cannot hold a slash, which marks a neuron's parts.")
+        while isinstance(op, Trainable) and op.name is None:
+            counts[op.kind] += 1
+            if (name := f"{op.kind}{counts[op.kind]}") not in taken:
+                op = op._trusting(name=name)
+        result.append(op)
+    return result
+
+
+def shared(ops: Sequence[Op], dims: Dims) -> list[Op]:
+    """The ops, with the values and `fixed` of any of them given to all of its name."""
+    families: dict[str, list[int]] = {}
+    for number, op in enumerate(ops):
+        if isinstance(op, Trainable):
+            families.setdefault(str(op.name), []).append(number)
+    result = list(ops)
+    for numbers in families.values():
+        family = {number: op for number in numbers if isinstance(op := ops[number], Trainable)}
+        first = next((op for op in family.values() if op.has_values), family[numbers[0]])
+        fixed = any(op.fixed for op in family.values())
+        if fixed and not first.has_values:
+            keys = " or ".join(first.value_keys)
+            raise QneuronError(f"{place(numbers[0], first)}: it is fixed, but has no values. Give its {keys}.")
+        for number, op in family.items() if len(family) > 1 else ():
+            if op.shape(dims) != first.shape(dims):
+                raise QneuronError(f"{place(number, op)}: another op of this name has another shape. Rename one.")
+            values = {key: getattr(first, key, None) for key in op.value_keys}
+            result[number] = op._trusting(fixed=fixed, **values)
+            if op.has_values and result[number] != op._trusting(fixed=fixed):
+                raise QneuronError(f"{place(number, op)}: another op of this name has other values. Give them once.")
+    return result
+
+
+def check_fresh(inputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequence[Action]]) -> None:
+    """Refuse an op that needs a fresh wire and is given a used one."""
+    used = set(inputs)
+    for number, (op, steps) in enumerate(zip(ops, actions, strict=True)):
+        for wire in op.needs_fresh:
+            if wire in used:
+                raise QneuronError(
+                    f"{place(number, op)}: it needs {wire!r} fresh, but that wire is already in use. "
+                    "Name a new wire, or reset this one first."
+                )
+        for action in steps:
+            advance(used, action)
+
+
+def advance(used: set[str], action: Action) -> None:
+    """Bring the set of wires that may have left |0⟩ past an action."""
+    if isinstance(action, Discard):
+        used.difference_update(action.wires)
+    elif not action.passive:
+        used.update(action.wires)
+
+
+def check_defined(
+    inputs: Sequence[str], outputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequence[Action]]
+) -> None:
+    """Refuse a wire that is only read, as a misspelt one would be: it is no input, and no op ever sets it."""
+    mentions = Counter(wire for op in ops for wire in op.touched) + Counter(outputs)
+    defined = set(inputs)
+    for steps in actions:
+        for action in steps:
+            if isinstance(action, Channel):
+                defined.update(wire for wire in action.wires if mentions[wire] > 1)
+            elif not action.passive:
+                defined.update(action.wires)
+    for number, op in enumerate(ops):
+        check_known(op.touched, defined, place(number, op))
+    check_known(outputs, defined, "outputs")
+
+
+def check_known(wires: Iterable[str], known: Iterable[str], where: str) -> None:
+    """Refuse a wire that the network does not have."""
+    for wire in wires:
+        if wire not in known:
+            error = unknown("wire", wire, sorted(known))
+            raise QneuronError(f"{where}: no input or op defines the {str(error).removeprefix('unknown ')}")

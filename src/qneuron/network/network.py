@@ -1,0 +1,127 @@
+"""A network: ops on named wires."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Self, TypeVar
+
+import msgspec
+
+from qneuron import limits
+from qneuron.errors import QneuronError, at, listed, unknown
+from qneuron.network import checks, neuron, parties, rus  # noqa: F401  Task files find ops by their classes.
+from qneuron.network.actions import Action
+from qneuron.network.op import Op, Trainable, Values, Wires, check_distinct
+from qneuron.network.open_ops import Send
+from qneuron.spec import Name, Spec, member
+
+Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_SIDE)]
+_Result = TypeVar("_Result")
+
+
+class Network(Spec, frozen=True):
+    """A list of ops on named wires.
+
+    A wire that is not an input starts in |0⟩, and a wire that is not an output is discarded. In every state and
+    matrix the first wire listed is the most significant. `dims` gives the wires that are not qubits, and `parties`
+    who holds which wires at the start.
+    """
+
+    inputs: Sequence[Name]
+    outputs: Wires
+    ops: Sequence[Op]
+    dims: Mapping[Name, Dimension] | None = None
+    parties: Mapping[Name, Sequence[Name]] | None = None
+
+    def _check(self) -> None:
+        if not isinstance(self.ops, list | tuple):
+            raise QneuronError(f"ops must be a list of ops, not {self.ops!r:.60}.")
+        limits.require_at_most(len(self.ops), limits.OPS, "ops", "Split the network.")
+        for key in ("inputs", "outputs"):
+            with at(key):
+                check_distinct(getattr(self, key))
+        self._set("ops", checks.named([_op(number, op) for number, op in enumerate(self.ops)]))
+        limits.require_at_most(sum(op.size for op in self.ops), limits.OPS, "ops and gates", "Split the network.")
+        self._set("ops", tuple(checks.shared(self._each(lambda op: op.settled(self.wires)), self.wires)))
+        checks.check_defined(self.inputs, self.outputs, self.ops, self.op_actions)
+        checks.check_fresh(self.inputs, self.ops, self.op_actions)
+        checks.check_known(self.dims or (), self.wires, "dims")
+        checks.check_known([wire for held in (self.parties or {}).values() for wire in held], self.wires, "parties")
+        _ = self.holders
+
+    @cached_property
+    def wires(self) -> dict[str, int]:
+        """The dimension of every wire: the inputs first, then the others in order of appearance."""
+        names = (*self.inputs, *(wire for op in self.ops for wire in op.touched))
+        return {wire: (self.dims or {}).get(wire, 2) for wire in names}
+
+    def dims_of(self, wires: Sequence[str]) -> tuple[int, ...]:
+        """The dimensions of some wires."""
+        return tuple(self.wires[wire] for wire in wires)
+
+    @cached_property
+    def op_actions(self) -> list[list[Action]]:
+        """The actions of each op."""
+        return self._each(lambda op: op.actions(self.wires))
+
+    @cached_property
+    def actions(self) -> tuple[Action, ...]:
+        """What the network does, in order."""
+        return tuple(action for actions in self.op_actions for action in actions)
+
+    @cached_property
+    def drops_runs(self) -> bool:
+        """Whether any op post-selects."""
+        return any(action.drops_runs for action in self.actions)
+
+    @cached_property
+    def first_holders(self) -> dict[str, str]:
+        """The party that holds each wire at the start; empty without parties."""
+        return parties.first_holders(self.parties, self.ops) if self.parties else {}
+
+    @cached_property
+    def holders(self) -> list[tuple[str, ...]]:
+        """For each op, the party that holds each wire of `op.touched` just before it; empty without parties."""
+        if not self.parties:
+            for number, op in enumerate(self.ops):
+                if isinstance(op, Send):
+                    raise QneuronError(f"{checks.place(number, op)}: there is nobody to send to. Add parties.")
+            return [()] * len(self.ops)
+        held = parties.holders(self.first_holders, list(self.parties), self.ops)
+        return self._each(lambda _: next(held))
+
+    def __getitem__(self, name: str) -> Op:
+        """The first op of a name."""
+        return self.ops[self.position(name)]
+
+    def position(self, name: str) -> int:
+        """The place in `ops` of the first op of a name."""
+        names = [op.name for op in self.ops]
+        if name not in names:
+            raise unknown("op", name, dict.fromkeys(filter(None, names)))
+        return names.index(name)
+
+    def with_values(self, values: Values) -> Self:
+        """The network with new weights, as `Space.unpack` gives them, for every op that is not fixed."""
+        ops = (op.with_values(values) if isinstance(op, Trainable) and not op.fixed else op for op in self.ops)
+        return self._trusting(ops=tuple(ops))
+
+    def require_values(self) -> None:
+        """Refuse a network that is not yet trained."""
+        blank = dict.fromkeys(op.name for op in self.ops if isinstance(op, Trainable) and not op.has_values)
+        if blank:
+            raise QneuronError(f"these ops have no values yet: {listed(blank)}. Train the task first, or give them.")
+
+    def _each(self, function: Callable[[Op], _Result]) -> list[_Result]:
+        """`function` of each op, with errors naming the op."""
+        results = []
+        for number, op in enumerate(self.ops):
+            try:
+                results.append(function(op))
+            except QneuronError as error:
+                raise QneuronError(f"{checks.place(number, op)}: {error}") from None
+        return results
+
+
+def _op(number: int, op: object) -> Op:
+    with at(f"op {number + 1}"):
+        return member(Op, "op", op)

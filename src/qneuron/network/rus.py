@@ -1,0 +1,127 @@
+"""The repeat-until-success neuron of Cao, Guerreschi and Aspuru-Guzik, and its closed form.
+
+The functions are analytic in the angle, so the engine gets their exact slopes from a complex step.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import QneuronError, counted
+from qneuron.network.actions import Action, Fire
+from qneuron.network.op import Dims, Trainable, Values, Wires, check_qubits
+from qneuron.spec import Count, Natural
+from qneuron.states.linalg import Array
+
+Turn = tuple[Array, Array]
+"""The cosine and sine of an angle."""
+
+
+class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
+    """A neuron that turns its last wire by Ry(2 q(q(...φ))), with q(φ) = arctan(tan²φ) taken `depth` times.
+
+    φ = bias + Σ weight · bit over the other wires, in radians. With `angles = "bounded"`, φ stays in [0, π/2] for
+    every pattern of bits. Runs in which a loop uses up `max_attempts` are dropped; by default it loops until success.
+    """
+
+    wires: Wires
+    depth: Natural = 1
+    weights: Sequence[float] | None = None
+    bias: float | None = None
+    angles: Literal["free", "bounded"] = "free"
+    max_attempts: Count | None = None
+
+    value_keys: ClassVar[tuple[str, ...]] = ("weights", "bias")
+
+    def _check(self) -> None:
+        super()._check()
+        limits.require_at_most(self.depth, limits.RUS_DEPTH, "levels of depth", "Lower the depth.")
+        inputs = len(self.wires) - 1
+        if self.weights is None and self.bias is None:
+            return
+        self._set("weights", self.weights or ())
+        self._set("bias", self.bias or 0.0)
+        assert self.weights is not None and self.bias is not None
+        if len(self.weights) != inputs:
+            raise QneuronError(
+                f"it has {counted(inputs, 'input')} and {counted(len(self.weights), 'weight')}. "
+                "Give one weight for each wire but the last."
+            )
+        low = self.bias + sum(weight for weight in self.weights if weight < 0)
+        high = self.bias + sum(weight for weight in self.weights if weight > 0)
+        if self.angles == "bounded" and (low < -1e-9 or high > math.pi / 2 + 1e-9):
+            raise QneuronError(
+                f'its angle runs from {low:.6g} to {high:.6g}, outside [0, π/2]. Scale it down, or use angles = "free".'
+            )
+
+    def settled(self, dims: Dims) -> Self:
+        check_qubits(self.wires, dims, "a rus neuron")
+        return self
+
+    def actions(self, dims: Dims) -> list[Action]:
+        fire = Fire(
+            self.touched[-1:],
+            self.touched[:-1],
+            self.weight_name,
+            depth=self.depth,
+            weights=None if self.weights is None else np.array([*self.weights, self.bias]),
+            bounded=self.angles == "bounded",
+            max_attempts=self.max_attempts,
+            inverse=self.inverse,
+        )
+        return [fire]
+
+    def with_values(self, values: Values) -> Self:
+        *weights, bias = values[str(self.name)].tolist()
+        return self._trusting(weights=tuple(weights), bias=bias)
+
+    def shape(self, dims: Dims) -> object:
+        return "rus", self.angles, len(self.wires)
+
+
+def activation(angle: Array | float, depth: int = 1) -> Array:
+    """The chance that a neuron at this angle turns |0⟩ into |1⟩.
+
+    >>> round(float(activation(np.pi / 6)), 12)
+    0.1
+    """
+    return final_turn((np.cos(angle), np.sin(angle)), depth)[1] ** 2
+
+
+def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
+    """For each level from the innermost: an attempt's amplitudes of success and failure, and the turn it makes."""
+    cos, sin = turn
+    for _ in range(depth):
+        cos2, sin2 = cos * cos, sin * sin
+        success, failure = np.sqrt(cos2 * cos2 + sin2 * sin2), math.sqrt(2) * cos * sin
+        cos, sin = cos2 / success, sin2 / success
+        yield success, failure, (cos, sin)
+
+
+def final_turn(turn: Turn, depth: int) -> Turn:
+    """The cosine and sine of q(q(...φ)), from those of φ."""
+    for _, _, turn in levels(turn, depth):  # noqa: B020
+        pass
+    return turn
+
+
+def coherence(ket: Turn, bra: Turn, depth: int, max_attempts: int | None) -> Array:
+    """The factor on the block ρ[x, x′] between inputs with two angles, summed over every history of failures."""
+    factor = np.ones(())
+    for (a, beta, _), (a_bra, beta_bra, _) in zip(levels(ket, depth), levels(bra, depth), strict=True):
+        inner = factor * factor  # An attempt runs the level below twice.
+        retry = inner * beta * beta_bra
+        exhausted = 0 if max_attempts is None else _power(retry, max_attempts)
+        factor = inner * a * a_bra * (1 - exhausted) / (1 - retry)
+    return factor
+
+
+def _power(base: Array, exponent: int) -> Array:
+    """By squaring: a library's power goes through the logarithm, which loses a complex step at a negative base."""
+    if exponent == 1:
+        return base
+    half = _power(base * base, exponent // 2)
+    return half * base if exponent % 2 else half

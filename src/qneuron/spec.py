@@ -1,0 +1,175 @@
+"""Frozen values that check themselves, and that read and write the tables of a task file."""
+
+import copy
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Self, TypeVar, get_type_hints
+
+import msgspec
+import numpy as np
+from msgspec.structs import asdict, force_setattr
+
+from qneuron.errors import QneuronError, unknown
+
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+NonNegative = Annotated[float, msgspec.Meta(ge=0)]
+
+_Kind = TypeVar("_Kind")
+
+
+class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
+    """A value whose fields are the keys of one table of the task file.
+
+    Every field is checked against its annotation, so Python and the file give the same errors.
+    """
+
+    def __post_init__(self) -> None:
+        for name, (kind, default) in _fields(type(self)).items():
+            value = getattr(self, name)
+            if value is not default and kind is not Any:
+                self._set(name, checked(name, value, kind))
+        self._check()
+
+    def _check(self) -> None:
+        """Check what annotations cannot, and put fields in their one stored form."""
+
+    def _set(self, name: str, value: object) -> None:
+        force_setattr(self, name, value)
+
+    def _trusting(self, **changes: object) -> Self:
+        """A copy with changes that are already checked and in their stored form."""
+        twin = copy.copy(self)
+        for name, value in changes.items():
+            twin._set(name, value)
+        return twin
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return self.from_table(asdict(self) | changes)
+
+    @classmethod
+    def from_table(cls, table: object) -> Self:
+        """Build one from a table of the task file."""
+        fields = _fields(cls)
+        required = [name for name, (_, default) in fields.items() if default is msgspec.NODEFAULT]
+        return cls(**keyed(table, list(fields), required))
+
+    def to_table(self) -> dict[str, Any]:
+        """The table that `from_table` reads, without the keys that have their defaults."""
+        config = self.__struct_config__
+        table: dict[str, Any] = {config.tag_field: config.tag} if config.tag_field else {}
+        for name, (_, default) in _fields(type(self)).items():
+            value = getattr(self, name)
+            if not _same(value, default):
+                table[name] = _tabled(value)
+        return table
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _same(self.to_table(), other.to_table())
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def checked(name: str, value: object, kind: Any) -> Any:
+    """`value` as the annotation `kind` describes it, with lists as tuples."""
+    try:
+        return _frozen(msgspec.convert(_plain(value), kind))
+    except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
+        cause = str(error).replace("`", "").replace(" - at $", " at ").replace(" | null", "")
+        cause = cause.replace("array", "list").replace("object", "table")
+        raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.") from None
+
+
+def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any]:
+    """`table`, once it has proved to hold every required key and no unknown one."""
+    if not isinstance(table, Mapping):
+        raise QneuronError(f"expected a table of keys, got {table!r:.60}.")
+    for key in table:
+        if key not in known:
+            raise unknown("key", key, known)
+    for key in required:
+        if key not in table:
+            raise QneuronError(f"the key {key!r} is missing. Add it.")
+    return dict(table)
+
+
+def members(family: type[_Kind]) -> dict[str, type[_Kind]]:
+    """Every kind of op or cost, by the name that the task file gives it."""
+    found: dict[str, type[_Kind]] = {}
+    for kind in family.__subclasses__():
+        if isinstance(tag := kind.__struct_config__.tag, str):  # type: ignore[attr-defined]
+            found[tag] = kind
+        found = members(kind) | found
+    return found
+
+
+def member(family: type[_Kind], key: str, value: object) -> _Kind:
+    """An op or cost, given as one or as a table whose `key` names its kind."""
+    if isinstance(value, family):
+        return value
+    kinds = members(family)
+    if not isinstance(value, Mapping) or key not in value:
+        raise QneuronError(f"expected a table with the key {key!r} ({', '.join(sorted(kinds))}), got {value!r:.60}.")
+    table = dict(value)
+    name = table.pop(key)
+    if not isinstance(name, str) or name not in kinds:
+        raise unknown(key, name, sorted(kinds))
+    return kinds[name].from_table(table)  # type: ignore[attr-defined]
+
+
+@cache
+def _fields(cls: type[Spec]) -> dict[str, tuple[Any, Any]]:
+    names, defaults = cls.__struct_fields__, cls.__struct_defaults__
+    hints = get_type_hints(cls, include_extras=True)
+    padded = (msgspec.NODEFAULT,) * (len(names) - len(defaults)) + defaults
+    return {name: (_checkable(hints[name]), default) for name, default in zip(names, padded, strict=True)}
+
+
+def _checkable(kind: Any) -> Any:
+    """Fields that hold other specs are built by their owner's `_check`, which can name the place."""
+    if isinstance(kind, type) and issubclass(kind, Spec):
+        return Any
+    return Any if any(_checkable(part) is Any for part in getattr(kind, "__args__", ())) else kind
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [item if type(item) is str else _plain(item) for item in value]
+    return {key: _plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise msgspec.ValidationError("Expected a finite number")
+    if isinstance(value, list):
+        return tuple(map(_frozen, value))
+    return {key: _frozen(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _tabled(value: Any) -> Any:
+    if isinstance(value, Spec):
+        return value.to_table()
+    if isinstance(value, tuple | list):
+        return [_tabled(item) for item in value]
+    return {key: _tabled(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return type(a) is type(b) and np.array_equal(a, b)
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return bool(a == b)

@@ -1,0 +1,1 @@
+"""Quantum states: labels, families, checks, measures and file readers."""

@@ -1,0 +1,56 @@
+"""The few matrix operations that every layer needs. All of them act on stacks of matrices too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def dagger(matrix: Array) -> Array:
+    """The conjugate transpose."""
+    return matrix.conj().swapaxes(-1, -2)
+
+
+def polar(matrix: Array) -> Array:
+    """The isometry nearest to `matrix`."""
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def projectors(kets: Array) -> Array:
+    """|ψ⟩⟨ψ| for each ket along the last axis."""
+    return kets[..., :, None] * kets[..., None, :].conj()
+
+
+def kron(factors: Sequence[Array]) -> Array:
+    """The tensor product, sample by sample, of stacks of kets (sample, d) or of matrices (sample, d, d)."""
+    product, *rest = factors
+    for factor in rest:
+        if factor.ndim == 2:
+            product = (product[:, :, None] * factor[:, None, :]).reshape(-1, product.shape[1] * factor.shape[1])
+        else:
+            side = product.shape[1] * factor.shape[1]
+            product = (product[:, :, None, :, None] * factor[:, None, :, None, :]).reshape(-1, side, side)
+    return product
+
+
+def complete(isometry: Array, columns: Array) -> Array:
+    """The unitary that has `isometry` in the given columns. The others come from a Householder QR, so never vary."""
+    side, used = isometry.shape[-2:]
+    if used == side:
+        return isometry.copy()
+    unitary = np.empty((*isometry.shape[:-1], side), complex)
+    unused = np.ones(side, bool)
+    unused[columns] = False
+    unitary[..., columns] = isometry
+    unitary[..., unused] = np.linalg.qr(isometry, mode="complete")[0][..., used:]
+    return unitary
+
+
+def read_only(array: Array) -> Array:
+    """`array` itself, no longer writable."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,1 @@
+"""Tasks: data, costs, the task file, the model and its file."""

@@ -1,0 +1,41 @@
+"""Replacing many samples by a few that give the same Pauli cost."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from qneuron.states.linalg import Array
+from qneuron.states.stack import States
+from qneuron.tasks.task import Task
+from qneuron.tasks.terms import Distance, Term
+
+_WIDEST = 16
+
+
+def compressible(task: Task) -> bool:
+    """Whether the cost is quadratic in the input, and there are more samples than that needs."""
+    side = math.prod(task.samples.inputs.dims)
+    quadratic = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
+    return quadratic and side <= _WIDEST and len(task.samples) > side**2
+
+
+def compressed(inputs: States, shares: Array, terms: list[Term]) -> tuple[States, list[Term], float]:
+    """Least squares in the input's d² real entries needs only d² samples: the rows of R, where those entries are QR.
+
+    The new inputs are Hermitian matrices, not states. Gives them, their terms, and the cost that no network can reach.
+    """
+    rho, roots = inputs.rho, np.sqrt(shares)[:, None]
+    side = rho.shape[-1]
+    basis, triangle = np.linalg.qr((rho.real + rho.imag).reshape(len(rho), -1) * roots)
+    squares = triangle.reshape(-1, side, side) * side
+    matrices = (squares + squares.swapaxes(1, 2) + 1j * (squares - squares.swapaxes(1, 2))) / 2
+    few: list[Term] = []
+    offset = 0.0
+    for term in terms:
+        assert isinstance(term, Distance)
+        desired = term.desired * roots
+        reachable = basis.T @ desired
+        offset += term.weight * float(((desired - basis @ reachable) ** 2).sum(0) @ term.scales)
+        few.append(replace(term, desired=reachable * side))
+    return States(inputs.dims, [matrices]), few, offset

@@ -1,0 +1,145 @@
+"""The states that a network is given, and those that it should give back."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from qneuron import limits
+from qneuron.engine.plan import equal_shares
+from qneuron.errors import QneuronError, at, counted
+from qneuron.network.gates import gate_matrix
+from qneuron.network.network import Network
+from qneuron.network.unitary_ops import given_unitary
+from qneuron.spec import Count, Name, Spec, checked, keyed
+from qneuron.states import families
+from qneuron.states.arrays import Source
+from qneuron.states.linalg import Array, dagger, read_only
+from qneuron.states.sets import Random, StateSet, settle
+from qneuron.states.stack import States
+
+_MAPS = ("gate", "matrix", "copies")
+
+
+class Samples(msgspec.Struct, frozen=True, eq=False):
+    """Data with its states written out. A single target serves all, and `shares` are weights that sum to one."""
+
+    inputs: States
+    targets: States | None
+    shares: Array
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+
+class Data(Spec, frozen=True):
+    """The samples of a task.
+
+    A set of states is a list of labels, "basis", "axis", "haar", `{"random": 16, "seed": 1}`, `{"file": path}` or an
+    array. `targets` may also map the inputs: `{"gate": "cx"}`, `{"matrix": u}` or `{"copies": 2}`. By default they
+    are the inputs. `validation` is other data, on which training stops early.
+    """
+
+    inputs: StateSet = None
+    targets: StateSet = None
+    weights: Any = None
+    validation: "Data | None" = None
+
+    def _check(self) -> None:
+        if self.validation is not None and not isinstance(self.validation, Data):
+            with at("validation"):
+                self._set("validation", Data.from_table(self.validation))
+        if self.validation is not None and self.validation.validation is not None:
+            raise QneuronError("validation data cannot have validation data. Remove the inner one.")
+
+    @property
+    def is_haar(self) -> bool:
+        """Whether the inputs are the exact uniform average."""
+        return isinstance(self.inputs, str) and self.inputs == "haar"
+
+    def settled(self, network: Network, degree: int) -> tuple["Data", Samples]:
+        """The data in a form that needs no file, and its samples. `degree` is that of the cost in the input."""
+        with at("inputs"):
+            written, inputs, shares = settle_inputs(self.inputs, network, degree)
+        dims = network.dims_of(network.outputs)
+        wanted, targets = None, inputs if inputs.dims == dims else None
+        if self.targets is not None:
+            with at("targets"):
+                wanted, targets = settle_targets(self.targets, inputs, dims, self.is_haar)
+        weights = None
+        if self.weights is not None:
+            with at("weights"):
+                weights = self._weights(len(inputs))
+                shares = weights / weights.sum()
+        return self._trusting(inputs=written, targets=wanted, weights=weights), Samples(inputs, targets, shares)
+
+    def _weights(self, samples: int) -> Array:
+        weights = Source.of(self.weights).numbers().ravel()
+        if self.is_haar:
+            raise QneuronError('"haar" is a uniform average. Remove the weights.')
+        if len(weights) != samples:
+            raise QneuronError(f"{counted(len(weights), 'weight')} for {counted(samples, 'input')}. Give one each.")
+        if weights.imag.any() or not ((weights.real >= 0) & (weights.real < 1e100)).all() or not weights.any():
+            raise QneuronError("they must be finite real numbers, none negative and not all zero.")
+        return read_only(weights.real.copy())
+
+
+def settle_inputs(value: StateSet, network: Network, degree: int = 2) -> tuple[StateSet, States, Array]:
+    """A set of input states as it is kept, the states, and their shares."""
+    dims = network.dims_of(network.inputs)
+    if value is None or not dims:
+        if dims or (value is not None and not (isinstance(value, list | tuple) and not value)):
+            cause = "the network has input wires. Give their states." if dims else "the network has none. Remove them."
+            raise QneuronError(cause)
+        return None, States((), ()), equal_shares(1)
+    if isinstance(value, str) and value == "haar":
+        return value, *families.design(dims, degree)
+    written, states = settle(value, dims)
+    limits.require_at_most(len(states), limits.SAMPLES, "states", "Use fewer.")
+    return written, states, equal_shares(len(states))
+
+
+def settle_targets(value: StateSet, inputs: States, dims: Sequence[int], haar: bool) -> tuple[StateSet, States]:
+    """A set of targets as it is kept, and the states: one for each input, or one for all."""
+    if isinstance(value, Mapping):
+        keyed(value, [*_MAPS, *Random.__struct_fields__, *Source.__struct_fields__], [])
+    if is_map(value):
+        return _mapped(value, inputs, tuple(dims))
+    if isinstance(value, str) and value == "haar":
+        raise QneuronError('"haar" is an average over inputs. Leave targets out to ask for the inputs back.')
+    written, targets = settle(value, dims, seed=1)
+    if len(targets) > 1 and haar:
+        raise QneuronError('"haar" inputs need one target for all, or a map of the inputs such as { gate = "x" }.')
+    if len(targets) not in (1, len(inputs)):
+        raise QneuronError(
+            f"{counted(len(targets), 'target')} for {counted(len(inputs), 'input')}. Give one each, or one for all."
+        )
+    return written, targets
+
+
+def is_map(targets: StateSet) -> bool:
+    """Whether targets are a map of the inputs."""
+    return isinstance(targets, Mapping) and any(key in targets for key in _MAPS)
+
+
+def copies(targets: StateSet) -> int:
+    """How many copies of the input the targets hold."""
+    return checked("copies", targets.get("copies", 1), Count) if is_map(targets) else 1
+
+
+def _mapped(table: Mapping[str, Any], inputs: States, dims: tuple[int, ...]) -> tuple[StateSet, States]:
+    if len(table) > 1:
+        raise QneuronError(f"a map of the inputs has one key, and this has {', '.join(table)}. Keep one.")
+    if "copies" in table:
+        count = copies(table)
+        if len(dims) != count * len(inputs.dims) or dims != inputs.dims * count:
+            raise QneuronError(f"{count} copies of the inputs do not fit outputs of dimensions {dims}. Change one.")
+        return {"copies": count}, States(dims, inputs.factors * count)
+    matrix = gate_matrix(checked("gate", table["gate"], Name)) if "gate" in table else given_unitary(table["matrix"])
+    shape = math.prod(dims), math.prod(inputs.dims)
+    if matrix is None or matrix.shape != shape:
+        raise QneuronError(f"the map has shape {np.shape(matrix)}, and the outputs and inputs need {shape}.")
+    mapped = inputs.kets @ matrix.T if inputs.pure else matrix @ inputs.rho @ dagger(matrix)
+    return dict(table) if "gate" in table else {"matrix": matrix}, States(dims, [mapped])

@@ -1,0 +1,142 @@
+"""A trained network, with the task that it was trained for, and its file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from qneuron.engine.device import Device
+from qneuron.errors import QneuronError, at
+from qneuron.files import PathLike, reading
+from qneuron.network.network import Network
+from qneuron.network.op import check_qubits
+from qneuron.spec import Natural, Spec
+from qneuron.states.generators import to_alphas
+from qneuron.states.linalg import Array
+from qneuron.states.sets import StateSet
+from qneuron.tasks.data import settle_inputs
+from qneuron.tasks.matrices import op_unitary, unitaries
+from qneuron.tasks.outputs import Outputs
+from qneuron.tasks.scores import Scores, score
+from qneuron.tasks.settings import Settings
+from qneuron.tasks.task import Task
+from qneuron.tasks.taskfile import load_task
+
+FORMAT = 1
+"""The version of the model file that this release writes."""
+
+Stop = Literal["reached", "agreed", "exhausted", "interrupted"]
+
+
+class Record(Spec, frozen=True, kw_only=True):
+    """How a model was trained. `history` is the winning start's cost at each step; the counts are over all starts."""
+
+    settings: Settings
+    optimizer: str
+    stop: Stop
+    cost: float
+    starts: Natural
+    steps: Natural
+    evaluations: Natural
+    history: Sequence[float]
+    shots: Natural = 0
+    validation_cost: float | None = None
+    warm: bool = False
+    """Whether the first start was the network's given values."""
+
+    def _check(self) -> None:
+        if not isinstance(self.settings, Settings):
+            self._set("settings", Settings.from_table(self.settings))
+
+
+class Model(Spec, frozen=True):
+    """A task, or a bare network, whose ops all have values.
+
+    >>> from qneuron import Gate
+    >>> Model(Network(["q"], ["q"], [Gate(["q"], "h")])).run("+").probabilities.round(12)
+    array([[1., 0.]])
+    """
+
+    task: Task
+    record: Record | None = None
+
+    def _check(self) -> None:
+        given: Any = self.task
+        if not isinstance(given, Task):
+            self._set("task", Task(given) if isinstance(given, Network) else Task.from_table(given))
+        if self.record is not None and not isinstance(self.record, Record):
+            self._set("record", Record.from_table(self.record))
+        self.network.require_values()
+
+    def __repr__(self) -> str:
+        network = self.network
+        cost = "" if self.record is None else f", cost {self.record.cost:.3g}"
+        return f"<model of {len(network.ops)} ops from {len(network.inputs)} to {len(network.outputs)} wires{cost}>"
+
+    @property
+    def network(self) -> Network:
+        """The network, with its values."""
+        return self.task.network
+
+    def run(self, inputs: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
+        """The outputs for some input states, by default the task's own."""
+        if inputs is None:
+            return Outputs(self.network, self.task.samples.inputs, Device(device))
+        with at("inputs"):
+            states = settle_inputs(inputs, self.network)[1]
+        return Outputs(self.network, states, Device(device))
+
+    def evaluate(
+        self, inputs: StateSet = None, targets: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu"
+    ) -> Scores:
+        """The scores on the task's data, or on other data.
+
+        New inputs need their targets, unless the task's are a map of its inputs or one for all.
+        """
+        return score(self.task if inputs is None and targets is None else self.task.on(inputs, targets), Device(device))
+
+    def unitaries(self) -> dict[str, Array]:
+        """Each named op's full unitary, or a switch's stack of them."""
+        return unitaries(self.network)
+
+    def alphas(self, name: str) -> dict[str, float]:
+        """The Pauli coefficients α of an op's unitary exp(i Σ α_P P) (Wan et al., Eq. 4)."""
+        op = self.network[name]
+        with at(f"op {name!r}"):
+            check_qubits(op.touched, self.network.wires, "Eq. 4")
+            return to_alphas(op_unitary(op, self.network.wires))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, with all that it needs to run, as one file. If that fails, any earlier file is whole."""
+        from qneuron.tasks.archive import write_archive
+
+        task = self.task._trusting(train=self.task.train.portable())
+        write_archive(path, "model", FORMAT, self._trusting(task=task).to_table())
+
+
+def load_model(path: PathLike) -> Model:
+    """The model in a file that `Model.save` wrote."""
+    from qneuron.tasks.archive import read_archive
+
+    table = read_archive(path, "model", FORMAT)
+    with at(path):
+        _refuse_files(table)
+        return Model.from_table(table)
+
+
+def load(path: PathLike) -> Task | Model:
+    """The model or the task in a file, or the built-in example of that name."""
+    if os.path.isfile(path):
+        with reading(path) as file:
+            is_zip = file.read(2) == b"PK"
+        if is_zip or Path(path).suffix.lower() == ".qnn":
+            return load_model(path)
+    return load_task(path)
+
+
+def _refuse_files(table: object) -> None:
+    """A model is whole in itself, so one that names another file was not written by `Model.save`."""
+    if isinstance(table, dict) and isinstance(table.get("file"), str):
+        raise QneuronError("it refers to another file, which a model never does.")
+    for item in table.values() if isinstance(table, dict) else table if isinstance(table, list) else ():
+        _refuse_files(item)

@@ -1,0 +1,192 @@
+"""A task's cost as a function of its weights: values, gradients and residuals."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from qneuron.engine.device import HOST, Device
+from qneuron.engine.plan import Job, Plan, equal_shares, plan
+from qneuron.engine.simulator import Simulator
+from qneuron.engine.weights import Space
+from qneuron.states.linalg import Array
+from qneuron.tasks.barrier import Barrier, least_success
+from qneuron.tasks.compression import compressed, compressible
+from qneuron.tasks.readout import Readout
+from qneuron.tasks.task import Task
+from qneuron.tasks.terms import Rows, Term
+
+_ALL = slice(None)
+_ZERO = np.zeros((1, 1))
+
+
+class Evaluation(NamedTuple):
+    """The cost at a point. `merit` adds the barrier's penalty, and is what `gradient` belongs to."""
+
+    cost: float
+    merit: float
+    feasible: bool
+    gradient: Array
+
+
+class Objective:
+    """The cost of a task, with its plan and buffers. One thread at a time may use it.
+
+    Args:
+        task: Its network's trainable weights are the variables.
+        space: Their manifold, if it is at hand.
+        device: Points and gradients are arrays there.
+        batch: Take this many samples at a time, as the caller picks them.
+        points: Take this many points at a time; only `costs` is then of use.
+        each_sample: Keep every sample's own values, as shots and residuals need.
+        compress: Replace many samples by a few that give the same cost, where that can be done.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        space: Space | None = None,
+        device: Device = HOST,
+        *,
+        batch: int | None = None,
+        points: int = 1,
+        each_sample: bool = False,
+        compress: bool = True,
+    ) -> None:
+        self.task, self.space, self.device = task, space or Space(task.network), device
+        inputs, self.shares, terms, self._offset = task.samples.inputs, task.samples.shares, task.terms, 0.0
+        if compress and batch is None and compressible(task):
+            inputs, terms, self._offset = compressed(inputs, self.shares, terms)
+            self.shares = equal_shares(len(inputs))
+        self.readout = Readout(task.network, terms, means=not each_sample)
+        self._pooled = task.require_cost().pooled and task.network.drops_runs
+        self.plan: Plan = plan(Job(task.network, inputs, self.readout.readings, self.shares, self.space, device, batch, points))
+        self._simulator: Simulator | None = None
+
+    @property
+    def simulator(self) -> Simulator:
+        """The plan's buffers, which are allocated on first use."""
+        if self._simulator is None:
+            self._simulator = Simulator(self.plan)
+        return self._simulator
+
+    def evaluate(self, point: Array, barrier: Barrier | None = None, rows: Array | None = None) -> Evaluation:
+        """The cost and its gradient, not yet projected. `rows` picks a batch, which then stands for all samples."""
+        readout, simulator = self.readout, self.simulator
+        pools = self._totals(point, rows)[0] if self._pooled else None
+        cost, penalty, feasible, gradient = self._offset, 0.0, True, None
+        for picked, shares in self._batches(rows):
+            values = simulator.forward(point)
+            seeds: list[Array] = [_ZERO] * len(values)
+            for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
+                if readout.readings[number].mean:
+                    costs, seeds[number] = term.score(normalised, _ALL)
+                    cost += self._mean(term, costs, shares)
+                    continue
+                costs, slope = term.score(normalised, picked)
+                if kept is None:
+                    cost += shares @ costs
+                    seeds[number] = slope * shares[:, None]
+                    continue
+                weights = shares[:, None] if pools is None else shares[:, None] * kept / pools[number][1]
+                cost += costs @ weights[:, 0]
+                seeds[number] = slope * (weights / kept)
+                back = -(seeds[number] * normalised).real.sum(1, keepdims=True)
+                if pools is not None:
+                    back += weights / kept * (costs[:, None] - pools[number][0] / pools[number][1])
+                chance = readout.chances[number]
+                assert chance is not None
+                seeds[chance] = back if seeds[chance] is _ZERO else seeds[chance] + back
+            if barrier is not None and readout.success is not None:
+                added, push, kept_enough = barrier.penalty(values[readout.success][:, 0], picked, shares)
+                if push is not None:
+                    penalty, seeds[readout.success] = penalty + added, seeds[readout.success] + push[:, None]
+                feasible &= kept_enough
+            part = simulator.backward(seeds)
+            gradient = part if gradient is None else gradient + part
+        assert gradient is not None
+        return Evaluation(float(cost), float(cost + penalty), feasible, gradient)
+
+    def costs(
+        self, points: Array, rows: Array | None = None, shots: int | None = None, rng: np.random.Generator | None = None
+    ) -> tuple[Array, Array | None]:
+        """The cost at a point or at each of a stack, and each sample's chance of success if runs are dropped.
+
+        With `shots`, both are estimated from that many runs for each expectation.
+        """
+        totals, success = self._totals(points, rows, shots, rng)
+        cost = sum(total / (np.maximum(norm, 1e-100) if self._pooled else 1) for total, norm in totals)
+        return cost + self._offset, success
+
+    def judge(self, point: Array) -> tuple[float, bool]:
+        """The cost at a point, and whether every sample keeps enough runs there."""
+        cost, success = self.costs(point)
+        return float(cost), success is None or bool(success.min() >= least_success(self.task.require_cost()))
+
+    def expectations(self, rows: Array | None = None) -> int:
+        """How many expectations one cost needs."""
+        return len(self.shares if rows is None else rows) * sum(term.reading.count for term in self.readout.terms)
+
+    def linearize(self, point: Array) -> tuple[Array, Array]:
+        """Residuals whose squares sum to the cost, up to a constant, and their Jacobian, not yet projected."""
+        readout, simulator = self.readout, self.simulator
+        values = simulator.values if simulator.point is point else simulator.forward(point)
+        parts = []
+        for term, normalised, kept in readout.normalised(values):
+            residuals, slopes = term.residuals(normalised, _ALL)
+            shares = self.shares * kept[:, 0] / (self.shares @ kept) if self._pooled and kept is not None else self.shares
+            roots = np.sqrt(shares)
+            slopes = slopes * (roots[:, None] if kept is None else roots[:, None] / kept)
+            parts.append((residuals * roots, slopes, normalised))
+        if len(values) == 1:
+            return parts[0][0].ravel(), simulator.jacobian([parts[0][1]])
+        residuals = np.concatenate([part[0] for part in parts])
+        seeds, start = [np.zeros((len(residuals), *raw.shape), raw.dtype) for raw in values], 0
+        for seed, chance, (_, slopes, normalised) in zip(seeds, readout.chances, parts, strict=False):
+            cut = slice(start, start := start + len(slopes))
+            seed[cut] = slopes
+            if chance is not None:
+                seeds[chance][cut] = -(slopes * normalised).real.sum(-1, keepdims=True)
+        return residuals.ravel(), simulator.jacobian(seeds)
+
+    def _batches(self, rows: Array | None) -> Iterator[tuple[Rows, Array]]:
+        """Set up each pass, and give its samples and their shares."""
+        if self.plan.job.batch is None:
+            yield _ALL, self.shares
+        elif rows is not None:
+            factors = np.full(len(rows), len(self.shares) / len(rows))
+            self.simulator.pick(rows, factors)
+            yield rows, self.shares[rows] * factors
+        else:
+            for picked, filled in self.simulator.batches():
+                yield picked, self.shares[picked] * filled
+
+    def _mean(self, term: Term, costs: Array, shares: Array) -> Array:
+        """A linear term's part of the cost, from its score on a mean that covers only `shares` of the samples."""
+        if self.plan.job.batch is None:
+            return costs[..., 0]
+        return costs[..., 0] - (1 - shares.sum()) * term.score(_ZERO, _ALL)[0][0]
+
+    def _totals(
+        self, points: Array, rows: Array | None, shots: int | None = None, rng: np.random.Generator | None = None
+    ) -> tuple[list[tuple[Array, Array]], Array | None]:
+        """For each term, its weighted sum and the sum of those weights; and each sample's chance of success."""
+        readout, successes = self.readout, []
+        totals: list[tuple[Array, Array]] = [(0.0, 0.0)] * len(readout.terms)  # type: ignore[list-item]
+        for picked, shares in self._batches(rows):
+            values = self.simulator.forward(points)
+            success = None if readout.success is None else values[readout.success][..., 0].copy()
+            for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
+                if shots and rng is not None:
+                    runs = rng.binomial(shots, 1 if kept is None else kept.clip(max=1), normalised.shape)
+                    costs = term.sampled(normalised, runs, picked, rng)
+                    kept = None if kept is None else runs.mean(-1, keepdims=True) / shots
+                    success = kept[..., 0] if kept is not None and term.reading.stop is None else success
+                else:
+                    costs = term.score(normalised, _ALL if readout.readings[number].mean else picked)[0]
+                weights = shares * kept[..., 0] if self._pooled and kept is not None else shares
+                total = self._mean(term, costs, shares) if readout.readings[number].mean else (costs * weights).sum(-1)
+                totals[number] = totals[number][0] + total, totals[number][1] + weights.sum(-1) if self._pooled else 1.0
+            if success is not None:
+                successes.append(success)
+        return totals, np.concatenate(successes, -1)[..., : len(self.shares)] if successes else None

@@ -1,0 +1,69 @@
+"""How well a network does a task, in all and sample by sample."""
+
+import msgspec
+import numpy as np
+
+from qneuron.engine.device import HOST, Device
+from qneuron.engine.plan import Job
+from qneuron.engine.simulator import read
+from qneuron.limits import TooLarge
+from qneuron.states.linalg import Array
+from qneuron.tasks.costs import FidelityCost
+from qneuron.tasks.outputs import possible
+from qneuron.tasks.readout import Readout
+from qneuron.tasks.task import Task
+from qneuron.tasks.terms import Term
+
+
+class Scores(msgspec.Struct, frozen=True, eq=False):
+    """Weighted means over the samples, and each sample's own figures.
+
+    `fidelity` is always the joint one, whatever the cost. It is None where there are no targets, or where the
+    outputs are too wide to read together.
+    """
+
+    cost: float
+    fidelity: float | None
+    success: float
+    worst_success: float
+    costs: Array
+    fidelities: Array | None
+    successes: Array
+
+    def __repr__(self) -> str:
+        fidelity = "None" if self.fidelity is None else f"{self.fidelity:.10g}"
+        return f"Scores(cost={self.cost:.6g}, fidelity={fidelity}, success={self.success:.6g})"
+
+
+def score(task: Task, device: Device = HOST) -> Scores:
+    """The scores of a task's network at its own values."""
+    cost, samples = task.require_cost(), task.samples
+    joint = isinstance(cost, FidelityCost) and not cost.logarithmic and (not cost.local or len(task.network.outputs) == 1)
+    means, parts, successes = _term_scores(task, task.terms, device)
+    fidelity = fidelities = None
+    if samples.targets is not None and (cost.needs_targets or task.data.targets is not None):
+        try:
+            misses, each, _ = (means, parts, None) if joint else _term_scores(task, FidelityCost().terms(task.scope), device)
+            fidelity, fidelities = min(max(1 - misses[0], 0.0), 1.0), (1 - each[0]).clip(0, 1)
+        except TooLarge:
+            pass
+    costs = np.sum(parts, axis=0)
+    least = 0.0 if all(each.needs_targets for each in (cost, *cost.extra)) else -np.inf  # Rounding may dip below it.
+    success = min(float(samples.shares @ successes), 1.0) if task.network.drops_runs else 1.0
+    return Scores(max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes)
+
+
+def _term_scores(task: Task, terms: list[Term], device: Device) -> tuple[list[float], list[Array], Array]:
+    """Each term's mean and its cost in each sample, and each sample's chance of success."""
+    samples, readout, pooled = task.samples, Readout(task.network, terms), task.require_cost().pooled
+    values = read(Job(task.network, samples.inputs, readout.readings, samples.shares, None, device))
+    successes = np.ones(len(samples))
+    if readout.success is not None:
+        successes = values[readout.success][:, 0].clip(0, 1)
+        possible(successes.max(keepdims=True) if pooled else successes)
+    means, parts = [], []
+    for term, normalised, kept in readout.normalised(values):
+        parts.append(term.score(normalised, slice(None))[0])
+        shares = samples.shares * kept[:, 0] if pooled and kept is not None else samples.shares
+        means.append(float(shares @ parts[-1] / shares.sum()))
+    return means, parts, successes

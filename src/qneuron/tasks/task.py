@@ -1,0 +1,157 @@
+"""A task: a network, its data, a cost and how to train."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from qneuron.errors import QneuronError, at
+from qneuron.network.checks import check_known
+from qneuron.network.network import Network
+from qneuron.spec import Spec, member
+from qneuron.states.linalg import Array
+from qneuron.states.stack import States
+from qneuron.tasks.costs import Cost, PauliCost, Scope
+from qneuron.tasks.data import Data, Samples, copies, is_map, settle_targets
+from qneuron.tasks.networks import network_from_table
+from qneuron.tasks.settings import Settings
+from qneuron.tasks.terms import Term
+
+
+class Task(Spec, frozen=True):
+    """What to train for. Its files are read and its sizes checked as it is built; it then needs no file.
+
+    A network whose ops all have values can be run without `data` or `cost`.
+    """
+
+    network: Network
+    data: Data = Data()
+    cost: Cost | None = None
+    train: Settings = Settings()
+
+    def _check(self) -> None:
+        builders = {"network": network_from_table, "data": Data.from_table, "train": Settings.from_table}
+        for (key, build), kind in zip(builders.items(), (Network, Data, Settings), strict=True):
+            if not isinstance(getattr(self, key), kind):
+                with at(f"[{key}]"):
+                    self._set(key, build(getattr(self, key)))
+        if self.cost is not None:
+            with at("[cost]"):
+                cost = member(Cost, "kind", self.cost)
+                cost.refuse_keys(("weight", "wires", "after", "targets"), "belongs in a [[cost.extra]] table")
+                self._set("cost", cost)
+        if self.cost is not None or self.data != Data():
+            _ = self.samples
+        if self.cost is not None:
+            _ = self.terms, self.validation
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The states of the data."""
+        with at("[data]"):
+            data, samples = self.data.settled(self.network, self._degree())
+        self._set("data", data)
+        return samples
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The terms that the cost adds up."""
+        cost, network, samples = self.require_cost(), self.network, self.samples
+        with at("[cost]"):
+            terms = cost.terms(self.scope)
+            extras = []
+            for number, extra in enumerate(cost.extra, 1):
+                with at(f"extra {number}"):
+                    extra, scope = self._scoped(extra)
+                    terms += extra.terms(scope)
+                    extras.append(extra)
+            self._set("cost", cost._trusting(extra=tuple(extras)))
+            most = (1 if cost.pooled else 0) if network.drops_runs else 2
+            if self.data.is_haar and len(samples) > 1 and max(term.degree for term in terms) > most:
+                raise QneuronError(
+                    'the "haar" average is exact only for a cost that is a polynomial in the input: not log_loss, '
+                    "mixed targets or post-selection (unless the cost is linear and pooled). Use { random = N }."
+                )
+        return terms
+
+    @property
+    def scope(self) -> Scope:
+        """What the main cost reads."""
+        return Scope(self.network.outputs, self.network.wires, None, len(self.samples), self.samples.targets)
+
+    @cached_property
+    def validation(self) -> "Task | None":
+        """The same task on the validation data, if there is any."""
+        held = self.data.validation
+        if held is None:
+            return None
+        with at("validation"):
+            task = self.on(held.inputs, held.targets, held.weights)
+        self._set("data", self.data._trusting(validation=task.data))
+        return task
+
+    def require_cost(self) -> Cost:
+        """The cost, or an error if there is none."""
+        if self.cost is None:
+            raise QneuronError('the task has no cost. Add a [cost] table, such as kind = "fidelity".')
+        return self.cost
+
+    def on(self, inputs: Any = None, targets: Any = None, weights: Any = None) -> "Task":
+        """The task on other data. New inputs need their targets, unless these are a map of the inputs or one for all."""
+        if inputs is None:
+            kept = self.data.targets if targets is None else targets
+            return self.replace(data=Data(self.data.inputs, kept, self.data.weights if weights is None else weights))
+        if targets is None and self.data.targets is not None:
+            if not is_map(self.data.targets) and not len(self.samples.targets or ()) == 1 < len(self.samples):
+                raise QneuronError("the task lists a target for each of its own inputs, so new inputs need targets too.")
+            targets = self.data.targets
+        for cost in () if self.cost is None else (self.cost, *self.cost.extra):
+            listed = cost.targets is not None and not is_map(cost.targets) and len(self._scoped(cost)[1].targets) > 1
+            if listed or cost.for_rows(np.arange(1)) != cost:
+                raise QneuronError("the cost lists a value for each of the task's own inputs. Write a task for new ones.")
+        return self.replace(data=Data(inputs, targets, weights))
+
+    def subset(self, rows: Array) -> "Task":
+        """The task on some of its samples."""
+        samples, cost = self.samples, self.require_cost()
+        targets = self.data.targets
+        if samples.targets is not None and targets is not None and not is_map(targets):
+            targets = samples.targets.take(rows)
+        data = Data(samples.inputs.take(rows), targets, samples.shares[rows])
+        extras = []
+        for extra in cost.extra:
+            given = self._scoped(extra)[1].given if extra.targets is not None else None
+            extras.append(extra.for_rows(rows)._trusting(targets=given and given.take(rows)))
+        return Task(self.network, data, cost.for_rows(rows)._trusting(extra=tuple(extras)), self.train)
+
+    def with_network(self, network: Network) -> Self:
+        """The task with another network of the same inputs and outputs. Its data is not read again."""
+        before = self.network
+        alike = (network.inputs, network.outputs, network.dims) == (before.inputs, before.outputs, before.dims)
+        if not alike or self.data.is_haar or (self.cost is not None and self.cost.extra):
+            return self.replace(network=network)
+        task = self._trusting(network=network)
+        vars(task).update({key: value for key, value in vars(self).items() if key in ("samples", "terms")})
+        return task
+
+    def _degree(self) -> int:
+        """A bound on the cost's degree in the input state, where it is a polynomial."""
+        costs = [] if self.cost is None else [self.cost, *self.cost.extra]
+        most = max(copies(targets) for targets in (self.data.targets, *(cost.targets for cost in costs)))
+        partial = any(isinstance(cost, PauliCost) and (cost.order or cost.coefficients) for cost in costs)
+        return 2 * most if partial else most + 1
+
+    def _scoped(self, extra: Cost) -> tuple[Cost, Scope]:
+        """An extra cost with its targets' files read, and what it reads."""
+        network, samples = self.network, self.samples
+        wires = extra.wires or network.outputs
+        check_known(wires, network.wires, "wires")
+        stop = None if extra.after is None else sum(map(len, network.op_actions[: network.position(extra.after) + 1]))
+        targets: States | None = None
+        if extra.targets is not None:
+            with at("targets"):
+                written, targets = settle_targets(extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar)
+            extra = extra._trusting(targets=written)
+        elif samples.targets is not None and set(wires) <= set(network.outputs):
+            targets = samples.targets.marginal([network.outputs.index(wire) for wire in wires])
+        return extra, Scope(wires, network.wires, None if stop == len(network.actions) else stop, len(samples), targets)

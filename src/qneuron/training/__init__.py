@@ -1,0 +1,1 @@
+"""Training: one loop, small optimisers, further starts, shots, checkpoints and executors."""

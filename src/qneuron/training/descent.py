@@ -1,0 +1,105 @@
+"""One start, from its first point to its last: the training loop."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from qneuron.engine.device import Device
+from qneuron.states.linalg import Array
+from qneuron.tasks.state import Stateful
+from qneuron.training.first_order import Adam, Momentum
+from qneuron.training.lbfgs import LBFGS
+from qneuron.training.levenberg import LevenbergMarquardt
+from qneuron.training.optimizer import Optimizer
+from qneuron.training.setup import Setup
+from qneuron.training.slopes import Slopes
+
+LOOK_EVERY = 20
+"""Noisy steps between exact costs."""
+
+
+class Outcome(Stateful):
+    """The best point of a start so far, and what it took."""
+
+    def __init__(self) -> None:
+        self.point: Array | None = None
+        """None until a point keeps enough runs."""
+        self.cost = self.score = math.inf
+        """Points are ranked by `score`: the validation cost if there is one, and otherwise the cost."""
+        self.best_step = self.steps = self.evaluations = self.shots = 0
+        self.history: list[float] = []
+        self.scores: list[float] = []
+        """The validation cost each time that it was taken."""
+        self.done = False
+
+
+class Descent(Stateful):
+    """Start number `number` of a run. It depends on nothing but the task, the settings and that number."""
+
+    def __init__(self, setup: Setup, number: int) -> None:
+        self._setup, self.number = setup, number
+        self.outcome = Outcome()
+        self.handed_over = False
+        """Whether Levenberg-Marquardt has stalled, and L-BFGS has taken its place."""
+        self.optimizer = self._first_optimizer(np.random.default_rng([setup.seed, number]))
+        self._note(last=not setup.settings.max_steps or not setup.space.size)
+
+    def advance(self) -> bool:
+        """Take a step, unless the start is over. Says whether there are more."""
+        outcome = self.outcome
+        if outcome.done:
+            return False
+        if self.optimizer.step():
+            outcome.steps += 1
+            self._note(last=outcome.steps == self._setup.settings.max_steps)
+        elif isinstance(self.optimizer, LevenbergMarquardt):
+            self._hand_over()
+        else:
+            outcome.evaluations, outcome.done = self.optimizer.evaluations, True
+        return not outcome.done
+
+    def restore(self, state: dict[str, Any], device: Device) -> None:
+        if state["handed_over"][1]:
+            self._hand_over()
+        super().restore(state, device)
+
+    def _first_optimizer(self, rng: np.random.Generator) -> Optimizer:
+        setup, space = self._setup, self._setup.space
+        given, wide = setup.warm and self.number == 0, self.number % 4 == 3
+        if setup.exact:
+            point = space.random(rng, wide)
+            kind = LevenbergMarquardt if setup.optimizer == "lm" else LBFGS
+            return kind(setup.main, setup.device.xp.asarray(space.given(point) if given else point), setup.floor)
+        width = setup.settings.width if setup.by_differences else None
+        slopes = Slopes(setup.main, width, setup.settings.shots, simultaneous=setup.optimizer == "spsa")
+        coordinates = slopes.alphas.random(rng, wide)
+        if given:
+            coordinates = slopes.alphas.coordinates(space.given(slopes.alphas.point(coordinates)))
+        settings = setup.settings._trusting(optimizer=setup.optimizer)
+        return (Momentum if setup.optimizer == "momentum" else Adam)(slopes, coordinates, settings, rng)
+
+    def _hand_over(self) -> None:
+        stalled, self.handed_over = self.optimizer, True
+        self.optimizer = LBFGS(self._setup.objective(), stalled.point, self._setup.floor)
+        self.optimizer.evaluations += stalled.evaluations
+
+    def _note(self, last: bool) -> None:
+        """Record the step just taken, and keep its point if that is the best."""
+        setup, optimizer, outcome = self._setup, self.optimizer, self.outcome
+        outcome.evaluations, outcome.shots, outcome.done = optimizer.evaluations, optimizer.shots, last
+        if outcome.steps or setup.exact:
+            outcome.history.append(optimizer.cost)
+        if not (setup.exact or last or outcome.steps % LOOK_EVERY == 0):
+            return
+        point = optimizer.point
+        cost, feasible = (optimizer.cost, optimizer.feasible) if setup.exact else setup.objective().judge(point)
+        score = cost
+        if setup.validation is not None:
+            outcome.scores.append(score := setup.validation.judge(point)[0])
+            outcome.done |= outcome.steps - outcome.best_step >= (setup.settings.patience or 0) and outcome.point is not None
+        # A laboratory cannot look at the exact cost, so with shots the last point is the result, not the luckiest.
+        if feasible and (score < outcome.score or (setup.settings.shots and setup.validation is None)):
+            outcome.point, outcome.cost, outcome.score, outcome.best_step = point, cost, score, outcome.steps
+            outcome.done = last
+        outcome.done |= feasible and cost <= setup.goal

@@ -1,0 +1,145 @@
+"""All that the starts of one training run share: the settings filled in, and the planned objectives."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qneuron.bounds.trivial import trivial_floor
+from qneuron.engine.alphas import Alphas
+from qneuron.engine.device import Device
+from qneuron.engine.weights import Space
+from qneuron.errors import QneuronError, counted
+from qneuron.network.op import Trainable
+from qneuron.states.linalg import Array
+from qneuron.tasks.objective import Objective
+from qneuron.tasks.settings import Settings
+from qneuron.tasks.task import Task
+from qneuron.tasks.terms import Distance
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "lm": {"max_steps": 3000},
+    "lbfgs": {"max_steps": 3000},
+    "momentum": {"max_steps": 10_000, "rate": 0.03, "momentum": 0.9, "batch": 1, "width": 1e-5},
+    "adam": {"max_steps": 2000, "rate": 0.05, "momentum": 0.9, "width": 1e-5},
+    "spsa": {"max_steps": 6000, "rate": 0.02, "momentum": 0.9, "width": 0.02},
+}
+_WITH_SHOTS: dict[str, dict[str, Any]] = {
+    "momentum": {"max_steps": 300, "rate": 0.03, "width": 0.3},
+    "adam": {"max_steps": 300, "rate": 0.05, "width": 0.3, "batch": 1},
+    "spsa": {"max_steps": 5000, "rate": 0.02, "width": 0.05},
+}
+_PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
+_JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
+_KEPT_BYTES = 32 << 20  # An objective smaller than this stays with its task, to be used again.
+_STACKED_BYTES = 64 << 20
+
+
+class Setup:
+    """A task made ready to train. `settings` must have a seed."""
+
+    def __init__(self, task: Task, settings: Settings) -> None:
+        assert settings.seed is not None
+        self.seed, self.given = settings.seed, settings
+        task.require_cost()
+        self.task, self.held_out = _split(task, settings)
+        self.device = Device(settings.device, settings.precision)
+        self._kept: dict[Any, Any] = vars(self.task).setdefault("_kept", {})
+        if "space" not in self._kept:
+            self._kept |= {"space": Space(task.network), "floor": trivial_floor(self.task)}
+        self.space: Space = self._kept["space"]
+        self.floor: float = self._kept["floor"]
+        self._objectives: dict[Any, Objective] = {}
+        self.optimizer = self._optimizer(settings)
+        self.exact = self.optimizer in ("lm", "lbfgs")
+        self.settings = self._filled(settings)
+        tolerance = 1e-6 if self.device.single else 1e-12
+        self.goal = self.floor + tolerance if settings.stop_at is None else max(settings.stop_at, self.floor + 1e-15)
+        """The cost at which to stop."""
+        ops = [op for op in task.network.ops if isinstance(op, Trainable) and not op.fixed]
+        self.warm = any(op.has_values for op in ops)
+        """Whether the first start is the network's own values."""
+
+    def objective(self, **options: Any) -> Objective:
+        """The task's objective with these options, planned once."""
+        device = self.device
+        key = (threading.get_ident(), device.on_host, device.single, *options.items())
+        if key not in self._objectives:
+            self._objectives[key] = self._kept.get(key) or Objective(self.task, self.space, device, **options)
+            if device.on_host and self._objectives[key].plan.memory < _KEPT_BYTES:
+                self._kept[key] = self._objectives[key]
+        return self._objectives[key]
+
+    @cached_property
+    def main(self) -> Objective:
+        """The objective that the optimiser starts with."""
+        settings = self.settings
+        if self.exact:
+            return self.objective(each_sample=True) if self.optimizer == "lm" else self.objective()
+        options: dict[str, Any] = {"batch": settings.batch}
+        if settings.shots is not None:
+            options |= {"each_sample": True, "compress": False}
+        if self.optimizer == "spsa":
+            options["points"] = 2
+        elif self.by_differences:
+            each = self.objective(**options).plan.memory + 64 * self.space.size
+            options["points"] = 2 * max(1, min(_STACKED_BYTES // (2 * each), Alphas(self.space).size, 256))
+        return self.objective(**options)
+
+    @property
+    def by_differences(self) -> bool:
+        """Whether gradients come from costs alone."""
+        return self.optimizer == "spsa" or self.given.shots is not None or self.given.gradient == "differences"
+
+    @cached_property
+    def validation(self) -> Objective | None:
+        """The objective on the samples that are held out."""
+        return None if self.held_out is None else Objective(self.held_out, self.space, self.device)
+
+    def _optimizer(self, settings: Settings) -> str:
+        if settings.optimizer not in _JACOBIAN_ENTRIES:
+            return settings.optimizer
+        if settings.first_order_keys:
+            return "spsa" if settings.shots is not None and settings.gradient == "exact" else "adam"
+        task, limit = self.task, _JACOBIAN_ENTRIES[settings.optimizer]
+        squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
+        plain = self.device.on_host and not self.device.single
+        if settings.optimizer == "auto" and not (squares and plain and self.held_out is None and not settings.folds):
+            return "lbfgs"
+        rows = sum(term.reading.count if isinstance(term, Distance) else 1 for term in task.terms)
+        if plain and rows * self.space.size <= limit:
+            objective = self.objective(each_sample=True)
+            entries = max(len(objective.shares) * self.space.size, objective.plan.memory // 64)
+            if objective.plan.job.batch is None and rows * entries <= limit:
+                return "lm"
+        if settings.optimizer == "lm":
+            raise QneuronError("lm needs a Jacobian that fits in memory, in double precision on the CPU. Use lbfgs.")
+        return "lbfgs"
+
+    def _filled(self, settings: Settings) -> Settings:
+        defaults = _DEFAULTS[self.optimizer] | {"patience": _PATIENCE[self.exact]}
+        if settings.shots is not None:
+            defaults |= _WITH_SHOTS[self.optimizer]
+        filled = {key: value for key, value in defaults.items() if getattr(settings, key) is None}
+        if (settings.batch or filled.get("batch", 0)) >= len(self.task.samples):
+            filled["batch"] = None
+        return settings._trusting(**filled)
+
+
+def _split(task: Task, settings: Settings) -> tuple[Task, Task | None]:
+    """The task to train on, and the one to validate on."""
+    if settings.validation is None:
+        return task, task.validation
+    if task.validation is not None:
+        raise QneuronError("the task has validation data already. Remove that, or the validation setting.")
+    order = shuffled(task, settings, 2)
+    held = min(max(round(settings.validation * len(order)), 1), len(order) - 1)
+    return task.subset(np.sort(order[held:])), task.subset(np.sort(order[:held]))
+
+
+def shuffled(task: Task, settings: Settings, parts: int) -> Array:
+    """The numbers of the samples in a random order, if there are enough to split into that many parts."""
+    if task.data.is_haar or len(task.samples) < parts:
+        raise QneuronError(f"holding samples out needs a list of at least {counted(parts, 'sample')}. Give more.")
+    return np.random.default_rng(settings.seed).permutation(len(task.samples))

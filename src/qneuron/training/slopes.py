@@ -1,0 +1,47 @@
+"""Three ways to a gradient in the α: exactly, by central differences, and by one random direction (SPSA)."""
+
+import numpy as np
+
+from qneuron.engine.alphas import Alphas
+from qneuron.states.linalg import Array
+from qneuron.tasks.barrier import Barrier
+from qneuron.tasks.objective import Objective
+
+
+class Slopes:
+    """Estimates of the cost and its gradient. Without a `width` they are exact; with `shots` they are sampled."""
+
+    def __init__(self, objective: Objective, width: float | None, shots: int | None, simultaneous: bool) -> None:
+        self.objective, self.alphas = objective, Alphas(objective.space)
+        self._width, self._shots, self._simultaneous = width, shots, simultaneous
+
+    @property
+    def evaluations(self) -> int:
+        """The costs that one gradient takes."""
+        return 1 if self._width is None else 2 if self._simultaneous else 2 * self.alphas.size
+
+    def shots(self, rows: Array | None) -> int:
+        """The runs that one gradient takes, dropped ones included."""
+        return self.evaluations * self.objective.expectations(rows) * (self._shots or 0)
+
+    def estimate(
+        self, coordinates: Array, rows: Array | None, barrier: Barrier, rng: np.random.Generator
+    ) -> tuple[float, Array]:
+        """The cost on some samples, and the gradient of that and the barrier's penalty."""
+        device = self.objective.device
+        if self._width is None:
+            evaluation = self.objective.evaluate(device.xp.asarray(self.alphas.point(coordinates)), barrier, rows)
+            return evaluation.cost, self.alphas.pull(device.get(evaluation.gradient))
+        size, at_once = len(coordinates), self.objective.plan.job.points // 2
+        gradient, costs = np.zeros(size), []
+        for start in range(0, 1 if self._simultaneous else size, at_once):
+            directions = rng.choice([-1.0, 1.0], (1, size)) if self._simultaneous else np.eye(at_once, size, start)
+            probes = coordinates + self._width * np.concatenate([directions, -directions])
+            cost, success = self.objective.costs(device.xp.asarray(self.alphas.point(probes)), rows, self._shots, rng)
+            costs.append(cost.mean())
+            if success is not None:
+                rare = 0.5 / self._shots if self._shots else 0  # A count of zero does not mean a chance of zero.
+                picked = slice(None) if rows is None else rows
+                cost = cost + barrier.penalty(np.maximum(success, rare), picked, self.objective.shares[picked])[0]
+            gradient += (cost[:at_once] - cost[at_once:]) @ directions / (2 * self._width)
+        return float(np.mean(costs)), gradient

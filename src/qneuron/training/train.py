@@ -1,0 +1,169 @@
+"""`train`: from a task to a fit."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from qneuron.engine import cores
+from qneuron.engine.device import Device
+from qneuron.errors import QneuronError
+from qneuron.files import PathLike, check_writable
+from qneuron.tasks.model import Model, Record
+from qneuron.tasks.scores import score
+from qneuron.tasks.settings import Settings
+from qneuron.tasks.task import Task
+from qneuron.training.checkpoint import Checkpoint
+from qneuron.training.descent import Outcome
+from qneuron.training.fit import Fit
+from qneuron.training.folds import best_steps
+from qneuron.training.interrupts import Interrupts
+from qneuron.training.search import Outcomes, Search
+from qneuron.training.setup import Setup
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+class Progress(NamedTuple):
+    """Where a run is. `start` counts from 1, and `best` is the lowest cost of any start so far."""
+
+    start: int
+    most_starts: int
+    step: int
+    cost: float
+    best: float
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was stopped by Ctrl-C or SIGTERM. `fit` is the best that it had found."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+
+
+def train(
+    task: Task | Model,
+    *,
+    output: PathLike | None = None,
+    resume: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+    executor: "Executor | None" = None,
+    **settings: Any,
+) -> Fit:
+    """Train a task's network, or go on from a model. Ctrl-C or SIGTERM ends it early with the best model so far.
+
+    Args:
+        task: What to train. Values that its ops have are the first start; further starts are random.
+        output: A file for the model. It is checked first, and a long run keeps `<output>.checkpoint` beside it.
+        resume: Go on from that checkpoint, to the end that the unbroken run would have had.
+        progress: Called after each step.
+        executor: Any `concurrent.futures` executor, on which to run the starts. The model is the same without it.
+        **settings: Any field of `Settings`, such as `seed` or `stop_at`, in place of the task's own.
+
+    >>> from qneuron import load_task
+    >>> fit = train(load_task("teleport"), seed=7)
+    >>> fit.stop, fit.cost < 1e-10
+    ('reached', True)
+    """
+    try:
+        return fit(task, output=output, resume=resume, progress=progress, executor=executor, **settings)
+    except Interrupted as interrupted:
+        return interrupted.fit
+
+
+def fit(
+    task: Task | Model,
+    *,
+    output: PathLike | None = None,
+    resume: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+    executor: "Executor | None" = None,
+    **settings: Any,
+) -> Fit:
+    """As `train`, but raises `Interrupted`, so that a job that trains many times stops as a whole."""
+    began = time.perf_counter()
+    task = task.task if isinstance(task, Model) else task
+    if not isinstance(task, Task):
+        raise QneuronError(f"train takes a Task or a Model, not {task!r:.60}. Read a file with load_task.")
+    asked = task.train.replace(**{key: value for key, value in settings.items() if value is not None})
+    checkpoint, state = None, None
+    if output is not None:
+        check_writable(output)
+        checkpoint = Checkpoint(f"{os.fspath(output)}.checkpoint", task)
+    if resume:
+        if checkpoint is None:
+            raise QneuronError("resume needs the output file of the run that is to go on.")
+        asked, state = checkpoint.read(asked)
+    if asked.seed is None:
+        asked = asked._trusting(seed=int.from_bytes(os.urandom(4)))
+
+    with cores.one_blas_thread, ExitStack() as stack:
+        steps, held_out = (asked.max_steps, None) if asked.folds is None else best_steps(task, asked)
+        setup = Setup(task, asked._trusting(max_steps=steps))
+        search = Search(task, setup)
+        if state is not None:
+            search.restore(state)
+        outcomes = _outcomes(search, asked, executor, stack)
+        interrupts = stack.enter_context(Interrupts())
+        with suppress(KeyboardInterrupt):
+            for outcome in outcomes:
+                if progress is not None:
+                    progress(_progress(search, outcome))
+                if checkpoint is not None:
+                    checkpoint.keep(asked, search.snapshot, now=interrupts.asked)
+                if interrupts.asked:
+                    break
+        outcomes.close()
+        if search.tally.stop is None:
+            search.count_unfinished()
+        result = _fit(task, setup, search, asked, held_out, began)
+        if output is not None:
+            result.model.save(output)
+    if result.stop == "interrupted":
+        raise Interrupted(result)
+    if checkpoint is not None:
+        checkpoint.remove()
+    return result
+
+
+def _outcomes(search: Search, settings: Settings, given: "Executor | None", stack: ExitStack) -> Outcomes:
+    if given is None and settings.scheduler is None and ((settings.workers or 1) == 1 or search.tally.most == 1):
+        return search.run_here()
+    from qneuron.training.executors import executor_for
+
+    return search.run_on(*stack.enter_context(executor_for(settings, given)))
+
+
+def _progress(search: Search, outcome: Outcome) -> Progress:
+    tally, cost = search.tally, outcome.history[-1] if outcome.history else outcome.cost
+    return Progress(len(tally.scores) + 1, tally.most, outcome.steps, cost, min(tally.best.cost, outcome.cost))
+
+
+def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: float | None, began: float) -> Fit:
+    tally, best = search.tally, search.tally.best
+    if best.point is None:
+        if tally.stop is None:
+            raise KeyboardInterrupt
+        raise QneuronError(
+            f"no start kept every input's chance of success above min_success = {task.require_cost().min_success:g}. "
+            "Lower it in [cost], or accept other outcomes: this post-selection may be impossible."
+        )
+    point = setup.device.get(best.point)
+    trained = task.with_network(task.network.with_values(setup.space.unpack(point)))
+    cost = score(trained, Device(asked.device)).cost if setup.device.single else best.cost
+    record = Record(
+        settings=asked.portable(),
+        optimizer=setup.optimizer,
+        stop=tally.stop or "interrupted",
+        cost=max(cost, setup.floor),
+        starts=len(tally.scores),
+        steps=tally.steps,
+        evaluations=tally.evaluations,
+        history=best.history,
+        shots=tally.shots,
+        validation_cost=held_out if setup.validation is None else best.score,
+        warm=setup.warm,
+    )
+    return Fit(Model(trained, record), record, time.perf_counter() - began)

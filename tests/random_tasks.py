@@ -1,0 +1,136 @@
+"""Seeded random networks of every op, and tasks on them."""
+
+import numpy as np
+import oracle
+from scipy.stats import unitary_group
+
+import qneuron as qn
+from qneuron.engine.weights import Space
+
+CHANNELS = ["depolarize", "bit_flip", "phase_flip", "amplitude_damp", "phase_damp"]
+KINDS = ["unitary", "neuron", "fanout", "switch", "rotation", "rus", "gate", "prepare", "reset", "dephase", "noise"]
+KINDS += ["postselect"]
+
+
+def kets(rng, count, side):
+    states = rng.normal(size=(count, side)) + 1j * rng.normal(size=(count, side))
+    return states / np.linalg.norm(states, axis=1, keepdims=True)
+
+
+def mixed(rng, count, side):
+    roots = kets(rng, count, side * side).reshape(count, side, side)
+    return roots @ roots.conj().swapaxes(1, 2)
+
+
+def pick(rng, items, count=None):
+    chosen = [items[place] for place in rng.permutation(len(items))]
+    return chosen[0] if count is None else chosen[:count]
+
+
+def random_op(rng, kind, used, fresh, dims):
+    """An op of one kind on the wires that are at hand, or None if they do not suit it."""
+    qubits, clean = ([wire for wire in wires if dims[wire] == 2] for wires in (used, fresh))
+    wires = pick(rng, used + fresh[:1], rng.integers(1, 3))
+    side = int(np.prod([dims[wire] for wire in wires]))
+    some, inverse = pick(rng, used, rng.integers(1, 3)), bool(rng.random() < 0.3)
+    if kind == "unitary":
+        return qn.Unitary(wires, inverse=inverse)
+    if kind == "neuron" and fresh and some:
+        forms = ["general", "controlled"] + ["projector"] * (len(some) == 1 and dims[some[0]] == dims[fresh[0]] == 2)
+        return qn.Neuron([*some, fresh[0]], form=pick(rng, forms), inverse=inverse)
+    if kind == "fanout" and fresh and some:
+        return qn.Fanout([some[0], *fresh[:2]])
+    if kind == "switch" and (controls := [wire for wire in some if wire not in wires]):
+        return qn.Switch(controls, wires, inverse=inverse)
+    if kind == "rotation" and (pair := pick(rng, qubits + clean[:1], rng.integers(1, 3))):
+        return qn.Rotation(pair, "".join(pick(rng, "xyz") for _ in pair), inverse=inverse)
+    if kind == "rus" and qubits + clean:
+        target = pick(rng, qubits[:1] + clean[:1] * 2)
+        controls = pick(rng, [wire for wire in qubits if wire != target], rng.integers(0, 3))
+        keys = {"angles": pick(rng, ["free", "bounded"]), "max_attempts": pick(rng, [None, None, 1, 3])}
+        return qn.RUS([*controls, target], int(rng.integers(0, 3)), inverse=inverse, **keys)
+    if kind == "gate":
+        if all(dims[wire] == 2 for wire in wires) and rng.random() < 0.6:
+            return qn.Gate(wires, pick(rng, ["h", "s", "y"] if len(wires) == 1 else ["cx", "cz", "swap"]))
+        return qn.Gate(wires, matrix=unitary_group.rvs(side, random_state=rng))
+    if kind == "prepare" and fresh:
+        side = int(np.prod([dims[wire] for wire in fresh[:2]]))
+        return qn.Prepare(fresh[:2], pick(rng, [kets, mixed])(rng, 1, side))
+    if not some:
+        return None
+    if kind == "noise" and rng.random() < 0.3:
+        side = dims[some[0]]
+        return qn.Noise(some[:1], kraus=unitary_group.rvs(3 * side, random_state=rng)[:, :side].reshape(3, side, side))
+    if kind == "noise":
+        return qn.Noise(some, pick(rng, CHANNELS) if set(some) <= set(qubits) else "depolarize", rng.random())
+    if kind == "postselect":
+        outcomes = ["".join(map(str, digits)) for digits in np.ndindex(*(dims[wire] for wire in some))]
+        return qn.Postselect(some, pick(rng, outcomes, rng.integers(1, len(outcomes) + 1)))
+    return {"reset": qn.Reset(some[:1]), "dephase": qn.Dephase(some)}.get(kind)
+
+
+def random_network(rng, kinds=KINDS, qutrits=True, length=7):
+    """An untrained network on at most five wires."""
+    names = list("abcde")[: rng.integers(2, 6)]
+    dims = {wire: 3 if qutrits and wire == "b" and rng.random() < 0.3 else 2 for wire in names}
+    inputs = names[: rng.integers(0, min(len(names), 3) + 1)]
+    used, seen, ops = list(inputs), dict.fromkeys(inputs), []
+    while len(ops) < length:
+        fresh = [wire for wire in names if wire not in used]
+        op = random_op(rng, pick(rng, kinds) if ops else "unitary", used, fresh, dims)
+        if op is None:
+            continue
+        if op.kind in ("unitary", "rotation", "rus") and rng.random() < 0.3:  # Use its weights twice.
+            op = op.replace(name=f"shared{len(ops)}")
+            ops.append(op.replace(inverse=bool(rng.random() < 0.5)))
+            ops.append(qn.Dephase(op.wires[:1]) if "dephase" in kinds else qn.Unitary(op.wires[:1]))
+        ops.append(op)
+        seen |= dict.fromkeys(op.touched)
+        used = [w for w in used if w not in op.wires] if op.kind == "reset" else list(dict.fromkeys([*used, *op.touched]))
+    return qn.Network(inputs, pick(rng, list(seen), rng.integers(1, 5)), ops, {wire: dims[wire] for wire in seen})
+
+
+def random_states(rng, count, dims):
+    side = int(np.prod(dims))
+    way = pick(rng, ["kets", "mixed", "digits", "labels"])
+    if way in ("kets", "mixed"):
+        return {"array": (kets if way == "kets" else mixed)(rng, count, side)}
+    marks = ["01+-rl" if way == "labels" and dim == 2 else "012"[:dim] for dim in dims]
+    return ["".join(pick(rng, choices) for choices in marks) for _ in range(count)]
+
+
+def random_cost(rng, dims, samples, **keys):
+    def table():
+        return {"".join(pick(rng, "IXYZ") for _ in dims[1:]) + pick(rng, "XYZ"): rng.random() for _ in range(3)}
+
+    local = bool(rng.random() < 0.5)
+    costs = [qn.FidelityCost(local, **keys), qn.LogLossCost(local, **keys)]
+    if set(dims) == {2}:
+        costs += [qn.PauliCost(pick(rng, [None, 1]), **keys), qn.PauliCost(coefficients=table(), **keys)]
+        costs.append(qn.ObservableCost(pick(rng, [table(), [table() for _ in range(samples)]]), **keys))
+    return pick(rng, costs)
+
+
+def with_random_values(network, rng):
+    space = Space(network)
+    return network.with_values(space.unpack(space.random(rng, wide=True)))
+
+
+def random_task(seed, **shape):
+    """A task whose network has random values, keeps some runs of every input, and has a finite cost."""
+    rng = np.random.default_rng(seed)
+    while True:
+        network = with_random_values(random_network(rng, **shape), rng)
+        samples = int(pick(rng, [1, 3, 7])) if network.inputs else 1
+        inputs = random_states(rng, samples, network.dims_of(network.inputs)) if network.inputs else None
+        dims = network.dims_of(network.outputs)
+        data = qn.Data(inputs, random_states(rng, pick(rng, [1, samples]), dims), rng.random(samples) + 0.1)
+        extra = []
+        if rng.random() < 0.3:
+            op = pick(rng, [op for op in network.ops if op.name])
+            keys = {"wires": op.wires[:1], "after": op.name, "targets": "1", "weight": 0.4}
+            extra = [random_cost(rng, network.dims_of(op.wires[:1]), samples, **keys)]
+        task = qn.Task(network, data, random_cost(rng, dims, samples, pooled=bool(rng.random() < 0.3), extra=extra))
+        with np.errstate(all="ignore"):
+            if min(oracle.run(network, rho)[1] for rho in task.samples.inputs.rho) > 1e-3 and oracle.cost(task) < 5:
+                return task
