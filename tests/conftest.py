@@ -1,7 +1,11 @@
+import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
+
+from qneuron.cli import main
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
 
@@ -21,3 +25,16 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the outside data is not in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in an empty folder. Gives its JSON if that was asked for, and otherwise what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return json.loads(result.stdout) if "--json" in arguments and not code else result.output
+
+    return run

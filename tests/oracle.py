@@ -6,12 +6,29 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import expm
 
-
 PAULI = {"I": np.eye(2), "X": np.array([[0, 1], [1, 0]]), "Y": np.array([[0, -1j], [1j, 0]]), "Z": np.diag([1, -1])}
 HALF = 0.5**0.5
-KETS = {"0": [1, 0], "1": [0, 1], "+": [HALF, HALF], "-": [HALF, -HALF], "r": [HALF, 1j * HALF], "l": [HALF, -1j * HALF]}
-KETS |= {"phi+": [HALF, 0, 0, HALF], "phi-": [HALF, 0, 0, -HALF], "psi+": [0, HALF, HALF, 0], "psi-": [0, HALF, -HALF, 0]}
-GATES = {"x": PAULI["X"], "y": PAULI["Y"], "z": PAULI["Z"], "h": HALF * np.array([[1, 1], [1, -1]]), "s": np.diag([1, 1j])}
+KETS = {
+    "0": [1, 0],
+    "1": [0, 1],
+    "+": [HALF, HALF],
+    "-": [HALF, -HALF],
+    "r": [HALF, 1j * HALF],
+    "l": [HALF, -1j * HALF],
+}
+KETS |= {
+    "phi+": [HALF, 0, 0, HALF],
+    "phi-": [HALF, 0, 0, -HALF],
+    "psi+": [0, HALF, HALF, 0],
+    "psi-": [0, HALF, -HALF, 0],
+}
+GATES = {
+    "x": PAULI["X"],
+    "y": PAULI["Y"],
+    "z": PAULI["Z"],
+    "h": HALF * np.array([[1, 1], [1, -1]]),
+    "s": np.diag([1, 1j]),
+}
 GATES |= {"cx": np.eye(4)[[0, 1, 3, 2]], "cz": np.diag([1, 1, 1, -1]), "swap": np.eye(4)[[0, 2, 1, 3]]}
 
 
@@ -166,7 +183,9 @@ def run(network, state, wires=None, after=None):
 def fidelity(rho, sigma):
     if np.trace(sigma @ sigma).real > 1 - 1e-12:
         return np.trace(rho @ sigma).real
-    roots = [vectors * np.sqrt(np.where(values > 1e-14, values, 0)) for values, vectors in map(np.linalg.eigh, (rho, sigma))]
+    roots = [
+        vectors * np.sqrt(np.where(values > 1e-14, values, 0)) for values, vectors in map(np.linalg.eigh, (rho, sigma))
+    ]
     return np.linalg.norm(roots[0].conj().T @ roots[1], "nuc") ** 2
 
 
@@ -183,7 +202,11 @@ def sample_cost(cost, rho, target, dims, sample):
         every = map("".join, itertools.product("IXYZ", repeat=len(dims)))
         factors = cost.coefficients or {s: 1 for s in every if len(s) - s.count("I") <= (cost.order or len(s))}
         return sum(f * np.trace(pauli(string) @ (rho - target)).real ** 2 for string, f in factors.items())
-    pairs = [(one_wire(rho, dims, n), one_wire(target, dims, n)) for n in range(len(dims))] if cost.local else [(rho, target)]
+    pairs = (
+        [(one_wire(rho, dims, n), one_wire(target, dims, n)) for n in range(len(dims))]
+        if cost.local
+        else [(rho, target)]
+    )
     values = np.array([fidelity(*pair) for pair in pairs])
     return np.mean(-np.log(values) if cost.kind == "log_loss" else 1 - values)
 

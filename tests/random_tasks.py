@@ -86,7 +86,9 @@ def random_network(rng, kinds=KINDS, qutrits=True, length=7):
             ops.append(qn.Dephase(op.wires[:1]) if "dephase" in kinds else qn.Unitary(op.wires[:1]))
         ops.append(op)
         seen |= dict.fromkeys(op.touched)
-        used = [w for w in used if w not in op.wires] if op.kind == "reset" else list(dict.fromkeys([*used, *op.touched]))
+        used = (
+            [w for w in used if w not in op.wires] if op.kind == "reset" else list(dict.fromkeys([*used, *op.touched]))
+        )
     return qn.Network(inputs, pick(rng, list(seen), rng.integers(1, 5)), ops, {wire: dims[wire] for wire in seen})
 
 

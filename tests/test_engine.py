@@ -33,14 +33,16 @@ def check_gradient(objective, seed=0):
 
 
 def test_random_networks_use_every_kind_of_op():
-    assert {*KINDS, "send"} == set(members(Op))
+    assert {*KINDS, "send"} == {name for name, kind in members(Op).items() if kind.__module__.startswith("qneuron")}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_outputs_match_the_oracle(seed):
     task = random_task(seed)
     outputs = qn.Model(task).run()
-    rho, success = map(np.array, zip(*(oracle.run(task.network, state) for state in task.samples.inputs.rho), strict=True))
+    rho, success = map(
+        np.array, zip(*(oracle.run(task.network, state) for state in task.samples.inputs.rho), strict=True)
+    )
     np.testing.assert_allclose(outputs.rho, rho, atol=1e-11)
     np.testing.assert_allclose(outputs.success, success, atol=1e-12)
     np.testing.assert_allclose(outputs.probabilities, rho.diagonal(0, 1, 2).real, atol=1e-11)
@@ -67,7 +69,9 @@ def test_batches_stacks_and_jacobians_agree_with_one_pass(seed):
     np.testing.assert_allclose(space.project(point, batched.gradient - expected.gradient), 0, atol=1e-6)
 
     points = np.array([point, space.retract(point, space.project(point, np.full(space.size, 0.01))), point])
-    np.testing.assert_allclose(Objective(task, points=3).costs(points)[0], [whole.costs(p)[0] for p in points], atol=1e-9)
+    np.testing.assert_allclose(
+        Objective(task, points=3).costs(points)[0], [whole.costs(p)[0] for p in points], atol=1e-9
+    )
 
     if not task.cost.pooled:
         residuals, jacobian = Objective(task, each_sample=True).linearize(point)
@@ -90,7 +94,7 @@ def test_fused_kets_give_the_same_cost_and_gradient(seed, monkeypatch):
 def test_the_paths_for_large_tensors_are_right_on_small_ones(seed, monkeypatch):
     for module, name in ((program, "_SHARED"), (program, "_REUSED"), (products, "_LARGE"), (products, "_WORTH_A_CALL")):
         monkeypatch.setattr(module, name, 4)
-    monkeypatch.setattr(plan, "_COMFORTABLE", 1)
+    monkeypatch.setattr(plan, "_ROOMY", 1)
     task = random_task(seed)
     assert check_gradient(Objective(task), seed).cost == pytest.approx(oracle.cost(task), abs=1e-7)
 
@@ -122,7 +126,9 @@ def test_gradient_in_the_input_states(pure):
         states, change = (np.array([oracle.density(ket) for ket in stack]) for stack in (states, change))
     job = Job(network, qn.States((2, 2), [states]), [Reading(open=("y1",))], equal_shares(3), incoming=True)
     simulator, seed = Simulator(plan.plan(job)), np.tile(oracle.pauli("Y").ravel(), (3, 1))
-    ahead, behind, _ = ((simulator.forward(states=states + step * change)[0] * seed).sum().real for step in (1e-6, -1e-6, 0))
+    ahead, behind, _ = (
+        (simulator.forward(states=states + step * change)[0] * seed).sum().real for step in (1e-6, -1e-6, 0)
+    )
     simulator.backward([seed])
     assert np.vdot(simulator.states_gradient(), change).real == pytest.approx((ahead - behind) / 2e-6, abs=1e-8)
 

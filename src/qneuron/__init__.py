@@ -1,16 +1,6 @@
-from qneuron.errors import QneuronError
-from qneuron.network.builders import bricks, layers
-from qneuron.network.classical import classical
-from qneuron.network.network import Network
-from qneuron.network.neuron import Neuron
-from qneuron.network.open_ops import Dephase, Noise, Postselect, Prepare, Reset, Send
-from qneuron.network.rus import RUS
-from qneuron.network.unitary_ops import Fanout, Gate, Rotation, Switch, Unitary
-from qneuron.states.stack import States
-from qneuron.tasks.costs import FidelityCost, LogLossCost, ObservableCost, PauliCost
-from qneuron.tasks.data import Data
-from qneuron.tasks.model import Model, load_model
-from qneuron.tasks.settings import Settings
-from qneuron.tasks.task import Task
-from qneuron.tasks.taskfile import examples, load_task
-from qneuron.training.train import train
+"""Quantum neural networks that take and give quantum states: train, bound, explain, simplify and export them."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi. Each is imported on first use, so that a command starts quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

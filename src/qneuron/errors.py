@@ -50,5 +50,5 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise QneuronError(
-            f"this needs the {extra!r} extra ({error}). In qneuron's folder, run: pip install \".[{extra}]\""
+            f'this needs the {extra!r} extra ({error}). In qneuron\'s folder, run: pip install ".[{extra}]"'
         ) from None

@@ -9,6 +9,7 @@ from qneuron.engine.leaves import Leaves
 from qneuron.engine.nodes import Coherence, Earlier, Firing, Incoming, Mean, Node, Turning, Web
 from qneuron.engine.paths import Stage, best_stage
 from qneuron.engine.plan import Plan
+from qneuron.engine.products import Rank
 from qneuron.engine.program import Program, Tensor
 from qneuron.engine.sketch import Move
 from qneuron.engine.tape import Tape
@@ -40,17 +41,24 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
             case array:
                 return leaves.array(array, node.indices)
 
+    places = {wire: place for place, wire in enumerate(plan.job.network.wires)}
     for stage in plan.stages:
-        results.append(_contract(stage, tape, tensor))
+        if stage.chain:
+            results.append(_evolve(stage, tape, tensor, lambda index: places.get(plan.wire_of.get(index, ""), -1)))
+        else:
+            results.append(_contract(stage, tape, tensor))
     return [_in_order(results[number], plan.stages[number].web, tape.program) for number in plan.results]
+
+
+def _evolve(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor], rank: Rank) -> Tensor:
+    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, stage.web.kets))))
+    blocks = [(kets.pop(move.b), move.keep) for move in stage.moves]
+    return tape.evolve(kets.popitem()[1], blocks, rank)
 
 
 def _contract(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor]) -> Tensor:
     web = stage.web
     kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, web.kets))))
-    if stage.chain:
-        first = kets[stage.moves[0].a] if stage.moves else next(iter(kets.values()))
-        return tape.evolve(first, [(kets[move.b], move.keep) for move in stage.moves])
     terms = dict(enumerate(kets.values()))
     for ket in kets.values():
         bra = tape.program.conjugate(ket)

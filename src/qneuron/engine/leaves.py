@@ -69,7 +69,9 @@ class Leaves:
         name, (phases, sign) = str(turning.action.name), self._phases
         if name not in self._made:
             self._made[name] = self._tape.part(phases, 2 * self._weights[name].start, (sign,))
-        return self._tape.contract(self._made[name], self._program.constant(turning.parts, (sign, *indices[1:])), indices)
+        return self._tape.contract(
+            self._made[name], self._program.constant(turning.parts, (sign, *indices[1:])), indices
+        )
 
     def firing(self, firing: Firing) -> Tensor:
         """Ry(2 q(q(...φ))) for each value of a rus neuron's inputs."""

@@ -35,6 +35,8 @@ class Ground(msgspec.Struct, frozen=True):
     """The weight of each sample."""
     fed: bool
     """Whether the samples change from one pass to the next."""
+    wire_of: dict[int, str]
+    """The wire that each index belongs to."""
 
 
 class Lowering:
@@ -134,7 +136,8 @@ class Lowering:
     def _closed(self, output: Indices, weigh: bool) -> Web:
         """Add the nodes that depend on which indices have ended up shared."""
         for node in self._firings:
-            assert isinstance(firing := node.source, Firing)
+            firing = node.source
+            assert isinstance(firing, Firing)
             coherent = tuple(index for index in firing.controls if index not in self.shared)
             if firing.action.depth and (coherent or firing.action.drops_runs):
                 alike = tuple(index for index in node.indices if index not in coherent + firing.target)
@@ -209,6 +212,7 @@ class Lowering:
     def _renew(self, wires: Sequence[str]) -> Indices:
         for wire in wires:
             self.now[wire] = new_index(self._ground.sizes, self._dims[wire])
+            self._ground.wire_of[self.now[wire]] = wire
         return tuple(self.now[wire] for wire in wires)
 
     def _shared_index(self, size: int) -> int:

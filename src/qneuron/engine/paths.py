@@ -64,7 +64,9 @@ def best_stage(web: Web, sizes: list[int], gradient: bool, rival: float = math.i
         time = kets.time + sketch.time if len(sketch.terms) == 1 else math.inf
         if best is None or time < best.time:
             scratch = 4 * max(kets.largest, sketch.largest)
-            best = Stage(web, kets.moves, sketch.moves, False, time, kets.work + sketch.work, kets.held + sketch.held, scratch)
+            best = Stage(
+                web, kets.moves, sketch.moves, False, time, kets.work + sketch.work, kets.held + sketch.held, scratch
+            )
         return time
 
     def worth_more() -> bool:
@@ -80,7 +82,8 @@ def best_stage(web: Web, sizes: list[int], gradient: bool, rival: float = math.i
             if len(both.terms) > 3 and worth_more():
                 time = min(time, attempt(variant, kets, both, finder))
         tried.append((time, variant, kets, both))
-        if not worth_more():
+        assert best is not None
+        if not worth_more() or (len(tried) > 1 and best.time > 3 * rival):
             break
     assert best is not None
     finalists = [entry[1:] for entry in sorted(tried, key=lambda entry: entry[0])[:3] if entry[0] < 4 * best.time]
@@ -99,7 +102,7 @@ def _fusions(webs: list[Web], sizes: list[int], gradient: bool) -> Iterator[tupl
     starts = [ket_sketch(variant, sizes, gradient) for variant in webs]
     for start in starts:
         start.fold_constants()
-    seen = set()
+    seen: set[object] = set()
     for limit, apart, (variant, start) in itertools.product(_FUSED, (False, True), zip(webs, starts, strict=True)):
         sketch = start.fork()
         numbers = [n for n, t in sketch.terms.items() if t.size <= limit and not (apart and SAMPLE in t.indices)]
@@ -119,7 +122,8 @@ def _averaged(web: Web, sizes: list[int]) -> Iterator[Web]:
         return
     if any(not hasattr(node.source, "shape") for node in kets + joints):
         return
-    rest = Web(*([n for n in side if SAMPLE not in n.indices] for side in (web.kets, web.joints)), web.shared, web.output)
+    others = [[node for node in side if SAMPLE not in node.indices] for side in (web.kets, web.joints)]
+    rest = Web(others[0], others[1], web.shared, web.output)
     outside = {*_indices(rest), *web.output}
     output = tuple(index for index in _indices(Web(kets, joints, web.shared, ())) if index in outside)
     if math.prod(sizes[index] for index in output) <= _LARGEST_MEAN:
@@ -137,6 +141,9 @@ def _doubled(web: Web, kets: Sketch) -> Sketch:
     mirrors = [(web.mirrored(indices), varies, time) for indices, varies, time in fused]
     joints = [(node.indices, node.varies, node.time) for node in web.joints]
     sketch = Sketch(fused + mirrors + joints, web.output, kets.sizes, kets.gradient)
+    for number, (indices, _, _) in enumerate(fused):
+        if web.shared.issuperset(indices):  # It is classical, and with its mirror image makes a table of chances.
+            sketch.merge(number, number + len(fused))
     sketch.fold_constants()
     return sketch
 

@@ -19,7 +19,8 @@ from qneuron.network.network import Network
 from qneuron.states.linalg import Array
 from qneuron.states.stack import States
 
-_COMFORTABLE = 256 << 20  # Bytes above which samples are taken in batches, on the host.
+_IN_CACHE = 72 << 20  # Bytes above which samples are taken in batches, if that is as quick.
+_ROOMY = 512 << 20  # Bytes above which they are, even if it is somewhat slower.
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
 
 
@@ -58,6 +59,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
     sizes: list[int]
     stages: list[Stage]
     results: list[int]
+    wire_of: dict[int, str]
 
     @property
     def passes(self) -> int:
@@ -91,13 +93,15 @@ def plan(job: Job) -> Plan:
     """The plan for a job, with its samples in batches if they need much memory. Refuses a job that cannot fit."""
     best = _plan(job)
     available = job.device.memory()
-    comfortable = min(_COMFORTABLE, available // 2) if job.device.on_host else available // 2
-    while job.batch is None and not job.incoming and best.memory > comfortable and best.sizes[SAMPLE] > 1:
-        fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * comfortable // best.memory))
+    roomy = min(_ROOMY, available // 2) if job.device.on_host else available // 2
+    snug = min(_IN_CACHE, roomy) if job.device.on_host else roomy
+    while job.batch is None and not job.incoming and best.memory > snug and best.sizes[SAMPLE] > 1:
+        fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * snug // best.memory))
         batch = math.ceil(len(job.shares) / math.ceil(len(job.shares) / fitting))
         smaller = _plan(msgspec.structs.replace(job, batch=batch))
-        if best.memory <= available and smaller.memory > 0.6 * best.memory:
-            break  # It is not the samples that take the memory.
+        slower = smaller.seconds / best.seconds
+        if best.memory <= available and (smaller.memory > 0.6 * best.memory or slower > (1.1, 2)[best.memory > roomy]):
+            break  # It is not the samples that take the memory, or too much would be done again for each batch.
         best = smaller
     advice = "Use fewer wires or shallower layers, or a local cost, which reads few wires at a time."
     limits.require_memory(best.memory, "this network", advice, available)
@@ -107,14 +111,15 @@ def plan(job: Job) -> Plan:
 def _plan(job: Job) -> Plan:
     sizes = first_sizes(job.batch or len(job.shares), job.points)
     weights = {} if job.space is None else job.space.weights
-    planner = _Planner(job, Ground(sizes, job.network.wires, weights, job.shares, job.batch is not None))
+    ground = Ground(sizes, job.network.wires, weights, job.shares, job.batch is not None, {})
+    planner = _Planner(job, ground)
     stages: list[Stage] = []
     results: dict[int, int] = {}
     for stop in dict.fromkeys(reading.stop for reading in job.readings):
         numbers = [number for number, reading in enumerate(job.readings) if reading.stop == stop]
         stages, places = planner.extend(stages, [job.readings[number] for number in numbers])
         results |= zip(numbers, places, strict=True)
-    return Plan(job, sizes, stages, [results[number] for number in range(len(job.readings))])
+    return Plan(job, sizes, stages, [results[number] for number in range(len(job.readings))], ground.wire_of)
 
 
 class _Planner:
@@ -136,7 +141,7 @@ class _Planner:
         return min(filter(None, (by_web, by_kets)), key=lambda option: self._price(option[0]))
 
     def _price(self, stages: list[Stage]) -> tuple[bool, float]:
-        option = Plan(self._job, self._ground.sizes, stages, [])
+        option = Plan(self._job, self._ground.sizes, stages, [], {})
         return option.memory > self._job.device.memory() * option.sizes[SAMPLE], option.seconds
 
     def _lowered(self, cone: frozenset[int]) -> Lowering:
@@ -163,7 +168,9 @@ class _Planner:
             return None
         if wanted:
             kept = (POINT, SAMPLE, *outputs)
-        stages.append(best_chain(Web(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient))
+        stages.append(
+            best_chain(Web(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient)
+        )
         if wanted:
             return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
         ket = _result(stages)
@@ -192,7 +199,9 @@ class _Planner:
                 continue
             mean = all(reading.mean and reading.same_for_all for reading in members)
             lowering.indices(list(group.wires))
-            measured = [wire for wire, diagonal in group.wires.items() if diagonal or lowering.now[wire] in lowering.shared]
+            measured = [
+                wire for wire, diagonal in group.wires.items() if diagonal or lowering.now[wire] in lowering.shared
+            ]
             add(lowering.read(Reading(open=tuple(group.wires), mean=mean), measured=measured))
             rho = _result(stages)
             for number, reading in zip(group.members, members, strict=True):

@@ -1,7 +1,8 @@
 """The contraction of two tensors as one matrix product, moving as few entries as it can."""
 
 import itertools
-from collections.abc import Container
+import math
+from collections.abc import Callable, Container
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from qneuron.states.linalg import Array
 
 _LARGE = 1 << 13  # Entries from which a stack of products beats a copy and one product.
 _WORTH_A_CALL = 1 << 10  # Multiply-adds that each product of such a stack needs.
+_SHORT_ROW = 16  # Products with shorter rows than this are slow.
+
+Rank = Callable[[int], int]
+"""Where an index belongs in a ket, when nothing else decides."""
 
 
 def multiply(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> Tensor:
@@ -33,7 +38,7 @@ def product(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> tup
         return a, b, multiply(program, stack, program.constant(np.ones(program.size(outer)), outer), keep)
 
     free = tuple(index for index in b.indices if index not in common)
-    batch, before, inner, after = _groups(program, a, common, summed, program.size(free))
+    batch, before, inner, after = _groups(program, a.indices, common, summed, program.size(free))
     a = program.arrange(a, batch + before + inner + after)
     if b.indices != batch + inner + free:
         b = program.arrange(b, batch + free + inner)
@@ -44,22 +49,29 @@ def product(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> tup
         small = _as(b, dtype).reshape(stacks, width, depth)
     out = program.empty(batch + before + free + after, dtype, a.constant and b.constant)
     big = _as(a, dtype)
+    operands: tuple[Array, Array, Array]
     if not after:
         operands = big.reshape(stacks, lead, depth), small.swapaxes(1, 2), out.array.reshape(stacks, lead, width)
     elif stacks == 1 or lead == 1:
         operands = small, big.reshape(-1, depth, tail), out.array.reshape(-1, width, tail)
     else:
         operands = small[:, None], big.reshape(stacks, lead, depth, tail), out.array.reshape(stacks, lead, width, tail)
-    _matmul(program, *operands, out.constant)
+    _matmul(program, *operands, now=out.constant)
     return a, b, out
 
 
-def laid_out(program: Program, state: Tensor, block: Tensor, keep: Container[int]) -> Tensor:
-    """`state` in the layout in which its product with the smaller `block` needs no further copy."""
+def laid_out(program: Program, state: Tensor, block: Tensor, keep: Container[int], rank: Rank) -> Tensor:
+    """`state` in a layout in which its product with the smaller `block` needs no further copy.
+
+    If it has to be copied, it also goes back towards the order of `rank`, in which later blocks are neighbours.
+    """
     common = set(state.indices).intersection(block.indices)
     summed = {index for index in common if index not in keep}
-    groups = _groups(program, state, common, summed, block.array.size // program.size(tuple(common)))
-    return program.arrange(state, sum(groups, ()))
+    width = block.array.size // program.size(tuple(common))
+    if sum(_groups(program, state.indices, common, summed, width), ()) == state.indices:
+        return state
+    ranked = tuple(sorted(state.indices, key=rank))
+    return program.arrange(state, sum(_groups(program, ranked, common, summed, width), ()))
 
 
 def _weight(tensor: Tensor) -> int:
@@ -72,19 +84,21 @@ def _as(tensor: Tensor, dtype: np.dtype) -> Array:
 
 
 def _groups(
-    program: Program, tensor: Tensor, common: set[int], summed: set[int], width: int
+    program: Program, indices: Indices, common: set[int], summed: set[int], width: int
 ) -> tuple[Indices, Indices, Indices, Indices]:
-    """The layout nearest to the tensor's own: shared and kept indices, free ones, summed ones, more free ones."""
-    batch = tuple(index for index in tensor.indices if index in common and index not in summed)
-    inner = tuple(index for index in tensor.indices if index in summed)
-    free = tuple(index for index in tensor.indices if index not in common)
-    end = tensor.indices.index(inner[-1]) if inner else 0
-    after = tuple(index for index in tensor.indices[end:] if index not in common)
+    """The layout nearest to a tensor's own: shared and kept indices, free ones, summed ones, more free ones."""
+    batch = tuple(index for index in indices if index in common and index not in summed)
+    inner = tuple(index for index in indices if index in summed)
+    free = tuple(index for index in indices if index not in common)
+    end = indices.index(inner[-1]) if inner else 0
+    after = tuple(index for index in indices[end:] if index not in common)
     before = free[: len(free) - len(after)]
     if before and after:
         tail = program.size(after)
-        if tensor.array.size < _LARGE or tail < 4 or tail * width * program.size(inner) < _WORTH_A_CALL:
-            return (batch, free, inner, ()) if tail < 4 else (batch, (), inner, free)
+        if tail < _SHORT_ROW:
+            return batch, free, inner, ()
+        if program.size(indices) < _LARGE or tail * width * program.size(inner) < _WORTH_A_CALL:
+            return batch, (), inner, free
     return batch, before, inner, after
 
 
@@ -120,15 +134,23 @@ def _matmul(program: Program, left: Array, right: Array, out: Array, now: bool) 
     if out.ndim == 3 and len(out) == 1 and out.size < _LARGE and left.size + right.size < _LARGE:
         program.step(left[0].dot, right[0], out[0], now=now)  # Half the overhead of matmul.
         return
+    depth = left.shape[-1]
+    if out.ndim == 3 and len(out) == 1 and depth >= max(_LARGE, 16 * out.size) and (parts := math.gcd(depth, 16)) > 1:
+        # A long sum into a small result is split along the sum, since halving the result would save no reading.
+        partial = program.xp.empty((parts, *out.shape[1:]), out.dtype)
+        lefts = left.reshape(-1, parts, depth // parts).swapaxes(0, 1)
+        _matmul(program, lefts, right.reshape(parts, depth // parts, -1), partial, now)
+        program.step(partial.sum, 0, None, out[0], now=now)
+        return
     stacked = [axis for axis in range(out.ndim - 2) if out.shape[axis] >= cores.COUNT]
     axis = stacked[0] if stacked else out.ndim - 2 + (out.shape[-1] > out.shape[-2])
-    function = program.xp.matmul if left.shape[-1] > 1 else program.xp.multiply
+    function = program.xp.matmul if depth > 1 else program.xp.multiply
 
     def piece(part: slice) -> cores.Step:
         cut = (slice(None),) * axis + (part,)
         return function, (_cut(left, cut, out.ndim - 1), _cut(right, cut, out.ndim - 2), out[cut])
 
-    work = out.size * left.shape[-1] + MOVE * (left.size + right.size + out.size) // 2
+    work = out.size * depth + MOVE * (left.size + right.size + out.size) // 2
     program.spread(work, out.shape[axis], piece, now)
 
 

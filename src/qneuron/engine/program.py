@@ -151,8 +151,8 @@ class Program:
 
             self.spread(MOVE * out.size, lead if lead > 1 else len(table), piece, now)
         else:
-            source = tensor.array.reshape(shape).transpose(axes)
-            self.each(self.xp.positive, [source], out.reshape(source.shape), now)
+            view = tensor.array.reshape(shape).transpose(axes)
+            self.each(self.xp.positive, [view], out.reshape(view.shape), now)
 
 
 @lru_cache(maxsize=1024)

@@ -46,7 +46,10 @@ class Simulator:
             samples = plan.sizes[SAMPLE] if SAMPLE in result.indices else 1
             array = result.array.reshape(*[plan.job.points] * (POINT in result.indices), samples, -1)
             self._values.append(array if reading.open and reading.form != "diagonal" else array.real)
-        entries, angles = (t.array.reshape(plan.job.points, t.array.size // plan.job.points) for t in (self._leaves.entries, self._leaves.angles))
+        entries, angles = (
+            t.array.reshape(plan.job.points, t.array.size // plan.job.points)
+            for t in (self._leaves.entries, self._leaves.angles)
+        )
         entries = entries.view(self._device.real) if entries.size else entries
         halves = (entries, slice(entries.shape[1])), (angles, slice(entries.shape[1], None))
         self._halves = [(buffer, (..., cut)) for buffer, cut in halves if buffer.size]
@@ -124,7 +127,7 @@ class Simulator:
                 return xp.zeros(shape, variable.array.dtype)
             return backs[variable.mark].array.reshape(shape)
 
-        parts = []
+        parts: list[tuple[Array, Array]] = []
         if leaves.entries.array.size:
             signs = xp.asarray(np.tile([2.0, -2.0], leaves.entries.array.size))
             parts.append((back(leaves.entries).view(self._device.real), signs))
@@ -132,10 +135,10 @@ class Simulator:
             parts.append((back(leaves.angles), xp.full(leaves.angles.array.size, 2.0)))
         states = None
         if leaves.incoming is not None and leaves.incoming.mark in backs:
-            states = program.arrange(backs[leaves.incoming.mark], leaves.incoming.indices)
+            states = program.arrange(backs[leaves.incoming.mark], leaves.incoming.indices).array
         rows = [program.sizes[ROW]] * bool(extra)
         buffers = [seed.array.reshape(*rows, *values.shape) for seed, values in zip(seeds, self._values, strict=True)]
-        return _Reverse(buffers, program.finish(), parts, states and states.array)
+        return _Reverse(buffers, program.finish(), parts, states)
 
 
 def read(job: Job) -> list[Array]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 import numpy as np
 
 from qneuron.engine.indices import POINT
-from qneuron.engine.products import laid_out, multiply, product
+from qneuron.engine.products import Rank, laid_out, multiply, product
 from qneuron.engine.program import Indices, Program, Tensor
 
 Pull = Callable[[Tensor], Iterable[tuple[int, Tensor]]]
@@ -53,11 +53,13 @@ class Tape:
         ones = self.program.constant(np.ones(self.program.size(gone)), gone)
         return self.contract(tensor, ones, set(filter(kept, tensor.indices)))
 
-    def evolve(self, state: Tensor, blocks: Sequence[tuple[Tensor, Container[int]]]) -> Tensor:
+    def evolve(self, state: Tensor, blocks: Sequence[tuple[Tensor, Container[int]]], rank: Rank) -> Tensor:
         """Apply isometries to a ket in turn, each with the indices to keep. The way back un-computes the kets."""
         program, first, history = self.program, state.mark, []
         for block, keep in blocks:
+            block = program.arrange(block, sorted(block.indices, key=rank))
             history.append((block, frozenset(state.indices)))
+            state = laid_out(program, state, block, keep, rank)
             state = multiply(program, state, block, keep)
         marked = [number for number, (block, _) in enumerate(history) if block.mark is not None]
         if first is None and not marked:
@@ -66,7 +68,7 @@ class Tape:
         def pull(back: Tensor, ket: Tensor = state) -> Iterator[tuple[int, Tensor]]:
             needed = history[0 if first is not None else marked[0] :]
             for left, (block, before) in reversed(list(enumerate(needed))):
-                ket = laid_out(program, ket, block, before)
+                ket = laid_out(program, ket, block, before, rank)
                 back = program.arrange(back, self._with_extra(ket.indices))
                 ket = multiply(program, ket, program.conjugate(block), before)
                 if block.mark is not None:

@@ -58,8 +58,12 @@ class Space:
 
     @property
     def freedom(self) -> int:
-        """The manifold's dimension."""
-        return self.size - sum(w.shape[0] * w.shape[2] ** 2 for w in self.weights.values() if w.is_isometry)
+        """How many real numbers the weights stand for."""
+        isometries = [weight for weight in self.weights.values() if weight.is_isometry]
+        return self.size - sum(
+            weight.shape[1] if isinstance(weight.action, Fire) else weight.shape[0] * weight.shape[2] ** 2
+            for weight in isometries
+        )
 
     def span(self, name: str) -> slice:
         """Where the weights of a name are in the vector."""
@@ -80,7 +84,7 @@ class Space:
         return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()
 
     def random(self, rng: np.random.Generator, wide: bool = False) -> Array:
-        """A random start. Output rus neurons start near their threshold, unless `wide`."""
+        """A random start. Unless it is `wide`, bounded and output rus neurons start near their threshold."""
         point = rng.standard_normal(self.size)
         for cut, shape in self.blocks:
             stack = point[cut].view(complex).reshape(shape)
@@ -88,14 +92,16 @@ class Space:
         for name, weight in self.weights.items():
             if isinstance(weight.action, Rotate):
                 self.view(point, name)[...] = rng.uniform(-np.pi, np.pi)
-            elif not weight.is_isometry:
-                centred = self.view(point, name)
-                if len(centred) > _PERIODIC_INPUTS + 1:
-                    centred /= 2 * math.sqrt(len(centred))
-                elif weight.feeds_on or wide:
-                    centred[...] = rng.uniform(-np.pi / 2, np.pi / 2, len(centred))
+            elif isinstance(weight.action, Fire):
+                count = len(weight.action.controls) + 1
+                angles = rng.standard_normal(count)
+                if weight.action.bounded:
+                    angles *= (1.5 if wide else 0.5) / np.abs(angles).sum()
+                elif count > _PERIODIC_INPUTS + 1:
+                    angles /= 2 * math.sqrt(count)
                 else:
-                    centred *= 0.1
+                    angles = rng.uniform(-np.pi / 2, np.pi / 2, count) if weight.feeds_on or wide else 0.1 * angles
+                self._set_centred(point, name, angles)
         return point
 
     def given(self, others: Array) -> Array:
@@ -108,7 +114,7 @@ class Space:
             elif isinstance(action, Rotate) and action.angle is not None:
                 view[...] = action.angle
             elif isinstance(action, Fire) and action.weights is not None:
-                view[...] = _from_gate_angles(action.weights, action.bounded).reshape(weight.shape)
+                self._set_centred(point, name, centred(action.weights))
         return point
 
     def identity(self) -> Array:
@@ -117,8 +123,7 @@ class Space:
         for name, weight in self.weights.items():
             view = self.view(point, name)
             if isinstance(weight.action, Fire):
-                still = np.zeros(len(weight.action.controls) + 1)
-                view[...] = _from_gate_angles(still, weight.action.bounded).reshape(weight.shape)
+                self._set_centred(point, name, centred(np.zeros(len(weight.action.controls) + 1)))
             elif weight.is_isometry:
                 view[:, self.columns(name), np.arange(weight.shape[2])] = 1
         return point
@@ -129,8 +134,8 @@ class Space:
         for name, weight in self.weights.items():
             view = self.view(point, name)
             if isinstance(weight.action, Fire):
-                centred = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
-                values[name] = np.append(centred[:-1], np.pi / 4 + (centred[-1] - centred[:-1].sum()) / 2)
+                angles = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
+                values[name] = np.append(angles[:-1], np.pi / 4 + (angles[-1] - angles[:-1].sum()) / 2)
             else:
                 values[name] = complete(view, self.columns(name)) if weight.is_isometry else view[0]
         return values
@@ -157,15 +162,25 @@ class Space:
                 stack[...] = stack @ np.linalg.inv(dagger(np.linalg.cholesky(dagger(stack) @ stack)))
         return moved
 
+    def _set_centred(self, point: Array, name: str, angles: Array) -> None:
+        """Bounded angles have Σ|w| + |c| ≤ π/2, and that ball is the image of unit vectors z under (π/2) Re z²."""
+        if self.weights[name].is_isometry:
+            shares = angles / (np.pi / 2)
+            slack = max(0, 1 - np.abs(shares).sum()) / (2 * len(shares))
+            vector = np.sqrt(shares.clip(min=0) + slack) + 1j * np.sqrt((-shares).clip(min=0) + slack)
+            angles = vector[:, None] / np.linalg.norm(vector)
+        self.view(point, name)[...] = angles
+
 
 def _weights(network: Network) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
-    used, writers = set(network.inputs), {}
+    used = set(network.inputs)
+    writers: dict[str, str | None] = {}
     for action in network.actions:
         if isinstance(action, Fire):
             for wire in action.controls:
-                if writers.get(wire) is not None:
-                    weights[writers[wire]].feeds_on = True
+                if (writer := writers.get(wire)) is not None:
+                    weights[writer].feeds_on = True
             writers[action.wires[0]] = action.name
         if action.name is not None:
             forward = isinstance(action, Apply) and not action.inverse
@@ -197,13 +212,3 @@ def _place(weights: list[Weight], start: int) -> int:
 def centred(weights: Array) -> Array:
     """A rus neuron's weights and bias as (w, c), with φ = π/4 + (w·s + c)/2 for spins s = ±1."""
     return np.append(weights[:-1], 2 * weights[-1] - np.pi / 2 + weights[:-1].sum())
-
-
-def _from_gate_angles(weights: Array, bounded: bool) -> Array:
-    """Bounded angles are those with Σ|w| + |c| ≤ π/2. That ball is the image of unit vectors under (π/2) Re z²."""
-    if not bounded:
-        return centred(weights)
-    shares = centred(weights) / (np.pi / 2)
-    slack = max(0, 1 - np.abs(shares).sum()) / (2 * len(shares))
-    vector = np.sqrt(shares.clip(min=0) + slack) + 1j * np.sqrt((-shares).clip(min=0) + slack)
-    return vector / np.linalg.norm(vector)

@@ -45,7 +45,9 @@ def layers(
     links = sum(before * after for before, after in itertools.pairwise(widths))
     limits.require_at_most(max(sum(widths), links // 10), limits.OPS, "neurons and tens of links", "Use fewer.")
     if not ancillas and (neuron is not None or outputs is not None):
-        raise QneuronError("without ancillas, neurons are plain unitaries that pass wires on. Remove neuron and outputs.")
+        raise QneuronError(
+            "without ancillas, neurons are plain unitaries that pass wires on. Remove neuron and outputs."
+        )
     names = layer_names(widths, inputs, outputs)
     ops: list[Op] = []
     before = names[0]
@@ -114,7 +116,9 @@ def _renamed(names: Sequence[str], given: Sequence[str] | None, key: str) -> Seq
     if given is None:
         return names
     if len(checked(key, given, list[Name])) != len(names):
-        raise QneuronError(f"{key} names {counted(len(given), 'wire')}, and the builder makes {len(names)}. Match them.")
+        raise QneuronError(
+            f"{key} names {counted(len(given), 'wire')}, and the builder makes {len(names)}. Match them."
+        )
     return given
 
 

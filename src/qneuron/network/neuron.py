@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from qneuron.errors import QneuronError, at, listed
 from qneuron.network.actions import Action, Apply, Rotate
 from qneuron.network.gates import gate_matrix
-from qneuron.network.op import Dims, Op, Trainable, Values, Wires, check_qubits
+from qneuron.network.op import Dims, Op, Trainable, Values, check_qubits
 from qneuron.network.unitary_ops import Gate, Rotation, Switch, Unitary
 from qneuron.spec import Count, Name, keyed
 
@@ -26,7 +26,8 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
     | `"projector"` | \\|τ⟩⟨τ\\| ⊗ I + \\|τ⊥⟩⟨τ⊥\\| ⊗ X (Eq. 12) | `theta` and `phi`, the Bloch angles of τ |
     | `"circuit"` | `depth` brick layers of two-wire unitaries, or of `gates` | `"0"`, `"1"`, ... in order |
 
-    `gates` names the gates of one layer, such as `["ry", "rz", "cz"]`; "r" and a Pauli string is a trainable rotation.
+    `gates` names the gates of one layer, such as `["ry", "rz", "cz"]`; "r" and a Pauli string is a trainable rotation,
+    and "unitary" a general two-wire gate.
     """
 
     form: Literal["general", "controlled", "projector", "circuit"] = "general"
@@ -129,16 +130,18 @@ def _brick_layers(wires: Sequence[str], depth: int, gates: Sequence[str] | None)
     for layer in range(depth):
         # Counted from the output's end, so that the last layer always reaches it.
         pairs = brick_pairs(wires, len(wires) + depth - 1 - layer)
-        for gate in gates or [None]:
-            rotates = gate is not None and gate.lower().startswith("r") and len(gate) > 1
-            width = 2 if gate is None else len(gate) - 1 if rotates else int(math.log2(len(gate_matrix(gate))))
+        for gate in gates or ["unitary"]:
+            rotates = gate.lower().startswith("r") and len(gate) > 1
+            width = 2 if gate == "unitary" else len(gate) - 1 if rotates else int(math.log2(len(gate_matrix(gate))))
             if width > 2:
-                raise QneuronError(f"the gate {gate!r} is too wide for a circuit neuron. Use gates on one or two wires.")
+                raise QneuronError(
+                    f"the gate {gate!r} is too wide for a circuit neuron. Use gates on one or two wires."
+                )
             for place in pairs if width == 2 else [[wire] for wire in wires]:
-                if gate is not None and not rotates:
+                if gate != "unitary" and not rotates:
                     yield Gate(place, gate)
                     continue
-                yield Unitary(place, name=str(count)) if gate is None else Rotation(place, gate[1:], name=str(count))
+                yield Unitary(place, name=str(count)) if not rotates else Rotation(place, gate[1:], name=str(count))
                 count += 1
 
 

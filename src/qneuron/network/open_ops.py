@@ -115,7 +115,9 @@ class Postselect(Op, frozen=True, tag_field="op", tag="postselect"):
             digits = ["0123456789"[: dims[wire]] for wire in self.wires]
             if len(outcome) != len(digits) or not all(map(str.__contains__, digits, outcome)):
                 example = "0" * len(digits)
-                raise QneuronError(f"{outcome!r:.60} is not an outcome here. Write one digit a wire, as in {example!r}.")
+                raise QneuronError(
+                    f"{outcome!r:.60} is not an outcome here. Write one digit a wire, as in {example!r}."
+                )
         return self
 
     def actions(self, dims: Dims) -> list[Action]:

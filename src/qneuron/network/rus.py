@@ -88,7 +88,9 @@ def activation(angle: Array | float, depth: int = 1) -> Array:
     >>> round(float(activation(np.pi / 6)), 12)
     0.1
     """
-    return final_turn((np.cos(angle), np.sin(angle)), depth)[1] ** 2
+    turns = [(np.cos(angle), np.sin(angle))]
+    turns += [turn for _, _, turn in levels(turns[0], depth)]
+    return turns[-1][1] ** 2
 
 
 def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
@@ -99,13 +101,6 @@ def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
         success, failure = np.sqrt(cos2 * cos2 + sin2 * sin2), math.sqrt(2) * cos * sin
         cos, sin = cos2 / success, sin2 / success
         yield success, failure, (cos, sin)
-
-
-def final_turn(turn: Turn, depth: int) -> Turn:
-    """The cosine and sine of q(q(...φ)), from those of φ."""
-    for _, _, turn in levels(turn, depth):  # noqa: B020
-        pass
-    return turn
 
 
 def coherence(ket: Turn, bra: Turn, depth: int, max_attempts: int | None) -> Array:

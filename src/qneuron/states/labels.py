@@ -1,7 +1,7 @@
 """States named by labels such as "01+" or "phi+"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -49,7 +49,12 @@ def basis_label(index: int, dims: Sequence[int]) -> str:
     >>> basis_label(5, (2, 3))
     '12'
     """
-    return ("" if max(dims, default=2) <= 10 else " ").join(str(digit) for digit in np.unravel_index(index, dims))
+    return digits_label(np.unravel_index(index, dims), dims)
+
+
+def digits_label(digits: Iterable[object], dims: Sequence[int]) -> str:
+    """The label of a basis state, from each wire's value."""
+    return ("" if max(dims, default=2) <= 10 else ",").join(map(str, digits))
 
 
 def _marks(label: str, wires: int) -> str:

@@ -58,7 +58,9 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
                 if content.pop("kind") != kind:
                     raise QneuronError(f"this is one of qneuron's files, but not a {kind}.")
                 if (found := content.pop("format")) > version:
-                    raise QneuronError(f"it has format {found}, and this qneuron reads up to {version}. Upgrade qneuron.")
+                    raise QneuronError(
+                        f"it has format {found}, and this qneuron reads up to {version}. Upgrade qneuron."
+                    )
                 arrays = archive.read(_ARRAYS)
                 digest = hashlib.sha256(document)
                 digest.update(arrays)

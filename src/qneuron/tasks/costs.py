@@ -135,7 +135,9 @@ class FidelityCost(Cost, frozen=True, tag_field="kind", tag="fidelity"):
         return [
             Infidelity(overlap_reading(states, wires, scope.stop), weight, self.logarithmic)
             if states.pure
-            else Infidelity(Reading(open=tuple(wires), stop=scope.stop), weight, self.logarithmic, square_root(states.rho))
+            else Infidelity(
+                Reading(open=tuple(wires), stop=scope.stop), weight, self.logarithmic, square_root(states.rho)
+            )
             for wires, states in parts
         ]
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from qneuron import limits
 from qneuron.engine.plan import equal_shares
@@ -139,7 +138,8 @@ def _mapped(table: Mapping[str, Any], inputs: States, dims: tuple[int, ...]) -> 
         return {"copies": count}, States(dims, inputs.factors * count)
     matrix = gate_matrix(checked("gate", table["gate"], Name)) if "gate" in table else given_unitary(table["matrix"])
     shape = math.prod(dims), math.prod(inputs.dims)
-    if matrix is None or matrix.shape != shape:
-        raise QneuronError(f"the map has shape {np.shape(matrix)}, and the outputs and inputs need {shape}.")
+    assert matrix is not None
+    if matrix.shape != shape:
+        raise QneuronError(f"the map has shape {matrix.shape}, and the outputs and inputs need {shape}.")
     mapped = inputs.kets @ matrix.T if inputs.pure else matrix @ inputs.rho @ dagger(matrix)
     return dict(table) if "gate" in table else {"matrix": matrix}, States(dims, [mapped])

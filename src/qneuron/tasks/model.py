@@ -93,7 +93,7 @@ class Model(Spec, frozen=True):
 
         New inputs need their targets, unless the task's are a map of its inputs or one for all.
         """
-        return score(self.task if inputs is None and targets is None else self.task.on(inputs, targets), Device(device))
+        return score(self.task.on(inputs, targets), Device(device))
 
     def unitaries(self) -> dict[str, Array]:
         """Each named op's full unitary, or a switch's stack of them."""

@@ -1,7 +1,7 @@
 """A task's cost as a function of its weights: values, gradients and residuals."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,9 @@ class Objective:
             self.shares = equal_shares(len(inputs))
         self.readout = Readout(task.network, terms, means=not each_sample)
         self._pooled = task.require_cost().pooled and task.network.drops_runs
-        self.plan: Plan = plan(Job(task.network, inputs, self.readout.readings, self.shares, self.space, device, batch, points))
+        self.plan: Plan = plan(
+            Job(task.network, inputs, self.readout.readings, self.shares, self.space, device, batch, points)
+        )
         self._simulator: Simulator | None = None
 
     @property
@@ -81,7 +83,7 @@ class Objective:
             for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
                 if readout.readings[number].mean:
                     costs, seeds[number] = term.score(normalised, _ALL)
-                    cost += self._mean(term, costs, shares)
+                    cost += float(self._mean(term, costs, shares))
                     continue
                 costs, slope = term.score(normalised, picked)
                 if kept is None:
@@ -100,7 +102,7 @@ class Objective:
             if barrier is not None and readout.success is not None:
                 added, push, kept_enough = barrier.penalty(values[readout.success][:, 0], picked, shares)
                 if push is not None:
-                    penalty, seeds[readout.success] = penalty + added, seeds[readout.success] + push[:, None]
+                    penalty, seeds[readout.success] = penalty + float(added), seeds[readout.success] + push[:, None]
                 feasible &= kept_enough
             part = simulator.backward(seeds)
             gradient = part if gradient is None else gradient + part
@@ -115,7 +117,7 @@ class Objective:
         With `shots`, both are estimated from that many runs for each expectation.
         """
         totals, success = self._totals(points, rows, shots, rng)
-        cost = sum(total / (np.maximum(norm, 1e-100) if self._pooled else 1) for total, norm in totals)
+        cost: Any = sum(total / (np.maximum(norm, 1e-100) if self._pooled else 1) for total, norm in totals)
         return cost + self._offset, success
 
     def judge(self, point: Array) -> tuple[float, bool]:
@@ -134,7 +136,9 @@ class Objective:
         parts = []
         for term, normalised, kept in readout.normalised(values):
             residuals, slopes = term.residuals(normalised, _ALL)
-            shares = self.shares * kept[:, 0] / (self.shares @ kept) if self._pooled and kept is not None else self.shares
+            shares = (
+                self.shares * kept[:, 0] / (self.shares @ kept) if self._pooled and kept is not None else self.shares
+            )
             roots = np.sqrt(shares)
             slopes = slopes * (roots[:, None] if kept is None else roots[:, None] / kept)
             parts.append((residuals * roots, slopes, normalised))
@@ -172,7 +176,7 @@ class Objective:
     ) -> tuple[list[tuple[Array, Array]], Array | None]:
         """For each term, its weighted sum and the sum of those weights; and each sample's chance of success."""
         readout, successes = self.readout, []
-        totals: list[tuple[Array, Array]] = [(0.0, 0.0)] * len(readout.terms)  # type: ignore[list-item]
+        totals: list[tuple[Any, Any]] = [(0.0, 0.0)] * len(readout.terms)
         for picked, shares in self._batches(rows):
             values = self.simulator.forward(points)
             success = None if readout.success is None else values[readout.success][..., 0].copy()

@@ -90,7 +90,9 @@ class Outputs:
             known = States.from_digits(cases[:, 1:], self.dims[:done])
             probes = tuple(Probe((wire,), factor) for wire, factor in zip(self.wires, known.factors, strict=False))
             reading = Reading(probes, self.wires[done:stop], "diagonal")
-            job = Job(self._network, self._inputs.take(cases[:, 0]), [reading], equal_shares(len(cases)), None, self._device)
+            job = Job(
+                self._network, self._inputs.take(cases[:, 0]), [reading], equal_shares(len(cases)), None, self._device
+            )
             totals = read(job)[0].clip(min=0).cumsum(1)[which]
             drawn = (totals < rng.random((len(rows), 1)) * totals[:, -1:]).sum(1)
             digits = np.c_[digits, np.stack(np.unravel_index(drawn, self.dims[done:stop]), axis=-1)]

@@ -18,7 +18,9 @@ DENSE_QUBITS = 3
 _JOINED = 1 << 16
 
 
-def string_readings(strings: Sequence[str], wires: Sequence[str], stop: int | None) -> Iterator[tuple[Reading, list[str]]]:
+def string_readings(
+    strings: Sequence[str], wires: Sequence[str], stop: int | None
+) -> Iterator[tuple[Reading, list[str]]]:
     """Readings that cover some Pauli strings, each with the strings of its values. Each keeps a small light cone."""
     supports: dict[tuple[int, ...], list[str]] = {}
     for string in strings:

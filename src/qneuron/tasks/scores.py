@@ -38,19 +38,25 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
 def score(task: Task, device: Device = HOST) -> Scores:
     """The scores of a task's network at its own values."""
     cost, samples = task.require_cost(), task.samples
-    joint = isinstance(cost, FidelityCost) and not cost.logarithmic and (not cost.local or len(task.network.outputs) == 1)
+    joint = (
+        isinstance(cost, FidelityCost) and not cost.logarithmic and (not cost.local or len(task.network.outputs) == 1)
+    )
     means, parts, successes = _term_scores(task, task.terms, device)
     fidelity = fidelities = None
     if samples.targets is not None and (cost.needs_targets or task.data.targets is not None):
         try:
-            misses, each, _ = (means, parts, None) if joint else _term_scores(task, FidelityCost().terms(task.scope), device)
+            misses, each, _ = (
+                (means, parts, None) if joint else _term_scores(task, FidelityCost().terms(task.scope), device)
+            )
             fidelity, fidelities = min(max(1 - misses[0], 0.0), 1.0), (1 - each[0]).clip(0, 1)
         except TooLarge:
             pass
     costs = np.sum(parts, axis=0)
     least = 0.0 if all(each.needs_targets for each in (cost, *cost.extra)) else -np.inf  # Rounding may dip below it.
     success = min(float(samples.shares @ successes), 1.0) if task.network.drops_runs else 1.0
-    return Scores(max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes)
+    return Scores(
+        max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes
+    )
 
 
 def _term_scores(task: Task, terms: list[Term], device: Device) -> tuple[list[float], list[Array], Array]:

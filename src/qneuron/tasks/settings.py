@@ -26,13 +26,13 @@ class Settings(Spec, frozen=True, kw_only=True):
     batch: Annotated[int, Meta(ge=1, description="Samples drawn for each step.")] | None = None
     gradient: Annotated[Literal["exact", "differences"], Meta(description="How to take the gradient.")] = "exact"
     width: Annotated[float, Meta(gt=0, description="How far differences and spsa probe to each side.")] | None = None
-    shots: Annotated[int, Meta(ge=1, le=10**15, description="Estimate each expectation from this many runs.")] | None = (
-        None
-    )
+    shots: (
+        Annotated[int, Meta(ge=1, le=10**15, description="Estimate each expectation from this many runs.")] | None
+    ) = None
     validation: Annotated[float, Meta(gt=0, lt=1, description="The share of samples to hold out.")] | None = None
-    patience: Annotated[int, Meta(ge=1, description="Steps without a better validation cost before stopping.")] | None = (
-        None
-    )
+    patience: (
+        Annotated[int, Meta(ge=1, description="Steps without a better validation cost before stopping.")] | None
+    ) = None
     folds: Annotated[int, Meta(ge=2, description="Choose the number of steps by cross-validation.")] | None = None
     device: Annotated[Literal["cpu", "gpu"], Meta(description="Where to compute.")] = "cpu"
     precision: Annotated[Literal["double", "single"], Meta(description="The precision while training.")] = "double"

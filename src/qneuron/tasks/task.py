@@ -97,18 +97,24 @@ class Task(Spec, frozen=True):
         return self.cost
 
     def on(self, inputs: Any = None, targets: Any = None, weights: Any = None) -> "Task":
-        """The task on other data. New inputs need their targets, unless these are a map of the inputs or one for all."""
+        """The task on other data. New inputs need targets, unless those are a map of the inputs or one for all."""
+        if inputs is None and targets is None and weights is None:
+            return self
         if inputs is None:
             kept = self.data.targets if targets is None else targets
             return self.replace(data=Data(self.data.inputs, kept, self.data.weights if weights is None else weights))
         if targets is None and self.data.targets is not None:
             if not is_map(self.data.targets) and not len(self.samples.targets or ()) == 1 < len(self.samples):
-                raise QneuronError("the task lists a target for each of its own inputs, so new inputs need targets too.")
+                raise QneuronError(
+                    "the task lists a target for each of its own inputs, so new inputs need targets too."
+                )
             targets = self.data.targets
         for cost in () if self.cost is None else (self.cost, *self.cost.extra):
             listed = cost.targets is not None and not is_map(cost.targets) and len(self._scoped(cost)[1].targets) > 1
             if listed or cost.for_rows(np.arange(1)) != cost:
-                raise QneuronError("the cost lists a value for each of the task's own inputs. Write a task for new ones.")
+                raise QneuronError(
+                    "the cost lists a value for each of the task's own inputs. Write a task for new ones."
+                )
         return self.replace(data=Data(inputs, targets, weights))
 
     def subset(self, rows: Array) -> "Task":
@@ -150,7 +156,9 @@ class Task(Spec, frozen=True):
         targets: States | None = None
         if extra.targets is not None:
             with at("targets"):
-                written, targets = settle_targets(extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar)
+                written, targets = settle_targets(
+                    extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar
+                )
             extra = extra._trusting(targets=written)
         elif samples.targets is not None and set(wires) <= set(network.outputs):
             targets = samples.targets.marginal([network.outputs.index(wire) for wire in wires])

@@ -69,4 +69,6 @@ class Checkpoint:
         from hashlib import sha256
 
         table = self._task._trusting(train=Settings()).to_table()
-        return sha256(msgspec.json.encode(table, enc_hook=lambda array: sha256(array.tobytes()).hexdigest())).hexdigest()
+        return sha256(
+            msgspec.json.encode(table, enc_hook=lambda array: sha256(array.tobytes()).hexdigest())
+        ).hexdigest()

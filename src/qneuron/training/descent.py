@@ -17,6 +17,7 @@ from qneuron.training.slopes import Slopes
 
 LOOK_EVERY = 20
 """Noisy steps between exact costs."""
+_DEEP = 1e-20  # A Pauli cost is the square of 1 − F, so where steps are this quick it is taken further than its goal.
 
 
 class Outcome(Stateful):
@@ -53,7 +54,7 @@ class Descent(Stateful):
         if self.optimizer.step():
             outcome.steps += 1
             self._note(last=outcome.steps == self._setup.settings.max_steps)
-        elif isinstance(self.optimizer, LevenbergMarquardt):
+        elif isinstance(self.optimizer, LevenbergMarquardt) and outcome.cost > self._setup.goal:
             self._hand_over()
         else:
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
@@ -97,9 +98,14 @@ class Descent(Stateful):
         score = cost
         if setup.validation is not None:
             outcome.scores.append(score := setup.validation.judge(point)[0])
-            outcome.done |= outcome.steps - outcome.best_step >= (setup.settings.patience or 0) and outcome.point is not None
+            outcome.done |= (
+                outcome.steps - outcome.best_step >= (setup.settings.patience or 0) and outcome.point is not None
+            )
         # A laboratory cannot look at the exact cost, so with shots the last point is the result, not the luckiest.
         if feasible and (score < outcome.score or (setup.settings.shots and setup.validation is None)):
             outcome.point, outcome.cost, outcome.score, outcome.best_step = point, cost, score, outcome.steps
             outcome.done = last
-        outcome.done |= feasible and cost <= setup.goal
+        goal = setup.goal
+        if isinstance(optimizer, LevenbergMarquardt) and setup.settings.stop_at is None and setup.squares:
+            goal = _DEEP
+        outcome.done |= feasible and cost <= goal

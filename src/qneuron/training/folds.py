@@ -30,6 +30,8 @@ def best_steps(task: Task, settings: Settings) -> tuple[int, float]:
             while descent.outcome.steps < steps and descent.advance():
                 pass
             going |= not descent.outcome.done
-        best = min(best, (float(np.mean([held.judge(descent.optimizer.point)[0] for descent, held in descents])), steps))
+        best = min(
+            best, (float(np.mean([held.judge(descent.optimizer.point)[0] for descent, held in descents])), steps)
+        )
         steps += stride
     return best[1], best[0]

@@ -7,8 +7,7 @@ from qneuron.tasks.barrier import Barrier
 from qneuron.tasks.objective import Evaluation, Objective
 from qneuron.training.optimizer import Optimizer
 
-_WINDOW = 10
-_SETTLED = 1e-9  # The share of the cost above its floor that `_WINDOW` steps must remove.
+_SETTLED = {10: 1e-9, 100: 1e-5}  # The share of the cost above its floor that so many steps must remove.
 _ENTRIES = 1 << 16  # Numbers in the remembered steps, past which fewer are kept.
 
 
@@ -50,6 +49,7 @@ class LBFGS(Optimizer):
         slope, length = float(gradient.dot(direction)), 1.0
         if (size := math.sqrt(direction.dot(direction))) > self._reach:
             length = self._reach / size
+            self.scale *= length
         for _ in range(30):
             if not -slope * length > self._noise * max(abs(merit), 0.01):
                 break
@@ -97,8 +97,13 @@ class LBFGS(Optimizer):
         self.inverse[...] = 0
 
     def _settled(self) -> bool:
-        merits = self.merits = self.merits[-_WINDOW - 1 :]
-        return len(merits) > _WINDOW and merits[0] - merits[-1] < _SETTLED * abs(merits[-1] - self._floor)
+        merits = self.merits
+        del merits[: -max(_SETTLED) - 1]
+        gap = abs(merits[-1] - self._floor)
+        for steps, share in _SETTLED.items():
+            if len(merits) > steps and merits[-steps - 1] - merits[-1] < share * gap:
+                return True
+        return False
 
     def _evaluate(self, point: Array) -> Evaluation:
         self.evaluations += 1

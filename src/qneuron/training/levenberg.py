@@ -29,7 +29,7 @@ class LevenbergMarquardt(Optimizer):
         wide = len(jacobian) <= jacobian.shape[1]
         gram = jacobian.dot(jacobian.T) if wide else jacobian.T.dot(jacobian)
         side, diagonal = -residuals if wide else -residuals.dot(jacobian), gram.reshape(-1)[:: len(gram) + 1]
-        size, added = max(float(residuals.dot(residuals)), 1e-15), 0.0
+        size, added = max(float(residuals.dot(residuals)), 1e-13), 0.0
         for _ in range(8):
             diagonal += self.damping * size - added
             added = self.damping * size

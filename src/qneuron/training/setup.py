@@ -26,9 +26,9 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "spsa": {"max_steps": 6000, "rate": 0.02, "momentum": 0.9, "width": 0.02},
 }
 _WITH_SHOTS: dict[str, dict[str, Any]] = {
-    "momentum": {"max_steps": 300, "rate": 0.03, "width": 0.3},
-    "adam": {"max_steps": 300, "rate": 0.05, "width": 0.3, "batch": 1},
-    "spsa": {"max_steps": 5000, "rate": 0.02, "width": 0.05},
+    "momentum": {"max_steps": 1000, "rate": 0.02, "width": 0.3},
+    "adam": {"max_steps": 1000, "rate": 0.03, "width": 0.3, "batch": 1},
+    "spsa": {"max_steps": 12_000, "rate": 0.015, "width": 0.05},
 }
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
@@ -51,6 +51,8 @@ class Setup:
         self.space: Space = self._kept["space"]
         self.floor: float = self._kept["floor"]
         self._objectives: dict[Any, Objective] = {}
+        self.squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
+        """Whether the cost is a plain sum of squares."""
         self.optimizer = self._optimizer(settings)
         self.exact = self.optimizer in ("lm", "lbfgs")
         self.settings = self._filled(settings)
@@ -103,9 +105,10 @@ class Setup:
         if settings.first_order_keys:
             return "spsa" if settings.shots is not None and settings.gradient == "exact" else "adam"
         task, limit = self.task, _JACOBIAN_ENTRIES[settings.optimizer]
-        squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
         plain = self.device.on_host and not self.device.single
-        if settings.optimizer == "auto" and not (squares and plain and self.held_out is None and not settings.folds):
+        if settings.optimizer == "auto" and not (
+            self.squares and plain and self.held_out is None and not settings.folds
+        ):
             return "lbfgs"
         rows = sum(term.reading.count if isinstance(term, Distance) else 1 for term in task.terms)
         if plain and rows * self.space.size <= limit:

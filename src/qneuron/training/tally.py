@@ -19,6 +19,7 @@ _STEP_SECONDS = 5e-5  # What a step takes besides its plan.
 _ALIKE = 1e-6
 # A trap can catch most starts, so agreement takes many, and more for each other value that starts have ended at.
 _AGREEING, _FEWEST, _PER_VALUE = 3, 12, 8
+_CHEAP = 0.5  # Planned seconds within which twice as many starts are asked for.
 
 
 class Tally(Stateful):
@@ -55,18 +56,21 @@ class Tally(Stateful):
             return "reached"
         if self._agreed():
             return "agreed"
-        planned = self.evaluations * (setup.main.plan.seconds + _STEP_SECONDS)
-        out_of_time = setup.settings.restarts is None and planned > _BUDGET and self.best.point is not None
+        out_of_time = setup.settings.restarts is None and self._planned() > _BUDGET and self.best.point is not None
         return "exhausted" if len(self.scores) >= self.most or out_of_time else None
+
+    def _planned(self) -> float:
+        """The seconds spent, by the plan's estimate: a clock would make the result depend on the machine's load."""
+        return self.evaluations * (self._setup.main.plan.seconds + _STEP_SECONDS)
 
     def _agreed(self) -> bool:
         if len(self.scores) < _FEWEST or self.best.point is None:
             return False
         scores = sorted(self.scores)
-        if self._setup.validation is not None or scores[_AGREEING - 1] - scores[0] > _ALIKE * min(1, scores[0] - self._setup.floor + 1e-3):
+        if scores[_AGREEING - 1] - scores[0] > min(_ALIKE, 1e-3 * (scores[0] - self._setup.floor)):
             return False
         others = sum(after - before > 10 * _ALIKE for before, after in itertools.pairwise(scores))
-        enough = len(scores) >= _FEWEST + _PER_VALUE * min(others, 4)
+        enough = len(scores) >= _FEWEST * (2 if self._planned() < _CHEAP else 1) + _PER_VALUE * min(others, 4)
         return enough and all(abs(self.best.cost - baseline) > _ALIKE for baseline in self._baselines)
 
     @cached_property

@@ -30,8 +30,8 @@ class Progress(NamedTuple):
     """Where a run is. `start` counts from 1, and `best` is the lowest cost of any start so far."""
 
     start: int
-    most_starts: int
     step: int
+    most_steps: int
     cost: float
     best: float
 
@@ -110,7 +110,7 @@ def fit(
         with suppress(KeyboardInterrupt):
             for outcome in outcomes:
                 if progress is not None:
-                    progress(_progress(search, outcome))
+                    progress(_progress(search, setup, outcome))
                 if checkpoint is not None:
                     checkpoint.keep(asked, search.snapshot, now=interrupts.asked)
                 if interrupts.asked:
@@ -136,9 +136,10 @@ def _outcomes(search: Search, settings: Settings, given: "Executor | None", stac
     return search.run_on(*stack.enter_context(executor_for(settings, given)))
 
 
-def _progress(search: Search, outcome: Outcome) -> Progress:
+def _progress(search: Search, setup: Setup, outcome: Outcome) -> Progress:
     tally, cost = search.tally, outcome.history[-1] if outcome.history else outcome.cost
-    return Progress(len(tally.scores) + 1, tally.most, outcome.steps, cost, min(tally.best.cost, outcome.cost))
+    best = min(tally.best.cost, outcome.cost)
+    return Progress(len(tally.scores) + 1, outcome.steps, setup.settings.max_steps or 0, cost, best)
 
 
 def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: float | None, began: float) -> Fit:

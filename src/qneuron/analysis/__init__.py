@@ -1,0 +1,1 @@
+"""Understanding a trained network: explain, simplify, sweep and landscape."""

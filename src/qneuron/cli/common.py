@@ -1,0 +1,61 @@
+"""What the verbs share: reading their arguments, and printing their results."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+import msgspec
+
+from qneuron.errors import QneuronError, at
+from qneuron.files import check_writable
+from qneuron.tasks.model import Model, load
+from qneuron.tasks.task import Task
+
+STATES_HELP = "Labels with commas between them, basis, axis, haar, a file, or a table such as '{ random = 16 }'."
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+device_option = click.option("--device", type=click.Choice(["cpu", "gpu"]), default="cpu", help="Where to compute.")
+
+
+def open_task(path: str) -> Task:
+    """The task of a task file, a model file or a built-in example."""
+    subject = load(path)
+    return subject.task if isinstance(subject, Model) else subject
+
+
+def open_model(path: str) -> Model:
+    """A model, or a task whose ops all have values."""
+    subject = load(path)
+    with at(path):
+        return subject if isinstance(subject, Model) else Model(subject)
+
+
+def check_output(output: str | None, source: str) -> None:
+    """Fail at once if `output` cannot be written, or is the file that is being read."""
+    if output is not None:
+        if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
+            raise QneuronError(f"writing {output} would destroy the file that is being read. Give another name.")
+        check_writable(output)
+
+
+def states(text: str | None) -> Any:
+    """A set of states from the command line, in the form that a task file would give it."""
+    if text is None or text in ("basis", "axis", "haar"):
+        return text
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            return tomllib.loads(f"states = {text}")["states"]
+        except (ValueError, RecursionError):
+            raise QneuronError(f"{text!r:.60} is not a TOML table, such as {{ random = 16, seed = 1 }}.") from None
+    return {"file": text} if "." in text or "/" in text else [label.strip() for label in text.split(",")]
+
+
+def emit(as_json: bool, result: Callable[[], Mapping[str, Any]], text: Callable[[], str]) -> None:
+    """Print a result as JSON or as text. Only the one that is printed is computed."""
+    click.echo(msgspec.json.encode(result(), enc_hook=_listed).decode() if as_json else text())
+
+
+def _listed(value: Any) -> Any:
+    return {"re": value.real.tolist(), "im": value.imag.tolist()} if value.dtype.kind == "c" else value.tolist()

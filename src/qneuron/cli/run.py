@@ -1,0 +1,88 @@
+"""`qneuron run`."""
+
+import math
+from collections import Counter
+from typing import Any, Literal
+
+import click
+import numpy as np
+
+from qneuron.cli.common import STATES_HELP, check_output, device_option, emit, json_option, open_model, states
+from qneuron.display.summary import input_names, more_inputs, number, table
+from qneuron.errors import listed
+from qneuron.export.arrays import write_npz
+from qneuron.states.labels import basis_label, digits_label
+from qneuron.states.linalg import Array
+from qneuron.tasks.outputs import Outputs
+
+_LISTED = 8
+_PRINTED = 1 << 20  # Probabilities past which only the views that were asked for are printed.
+
+
+@click.command("run")
+@click.argument("model")
+@click.option("--inputs", metavar="STATES", help=f"{STATES_HELP} Default: the task's own.")
+@click.option("-o", "--output", metavar="OUT.npz", help="Write success, and rho or what is asked for below.")
+@click.option("--kets", is_flag=True, help="Give the output kets, of shape (sample, d).")
+@click.option("--marginals", is_flag=True, help="Give each output wire's density matrices.")
+@click.option("--samples", type=int, metavar="SHOTS", help="Give measured outcomes, of shape (sample, shot, wire).")
+@click.option("--seed", type=int, help="The seed for --samples. Default: drawn anew.")
+@device_option
+@json_option
+def command(
+    model: str,
+    inputs: str | None,
+    output: str | None,
+    kets: bool,
+    marginals: bool,
+    samples: int | None,
+    seed: int | None,
+    device: Literal["cpu", "gpu"],
+    as_json: bool,
+) -> None:
+    """Apply a model, or a task whose ops all have values, to some inputs."""
+    check_output(output, model)
+    trained, given = open_model(model), states(inputs)
+    outputs = trained.run(given, device=device)
+    views: dict[str, Array] = {}
+    if kets:
+        views["kets"] = outputs.kets
+    if marginals:
+        views |= {f"marginal_{wire}": rho for wire, rho in outputs.marginals.items()}
+    if samples is not None:
+        seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
+        views |= {"samples": outputs.sample(samples, seed), "seed": np.array(seed)}
+    if output is not None:
+        write_npz(output, (views or {"rho": outputs.rho}) | {"success": outputs.success})
+    narrow = not views or len(outputs) * math.prod(outputs.dims) <= _PRINTED
+
+    def result() -> dict[str, Any]:
+        probabilities = outputs.probabilities if narrow else None
+        found = {"outputs": outputs.wires, "probabilities": probabilities, "success": outputs.success}
+        return found | (views if output is None else {"file": output})
+
+    names = input_names(trained.task.data.inputs if given is None else given, len(outputs), trained.network)
+    emit(as_json, result, lambda: _text(outputs, names, views) + f"\nsaved {output}" * (output is not None))
+
+
+def _text(outputs: Outputs, names: list[str], views: dict[str, Array]) -> str:
+    rows = [("input", f"outcomes on {listed(outputs.wires)}")]
+    for row, name in enumerate(names):
+        parts = _outcomes(outputs, views, row)
+        kept = f"  (success {number(outputs.success[row])})" * bool(outputs.success.min() < 1)
+        rows.append((name, "  ".join(parts[:_LISTED]) + "  ..." * (len(parts) > _LISTED) + kept))
+    return table(rows) + more_inputs(len(outputs))
+
+
+def _outcomes(outputs: Outputs, views: dict[str, Array], row: int) -> list[str]:
+    """One input's counts, amplitudes, marginals or probabilities: the largest few, and one more if there is one."""
+    if "samples" in views:
+        counts = Counter(digits_label(digits, outputs.dims) for digits in views["samples"][row].tolist())
+        return [f"{label}: {count:,}" for label, count in counts.most_common(_LISTED + 1)]
+    if views and "kets" not in views:
+        return [f"{wire}: {rho[row].diagonal().real.round(4).tolist()}" for wire, rho in outputs.marginals.items()]
+    values = (views["kets"] if views else outputs.probabilities)[row].round(6) + 0
+    places = np.flatnonzero(values)
+    if len(places) > _LISTED:
+        places = places[np.argsort(-np.abs(values[places]), kind="stable")[: _LISTED + 1]]
+    return [f"{basis_label(place, outputs.dims)}: {values[place]:g}" for place in places.tolist()]

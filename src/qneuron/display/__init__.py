@@ -1,0 +1,1 @@
+"""Diagrams, summaries, plots and reports."""

@@ -1,0 +1,1 @@
+"""Whole jobs: autoencoders, a classifier, Hopfield memory, a photonic chip, and the papers' experiments."""

@@ -1,0 +1,50 @@
+"""What a network uses: wires, weights, and what passes between its parties."""
+
+import math
+
+import msgspec
+
+from qneuron.engine.weights import Space
+from qneuron.network.actions import Load, Measure
+from qneuron.network.network import Network
+from qneuron.network.open_ops import Postselect, Send
+
+
+class Resources(msgspec.Struct, frozen=True):
+    """Counts for a whole network. A wire of dimension d counts as log₂ d bits or qubits."""
+
+    wires: int
+    ops: int
+    weights: int
+    """The real numbers that training can change."""
+    measurements: int
+    bits_sent: float
+    qubits_sent: float
+    shared_states: int
+    """Prepared states that span parties."""
+    postselections: int
+    joint_postselections: int
+    """Those of them that span parties, and so need messages of their own."""
+
+
+def resources(network: Network) -> Resources:
+    """Count what a network uses."""
+    sent = {"classical": 0.0, "quantum": 0.0}
+    shared = joint = 0
+    for op, actions, holders in zip(network.ops, network.op_actions, network.holders, strict=True):
+        held = dict(zip(op.touched, holders, strict=False))
+        if isinstance(op, Send):
+            sent[op.channel] += sum(math.log2(network.wires[wire]) for wire in op.wires if held[wire] != op.to)
+        shared += sum(isinstance(action, Load) and len(set(map(held.get, action.wires))) > 1 for action in actions)
+        joint += isinstance(op, Postselect) and len(set(holders)) > 1
+    return Resources(
+        wires=len(network.wires),
+        ops=len(network.ops),
+        weights=Space(network).freedom,
+        measurements=sum(len(action.wires) for action in network.actions if isinstance(action, Measure)),
+        bits_sent=sent["classical"],
+        qubits_sent=sent["quantum"],
+        shared_states=shared,
+        postselections=sum(isinstance(op, Postselect) for op in network.ops),
+        joint_postselections=joint,
+    )
