@@ -1,0 +1,73 @@
+"""All of a task's examples and labels as one superposition, on which Cao et al. train."""
+
+import itertools
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import QneuronError, at
+from qneuron.network.op import check_qubits
+from qneuron.states.linalg import Array
+from qneuron.states.stack import States, is_basis
+from qneuron.tasks.costs import FidelityCost, ObservableCost
+from qneuron.tasks.data import Data
+from qneuron.tasks.task import Task
+
+_MOST_WIRES = 24
+_MOST_JOINT_LABELS = 10
+
+
+def superposed(task: Task) -> Task:
+    """A task on bit strings, posed on the one state Σ √weight |input⟩|label⟩.
+
+    Each output `y` gets a wire `y.label`, which no op touches. The cost is 1 − accuracy, and the accuracy is
+    (1 + ⟨ZZ⟩)/2 between the two. Several outputs must all match their labels, unless the task's cost is `local`.
+
+    >>> from qneuron import load_task
+    >>> posed = superposed(load_task("xnor"))
+    >>> posed.network.outputs, posed.samples.inputs.kets.real
+    (('y', 'y.label'), array([[0. , 0.5, 0.5, 0. , 0.5, 0. , 0. , 0.5]]))
+    """
+    if not isinstance(task, Task):
+        raise QneuronError(f"superposed takes a Task, not {task!r:.60}. Read a file with load_task.")
+    network, cost = task.network, task.require_cost()
+    with at("superposed"):
+        if cost.kind != "fidelity" or cost.extra:
+            raise QneuronError('one superposition measures accuracy alone. Use kind = "fidelity", with no extra costs.')
+        assert isinstance(cost, FidelityCost)
+        check_qubits([*network.inputs, *network.outputs], network.wires, "accuracy from ⟨ZZ⟩")
+        labels = [f"{wire}.label" for wire in network.outputs]
+        for label in network.wires.keys() & labels:
+            raise QneuronError(f"the wire {label!r} is needed for a label. Rename yours.")
+        labelled = network.replace(inputs=[*network.inputs, *labels], outputs=[*network.outputs, *labels])
+        validation = None if task.validation is None else Data(_state(task.validation))
+        errors = ObservableCost(_errors(len(labels), cost.local), min_success=cost.min_success)
+        return Task(labelled, Data(_state(task), validation=validation), errors, task.train)
+
+
+def _state(task: Task) -> States:
+    samples, targets = task.samples, task.scope.targets
+    wires = len(samples.inputs.dims) + len(targets.dims)
+    limits.require_at_most(wires, _MOST_WIRES, "wires of inputs and labels", "Train on the list of examples.")
+    places = (_places(samples.inputs, "input") << len(targets.dims)) + _places(targets, "target")
+    return States([2] * wires, [np.sqrt(np.bincount(places, samples.shares, 2**wires))[None]])
+
+
+def _places(states: States, what: str) -> Array:
+    """Each basis state's place in counting order."""
+    places = np.zeros(len(states), int)
+    for factor in states.factors:
+        if not is_basis(factor):
+            raise QneuronError(f"every {what} must be a string of bits. Train on the list of examples.")
+        places = places * factor.shape[1] + np.abs(factor).argmax(1)
+    return places
+
+
+def _errors(count: int, local: bool) -> dict[str, float]:
+    """1 − the product of (1 + ZZ)/2 over the outputs, or with `local` 1 − their mean, as Pauli strings."""
+    if local:
+        halves = ["I" * place + "Z" + "I" * (count - place - 1) for place in range(count)]
+        return {"II" * count: 0.5} | {half * 2: -0.5 / count for half in halves}
+    limits.require_at_most(count, _MOST_JOINT_LABELS, "outputs", "Score each by itself, with local = true.")
+    strings = {"".join(half) * 2: -(0.5**count) for half in itertools.product("IZ", repeat=count)}
+    return strings | {"II" * count: 1 - 0.5**count}
