@@ -7,6 +7,7 @@ from .bounds.floors import Bound as Bound
 from .bounds.floors import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
+from .display.optics import draw_optics as draw_optics
 from .display.summary import describe as describe
 from .errors import QneuronError as QneuronError
 from .export.optics.compile import to_optics as to_optics

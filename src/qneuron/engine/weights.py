@@ -79,6 +79,8 @@ class Space:
     def columns(self, name: str) -> Array:
         """Which columns of the full unitary an isometry holds."""
         weight = self.weights[name]
+        if isinstance(weight.action, Fire):
+            return np.arange(1)
         dims = [self.dims[wire] for wire in weight.action.wires]
         cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
         return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()

@@ -8,16 +8,17 @@ import numpy as np
 from qneuron.engine.device import Device
 from qneuron.states.linalg import Array
 from qneuron.tasks.state import Stateful
-from qneuron.training.first_order import Adam, Momentum
+from qneuron.training.first_order import FirstOrder
 from qneuron.training.lbfgs import LBFGS
 from qneuron.training.levenberg import LevenbergMarquardt
 from qneuron.training.optimizer import Optimizer
 from qneuron.training.setup import Setup
 from qneuron.training.slopes import Slopes
+from qneuron.training.strides import Adam, Momentum
 
 LOOK_EVERY = 20
 """Noisy steps between exact costs."""
-_DEEP = 1e-20  # A Pauli cost is the square of 1 − F, so where steps are this quick it is taken further than its goal.
+_DEEP = 1e-20  # A Pauli cost is the square of 1 − F, so it is taken this far past its goal if that comes quickly.
 
 
 class Outcome(Stateful):
@@ -41,6 +42,7 @@ class Descent(Stateful):
     def __init__(self, setup: Setup, number: int) -> None:
         self._setup, self.number = setup, number
         self.outcome = Outcome()
+        self.reached_at = math.inf
         self.handed_over = False
         """Whether Levenberg-Marquardt has stalled, and L-BFGS has taken its place."""
         self.optimizer = self._first_optimizer(np.random.default_rng([setup.seed, number]))
@@ -54,7 +56,7 @@ class Descent(Stateful):
         if self.optimizer.step():
             outcome.steps += 1
             self._note(last=outcome.steps == self._setup.settings.max_steps)
-        elif isinstance(self.optimizer, LevenbergMarquardt) and outcome.cost > self._setup.goal:
+        elif isinstance(self.optimizer, LevenbergMarquardt):
             self._hand_over()
         else:
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
@@ -66,19 +68,22 @@ class Descent(Stateful):
         super().restore(state, device)
 
     def _first_optimizer(self, rng: np.random.Generator) -> Optimizer:
-        setup, space = self._setup, self._setup.space
+        setup, space, settings = self._setup, self._setup.space, self._setup.settings
         given, wide = setup.warm and self.number == 0, self.number % 4 == 3
         if setup.exact:
             point = space.random(rng, wide)
             kind = LevenbergMarquardt if setup.optimizer == "lm" else LBFGS
             return kind(setup.main, setup.device.xp.asarray(space.given(point) if given else point), setup.floor)
-        width = setup.settings.width if setup.by_differences else None
-        slopes = Slopes(setup.main, width, setup.settings.shots, simultaneous=setup.optimizer == "spsa")
+        width = settings.width if setup.by_differences else None
+        slopes = Slopes(setup.main, width, settings.shots, simultaneous=setup.optimizer == "spsa")
         coordinates = slopes.alphas.random(rng, wide)
         if given:
             coordinates = slopes.alphas.coordinates(space.given(slopes.alphas.point(coordinates)))
-        settings = setup.settings._trusting(optimizer=setup.optimizer)
-        return (Momentum if setup.optimizer == "momentum" else Adam)(slopes, coordinates, settings, rng)
+        assert settings.rate is not None and settings.momentum is not None
+        fade_over = settings.max_steps if settings.shots or setup.optimizer == "spsa" else None
+        rule = Momentum if setup.optimizer == "momentum" else Adam
+        stride = rule(len(coordinates), settings.rate, settings.momentum, fade_over)
+        return FirstOrder(slopes, stride, coordinates, settings.batch, rng)
 
     def _hand_over(self) -> None:
         stalled, self.handed_over = self.optimizer, True
@@ -105,7 +110,7 @@ class Descent(Stateful):
         if feasible and (score < outcome.score or (setup.settings.shots and setup.validation is None)):
             outcome.point, outcome.cost, outcome.score, outcome.best_step = point, cost, score, outcome.steps
             outcome.done = last
-        goal = setup.goal
-        if isinstance(optimizer, LevenbergMarquardt) and setup.settings.stop_at is None and setup.squares:
-            goal = _DEEP
-        outcome.done |= feasible and cost <= goal
+        if feasible and cost <= setup.goal:
+            self.reached_at = min(self.reached_at, float(outcome.steps))
+            polish = setup.exact and setup.squares and setup.settings.stop_at is None
+            outcome.done |= not polish or cost <= _DEEP or outcome.steps >= 3 * self.reached_at

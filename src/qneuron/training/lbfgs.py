@@ -51,7 +51,7 @@ class LBFGS(Optimizer):
             length = self._reach / size
             self.scale *= length
         for _ in range(30):
-            if not -slope * length > self._noise * max(abs(merit), 0.01):
+            if not -slope * length > self._noise * max(abs(merit), min(abs(merit) ** 0.5, 0.01)):
                 break
             trial = self._space.retract(self.point, direction if length == 1 else length * direction)
             evaluation = self._evaluate(trial)

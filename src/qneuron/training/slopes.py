@@ -32,16 +32,30 @@ class Slopes:
         if self._width is None:
             evaluation = self.objective.evaluate(device.xp.asarray(self.alphas.point(coordinates)), barrier, rows)
             return evaluation.cost, self.alphas.pull(device.get(evaluation.gradient))
+
+        def costs(points: Array) -> tuple[Array, Array]:
+            cost, success = self.objective.costs(device.xp.asarray(self.alphas.point(points)), rows, self._shots, rng)
+            if success is None:
+                return cost, cost
+            rare = 0.5 / self._shots if self._shots else 0  # A count of zero does not mean a chance of zero.
+            picked = slice(None) if rows is None else rows
+            return cost, cost + barrier.penalty(np.maximum(success, rare), picked, self.objective.shares[picked])[0]
+
         size, at_once = len(coordinates), self.objective.plan.job.points // 2
-        gradient, costs = np.zeros(size), []
+        gradient, means = np.zeros(size), []
         for start in range(0, 1 if self._simultaneous else size, at_once):
             directions = rng.choice([-1.0, 1.0], (1, size)) if self._simultaneous else np.eye(at_once, size, start)
-            probes = coordinates + self._width * np.concatenate([directions, -directions])
-            cost, success = self.objective.costs(device.xp.asarray(self.alphas.point(probes)), rows, self._shots, rng)
-            costs.append(cost.mean())
-            if success is not None:
-                rare = 0.5 / self._shots if self._shots else 0  # A count of zero does not mean a chance of zero.
-                picked = slice(None) if rows is None else rows
-                cost = cost + barrier.penalty(np.maximum(success, rare), picked, self.objective.shares[picked])[0]
-            gradient += (cost[:at_once] - cost[at_once:]) @ directions / (2 * self._width)
-        return float(np.mean(costs)), gradient
+            cost, merit = costs(probes(coordinates, directions, self._width))
+            means.append(cost.mean())
+            gradient += differences(merit, directions, self._width)
+        return float(np.mean(means)), gradient
+
+
+def probes(coordinates: Array, directions: Array, width: float) -> Array:
+    """The points `width` ahead along each direction, then those `width` behind."""
+    return coordinates + width * np.concatenate([directions, -directions])
+
+
+def differences(costs: Array, directions: Array, width: float) -> Array:
+    """The gradient along the directions, from the costs at their `probes`."""
+    return (costs[: len(directions)] - costs[len(directions) :]) @ directions / (2 * width)

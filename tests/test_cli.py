@@ -1,0 +1,90 @@
+"""The core verbs, as a user runs them."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import oracle
+import pytest
+
+import qneuron as qn
+
+
+def test_train_run_evaluate_show_and_export(cli):
+    trained = cli("train", "teleport", "-o", "m.qnn", "--seed", 7, "--json")
+    assert {"cost", "success", "stop", "steps", "evaluations", "seconds", "seed"} <= set(trained)
+    assert (trained["stop"], trained["seed"]) == ("reached", 7)
+
+    ran = cli("run", "m.qnn", "--inputs=1,-", "-o", "out.npz", "--json")
+    np.testing.assert_allclose(ran["probabilities"], [[0, 1], [0.5, 0.5]], atol=1e-8)
+    np.testing.assert_allclose(np.load("out.npz")["rho"][1], oracle.density("-"), atol=1e-8)
+    assert np.load("out.npz")["success"].tolist() == ran["success"] == [1, 1]
+
+    assert cli("evaluate", "m.qnn", "--inputs", "{ random = 9 }", "--json")["fidelity"] == pytest.approx(1)
+    assert cli("evaluate", "m.qnn", "--inputs=0,+", "--targets=1,0", "--json")["fidelities"] == pytest.approx(
+        [0, 0.5], abs=1e-8
+    )
+    assert "2 bits sent, 1 qubit sent" in cli("show", "m.qnn")
+
+    cli("export", "m.qnn", "--to", "npz", "-o", "u.npz")
+    names = ["psi", "a", "b"]
+    with np.load("u.npz") as unitaries:
+        gates = {
+            name: qn.Gate(wires, matrix=unitaries[name])
+            for name, wires in (("pair", names[1:]), ("encode", names[:2]), ("decode", names))
+        }
+    replay = qn.Network(["psi"], ["b"], [gates["pair"], gates["encode"], qn.Dephase(names[:2]), gates["decode"]])
+    np.testing.assert_allclose(oracle.run(replay, "r")[0], oracle.density("r"), atol=1e-8)
+
+
+def test_the_summary_shows_success_only_where_runs_are_dropped(cli):
+    assert "success" not in cli("train", "clone")
+    assert "success 0.745" in " ".join(cli("train", "distill").split())
+
+
+def test_train_never_overwrites_a_file_that_it_was_not_told_to(cli, tmp_path):
+    cli("train", "teleport")
+    cli("train", "teleport")
+    (tmp_path / "mine.toml").write_text(cli("examples", "xnor"))
+    assert "would destroy" in cli("train", "mine.toml", "-o", "mine.toml", code=2)
+    assert "would destroy" in cli("export", "teleport.qnn", "--to", "npz", "-o", "teleport.qnn", code=2)
+    assert sorted(os.listdir()) == ["mine.toml", "teleport-2.qnn", "teleport.qnn"]
+
+
+def test_a_task_whose_ops_have_values_runs_without_a_cost(cli, tmp_path):
+    ops = '[{ op = "gate", wires = ["a"], gate = "h" }, { op = "gate", wires = ["a", "b"], gate = "cx" }]'
+    (tmp_path / "bell.toml").write_text(f'[network]\ninputs = []\noutputs = ["a", "b"]\nops = {ops}')
+    assert "00: 0.5  11: 0.5" in cli("run", "bell.toml")
+    cli("run", "bell.toml", "--kets", "--marginals", "--samples", 5, "-o", "out.npz")
+    assert set(np.load("out.npz")) == {"kets", "marginal_a", "marginal_b", "samples", "seed", "success"}
+    assert "no cost" in cli("train", "bell.toml", code=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "teleprot"], "Did you mean 'teleport'?"),
+        (["train", "none.toml"], "no such file"),
+        (["run", "teleport"], "Train the task first"),
+        (["examples", "clon"], "Did you mean 'clone'?"),
+        (["train", "teleport", "--resume"], "no checkpoint"),
+        (["train", "teleport", "--max-steps=-1"], "max_steps = -1 will not do"),
+    ],
+)
+def test_bad_arguments_exit_2(cli, arguments, message):
+    assert message in cli(*arguments, code=2)
+
+
+def test_a_job_too_big_for_memory_exits_2_with_the_figure(cli, tmp_path):
+    task = '[network]\nbricks = { wires = 40, depth = 40 }\n[data]\ninputs = { random = 4 }\n[cost]\nkind = "fidelity"'
+    (tmp_path / "big.toml").write_text(task)
+    assert "TB of memory" in cli("train", "big.toml", code=2)
+
+
+def test_training_imports_no_heavy_library(tmp_path):
+    line = [sys.executable, "-X", "importtime", "-m", "qneuron", "train", "teleport"]
+    imports = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "numpy" in loaded
+    assert not loaded & {"scipy", "matplotlib", "rich", "cvxpy", "qiskit"}
