@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,10 +16,15 @@ MATRIX_SIDE = 4096
 """Rows of one op's matrix: twelve qubits."""
 RUS_DEPTH = 20
 SAMPLES = 10_000_000
-TASK_FILE_BYTES = 64 << 20
-FILE_BYTES = 8 << 30
-"""A data or model file, packed or unpacked."""
+NESTING = 32
+"""Levels of lists, tables, groups or cells inside one another."""
+TASK_FILE_BYTES = 32_000_000
+TEXT_FILE_BYTES = 1_000_000_000
+"""A table of numbers as text."""
+FILE_BYTES = 8_000_000_000
+"""Any other data file or a model file, packed or unpacked."""
 
+_BYTES_TO_CHECK = 64  # A number as it was stored, as a complex one, and in two working copies.
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -37,6 +43,18 @@ def require_memory(size: int, what: str, advice: str, available: int | None = No
     available = memory() if available is None else available
     if size > available:
         raise TooLarge(f"{what} needs {in_bytes(size)} of memory, and there is {in_bytes(available)}. {advice}")
+
+
+def require_array(shape: Sequence[int], itemsize: int = 16) -> None:
+    """Refuse an array that is too large to read and check, given only the shape that its file claims."""
+    entries = math.prod(map(int, shape))
+    require_at_most(entries * itemsize, FILE_BYTES, "bytes unpacked", "Split the file.")
+    require_memory(_BYTES_TO_CHECK * entries, f"reading {figure(entries)} numbers", "Use fewer states.")
+
+
+def require_nesting(depth: int) -> None:
+    """Refuse what lies this many levels deep, if that is past the limit."""
+    require_at_most(depth, NESTING, "levels of nesting", "Flatten it.")
 
 
 @cache

@@ -109,6 +109,8 @@ def _checked(array: Array, layout: str, dims: Sequence[int], repair: bool) -> Ar
     side = math.prod(dims)
     if layout == "density":
         stack = array[None] if array.ndim == 2 else array
+        if stack.ndim == 3 and stack.shape[1:] != (side, side):
+            stack = np.ascontiguousarray(np.moveaxis(stack, -1, 0))
         if stack.shape[1:] == (side, side):
             return check_densities(stack, repair)
     else:

@@ -1,0 +1,59 @@
+"""HDF5 files, and MATLAB's of version 7.3, which are HDF5 files that hold every array transposed."""
+
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import require
+from qneuron.states.linalg import Array
+from qneuron.states.readers.trees import Node, find, parsing
+
+_PART_NAMES = (("real", "imag"), ("re", "im"), ("r", "i"))
+
+
+def read_hdf5(file: IO[bytes], key: str | None) -> Array | list[Array]:
+    """The dataset at `key`."""
+    h5py = require("h5py", "hdf5")
+    with parsing("it is cut off, damaged, or not an HDF5 file. Save it again."), h5py.File(file) as root:
+        return find(_node(root, "/"), key)
+
+
+def _node(parent: Any, name: Any) -> Node:
+    item = parent[name]
+    if "MATLAB_sparse" in item.attrs:
+        return _sparse(item)
+    if hasattr(item, "keys"):
+        return {child: partial(_node, item, child) for child in item if not child.startswith("#")}
+    kind = item.attrs.get("MATLAB_class")
+    if "MATLAB_empty" in item.attrs:  # Its data is then its shape.
+        return np.empty((0, 0))
+    if kind == b"char":  # Its data is then the characters' codes.
+        return np.array("text")
+    array = _numbers(item)
+    if kind == b"cell":
+        return [partial(_node, parent, reference) for reference in array.ravel()]
+    return array if kind is None else array.T
+
+
+def _numbers(dataset: Any) -> Array:
+    limits.require_array(dataset.shape, dataset.dtype.itemsize)
+    array = np.asarray(dataset[()])
+    fields = {name.lower(): name for name in array.dtype.names or ()}
+    for real, imaginary in _PART_NAMES:
+        if fields.keys() == {real, imaginary}:
+            return array[fields[real]] + 1j * array[fields[imaginary]]
+    return array
+
+
+def _sparse(group: Any) -> Array:
+    """A matrix stored column by column: `jc` says where each column starts in `data`, and `ir` gives the rows."""
+    starts = _numbers(group["jc"]).astype(int)
+    shape = int(group.attrs["MATLAB_sparse"]), len(starts) - 1
+    limits.require_array(shape)
+    matrix = np.zeros(shape, complex)
+    if "data" in group:
+        values = _numbers(group["data"])
+        matrix[_numbers(group["ir"]), np.searchsorted(starts, np.arange(len(values)), side="right") - 1] = values
+    return matrix
