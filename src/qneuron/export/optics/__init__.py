@@ -1,0 +1,1 @@
+"""A network as optics for one photon: the paper's neuron module, or a Clements mesh."""
