@@ -7,13 +7,16 @@ from .bounds.floors import Bound as Bound
 from .bounds.floors import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
+from .display.landscape import plot_landscape as plot_landscape
 from .display.optics import draw_optics as draw_optics
 from .display.summary import describe as describe
 from .errors import QneuronError as QneuronError
+from .export.jax import JaxFunction as JaxFunction
 from .export.optics.compile import to_optics as to_optics
 from .export.pennylane import to_pennylane as to_pennylane
 from .export.qasm import to_qasm as to_qasm
 from .export.qiskit import to_qiskit as to_qiskit
+from .export.torch import TorchModule as TorchModule
 from .network.builders import bricks as bricks
 from .network.builders import layers as layers
 from .network.classical import classical as classical
@@ -25,6 +28,7 @@ from .network.open_ops import Postselect as Postselect
 from .network.open_ops import Prepare as Prepare
 from .network.open_ops import Reset as Reset
 from .network.open_ops import Send as Send
+from .network.registers import weight_registers as weight_registers
 from .network.rus import RUS as RUS
 from .network.rus import activation as activation
 from .network.unitary_ops import Fanout as Fanout
@@ -35,6 +39,7 @@ from .network.unitary_ops import Unitary as Unitary
 from .recipes.autoencoder import autoencoder as autoencoder
 from .recipes.chip import Chip as Chip
 from .recipes.classifier import RUSClassifier as RUSClassifier
+from .recipes.halves import split as split
 from .recipes.hopfield import Hopfield as Hopfield
 from .states.measures import fidelity as fidelity
 from .states.stack import States as States
@@ -48,6 +53,7 @@ from .tasks.model import load_model as load_model
 from .tasks.outputs import Outputs as Outputs
 from .tasks.scores import Scores as Scores
 from .tasks.settings import Settings as Settings
+from .tasks.superposed import superposed as superposed
 from .tasks.task import Task as Task
 from .tasks.taskfile import examples as examples
 from .tasks.taskfile import load_task as load_task

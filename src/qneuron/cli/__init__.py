@@ -11,7 +11,22 @@ import click
 
 from qneuron.errors import QneuronError
 
-VERBS = ("train", "run", "evaluate", "show", "bound", "explain", "simplify", "sweep", "export", "recall", "examples")
+VERBS = (
+    "train",
+    "run",
+    "evaluate",
+    "show",
+    "bound",
+    "explain",
+    "simplify",
+    "sweep",
+    "landscape",
+    "export",
+    "compress",
+    "split",
+    "recall",
+    "examples",
+)
 
 
 class _Verbs(click.Group):

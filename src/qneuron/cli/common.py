@@ -10,7 +10,7 @@ import msgspec
 
 from qneuron.errors import QneuronError, at
 from qneuron.files import check_writable
-from qneuron.tasks.model import Model, load
+from qneuron.tasks.model import Model, load, task_of
 from qneuron.tasks.task import Task
 
 STATES_HELP = "Labels with commas between them, basis, axis, haar, a file, or a table such as '{ random = 16 }'."
@@ -21,8 +21,7 @@ device_option = click.option("--device", type=click.Choice(["cpu", "gpu"]), defa
 
 def open_task(path: str) -> Task:
     """The task of a task file, a model file or a built-in example."""
-    subject = load(path)
-    return subject.task if isinstance(subject, Model) else subject
+    return task_of(load(path))
 
 
 def open_model(path: str) -> Model:

@@ -13,5 +13,6 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, hint in reversed(Settings.__annotations__.items()):
         kind, meta = get_args(hint if hasattr(hint, "__metadata__") else get_args(hint)[0])
         choices: Any = click.Choice(get_args(kind)) if get_origin(kind) is Literal else kind
-        command = click.option(f"--{name.replace('_', '-')}", type=choices, help=meta.description)(command)
+        form: dict[str, Any] = {"is_flag": True, "default": None} if kind is bool else {"type": choices}
+        command = click.option(f"--{name.replace('_', '-')}", help=meta.description, **form)(command)
     return command

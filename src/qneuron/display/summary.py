@@ -9,7 +9,7 @@ from qneuron import limits
 from qneuron.errors import counted
 from qneuron.network.network import Network
 from qneuron.states.labels import AXIS_LABELS, basis_label
-from qneuron.tasks.model import Model
+from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
@@ -134,5 +134,5 @@ def describe(subject: Network | Task | Model | Fit, width: int = 100) -> str:
 
     if isinstance(subject, Fit):
         return table(fit_rows(subject))
-    task = Task(subject) if isinstance(subject, Network) else subject.task if isinstance(subject, Model) else subject
+    task = task_of(subject)
     return f"{diagram(task.network, width)}\n\n{table(fact_rows(facts(task)))}"

@@ -1,5 +1,6 @@
 """Where arrays live, and at what precision."""
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Literal
 
@@ -28,6 +29,11 @@ class Device:
     def get(self, array: Array) -> Array:
         """An array from here on the host. On the host it is not copied."""
         return array if self.on_host else self.xp.asnumpy(array)
+
+    @property
+    def matmul(self) -> Callable[[Array, Array, Array], object]:
+        """`matmul(a, b, out)`. CuPy's takes `out` by name only."""
+        return np.matmul if self.on_host else lambda a, b, out: self.xp.matmul(a, b, out=out)
 
     def memory(self) -> int:
         """The bytes that a plan may use."""

@@ -49,14 +49,15 @@ def product(program: Program, a: Tensor, b: Tensor, keep: Container[int]) -> tup
         small = _as(b, dtype).reshape(stacks, width, depth)
     out = program.empty(batch + before + free + after, dtype, a.constant and b.constant)
     big = _as(a, dtype)
-    operands: tuple[Array, Array, Array]
+    operands: tuple[Array, ...]
     if not after:
         operands = big.reshape(stacks, lead, depth), small.swapaxes(1, 2), out.array.reshape(stacks, lead, width)
     elif stacks == 1 or lead == 1:
         operands = small, big.reshape(-1, depth, tail), out.array.reshape(-1, width, tail)
     else:
         operands = small[:, None], big.reshape(stacks, lead, depth, tail), out.array.reshape(stacks, lead, width, tail)
-    _matmul(program, *operands, now=out.constant)
+    left, right, result = operands
+    _matmul(program, left, right, result, out.constant)
     return a, b, out
 
 
@@ -144,7 +145,7 @@ def _matmul(program: Program, left: Array, right: Array, out: Array, now: bool) 
         return
     stacked = [axis for axis in range(out.ndim - 2) if out.shape[axis] >= cores.COUNT]
     axis = stacked[0] if stacked else out.ndim - 2 + (out.shape[-1] > out.shape[-2])
-    function = program.xp.matmul if depth > 1 else program.xp.multiply
+    function = program.device.matmul if depth > 1 else program.xp.multiply
 
     def piece(part: slice) -> cores.Step:
         cut = (slice(None),) * axis + (part,)

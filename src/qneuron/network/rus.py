@@ -5,7 +5,7 @@ The functions are analytic in the angle, so the engine gets their exact slopes f
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -105,7 +105,7 @@ def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
 
 def coherence(ket: Turn, bra: Turn, depth: int, max_attempts: int | None) -> Array:
     """The factor on the block ρ[x, x′] between inputs with two angles, summed over every history of failures."""
-    factor = np.ones(())
+    factor: Any = 1.0
     for (a, beta, _), (a_bra, beta_bra, _) in zip(levels(ket, depth), levels(bra, depth), strict=True):
         inner = factor * factor  # An attempt runs the level below twice.
         retry = inner * beta * beta_bra

@@ -25,6 +25,8 @@ def given_unitary(matrix: object) -> Array | None:
     with at("matrix"):
         if isinstance(matrix, dict) and set(matrix) == {"alphas"}:
             return read_only(from_alphas(matrix["alphas"]))
+        if isinstance(matrix, list | tuple) and any(isinstance(case, dict) and "alphas" in case for case in matrix):
+            matrix = [given_unitary(case) for case in matrix]
         return check_unitary(read_matrix(matrix))
 
 

@@ -134,6 +134,13 @@ def load(path: PathLike) -> Task | Model:
     return load_task(path)
 
 
+def task_of(subject: Network | Task | Model) -> Task:
+    """A model's task, a task itself, or a task of a bare network."""
+    if not isinstance(subject, Network | Task | Model):
+        raise QneuronError(f"expected a Network, a Task or a Model, not {subject!r:.60}. Read a file with load_task.")
+    return Task(subject) if isinstance(subject, Network) else subject.task if isinstance(subject, Model) else subject
+
+
 def _refuse_files(table: object) -> None:
     """A model is whole in itself, so one that names another file was not written by `Model.save`."""
     if isinstance(table, dict) and isinstance(table.get("file"), str):

@@ -42,6 +42,10 @@ class Outputs:
     def __repr__(self) -> str:
         return f"<outputs on {listed(self.wires)} for {counted(len(self), 'input')}>"
 
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        """As an array it is `rho`, so one model's outputs can be another's inputs."""
+        return np.array(self.rho, dtype)  # type: ignore[call-overload]
+
     @cached_property
     def rho(self) -> Array:
         """The density matrices, of shape (sample, d, d)."""

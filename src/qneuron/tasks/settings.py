@@ -34,6 +34,7 @@ class Settings(Spec, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, description="Steps without a better validation cost before stopping.")] | None
     ) = None
     folds: Annotated[int, Meta(ge=2, description="Choose the number of steps by cross-validation.")] | None = None
+    superposed: Annotated[bool, Meta(description="Train on one superposition of all examples and labels.")] = False
     device: Annotated[Literal["cpu", "gpu"], Meta(description="Where to compute.")] = "cpu"
     precision: Annotated[Literal["double", "single"], Meta(description="The precision while training.")] = "double"
     workers: Annotated[int, Meta(ge=1, le=1024, description="Local processes to run starts on.")] | None = None

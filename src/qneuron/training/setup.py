@@ -44,6 +44,10 @@ class Setup:
         self.seed, self.given = settings.seed, settings
         task.require_cost()
         self.task, self.held_out = _split(task, settings)
+        if settings.superposed:
+            from qneuron.tasks.superposed import superposed
+
+            self.task = superposed(self.task)
         self.device = Device(settings.device, settings.precision)
         self._kept: dict[Any, Any] = vars(self.task).setdefault("_kept", {})
         if "space" not in self._kept:

@@ -10,7 +10,7 @@ from qneuron.engine import cores
 from qneuron.engine.device import Device
 from qneuron.errors import QneuronError
 from qneuron.files import PathLike, check_writable
-from qneuron.tasks.model import Model, Record
+from qneuron.tasks.model import Model, Record, task_of
 from qneuron.tasks.scores import score
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
@@ -84,9 +84,7 @@ def fit(
 ) -> Fit:
     """As `train`, but raises `Interrupted`, so that a job that trains many times stops as a whole."""
     began = time.perf_counter()
-    task = task.task if isinstance(task, Model) else task
-    if not isinstance(task, Task):
-        raise QneuronError(f"train takes a Task or a Model, not {task!r:.60}. Read a file with load_task.")
+    task = task_of(task)
     asked = task.train.replace(**{key: value for key, value in settings.items() if value is not None})
     checkpoint, state = None, None
     if output is not None:
@@ -153,7 +151,7 @@ def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: fl
         )
     point = setup.device.get(best.point)
     trained = task.with_network(task.network.with_values(setup.space.unpack(point)))
-    cost = score(trained, Device(asked.device)).cost if setup.device.single else best.cost
+    cost = score(trained, Device(asked.device)).cost if setup.device.single or setup.task is not task else best.cost
     record = Record(
         settings=asked.portable(),
         optimizer=setup.optimizer,
