@@ -10,6 +10,7 @@ from .circuits.rus import least_depth as least_depth
 from .display.landscape import plot_landscape as plot_landscape
 from .display.optics import draw_optics as draw_optics
 from .display.summary import describe as describe
+from .display.sweep import plot_sweep as plot_sweep
 from .errors import QneuronError as QneuronError
 from .export.jax import JaxFunction as JaxFunction
 from .export.optics.compile import to_optics as to_optics

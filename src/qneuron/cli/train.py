@@ -10,10 +10,10 @@ import click
 from qneuron.cli.common import check_output, emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
-from qneuron.display.summary import fit_rows, table
+from qneuron.display.summary import fit_rows, number, table
 from qneuron.tasks.model import Model, load
 from qneuron.training.fit import Fit
-from qneuron.training.train import train
+from qneuron.training.train import Progress, train
 
 _COUNTS = ("stop", "starts", "steps", "evaluations", "shots", "seconds", "seed", "optimizer")
 
@@ -30,11 +30,17 @@ def command(task: str, output: str | None, resume: bool, as_json: bool, **settin
     output = output or _default_output(Path(task).stem, resume)
     if not isinstance(subject, Model):
         check_output(output, task)
-    with progress_bar() as progress:
+    with progress_bar(training_words) as progress:
         fit = train(subject, output=output, resume=resume, progress=progress, **settings)
     emit(as_json, lambda: _result(fit) | {"model": output}, lambda: table([*fit_rows(fit), ("saved", output)]))
     if fit.stop == "interrupted":
         raise SystemExit(130)
+
+
+def training_words(progress: Progress) -> tuple[str, int, int]:
+    """What the progress bar says of a run."""
+    costs = f"cost {number(progress.cost)}  best {number(progress.best)}"
+    return f"start {progress.start}, step {progress.step:,}  {costs}", progress.step, progress.most_steps
 
 
 def _default_output(stem: str, resume: bool) -> str:

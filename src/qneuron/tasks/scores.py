@@ -7,6 +7,7 @@ from qneuron.engine.device import HOST, Device
 from qneuron.engine.plan import Job
 from qneuron.engine.simulator import read
 from qneuron.limits import TooLarge
+from qneuron.network.network import Network
 from qneuron.states.linalg import Array
 from qneuron.tasks.costs import FidelityCost
 from qneuron.tasks.outputs import possible
@@ -41,12 +42,12 @@ def score(task: Task, device: Device = HOST) -> Scores:
     joint = (
         isinstance(cost, FidelityCost) and not cost.logarithmic and (not cost.local or len(task.network.outputs) == 1)
     )
-    means, parts, successes = _term_scores(task, task.terms, device)
+    means, parts, successes = term_scores(task, task.terms, device)
     fidelity = fidelities = None
     if samples.targets is not None and (cost.needs_targets or task.data.targets is not None):
         try:
             misses, each, _ = (
-                (means, parts, None) if joint else _term_scores(task, FidelityCost().terms(task.scope), device)
+                (means, parts, None) if joint else term_scores(task, FidelityCost().terms(task.scope), device)
             )
             fidelity, fidelities = min(max(1 - misses[0], 0.0), 1.0), (1 - each[0]).clip(0, 1)
         except TooLarge:
@@ -59,10 +60,15 @@ def score(task: Task, device: Device = HOST) -> Scores:
     )
 
 
-def _term_scores(task: Task, terms: list[Term], device: Device) -> tuple[list[float], list[Array], Array]:
-    """Each term's mean and its cost in each sample, and each sample's chance of success."""
+def term_scores(
+    task: Task, terms: list[Term], device: Device = HOST, network: Network | None = None
+) -> tuple[list[float], list[Array], Array]:
+    """Each term's mean and its cost in each sample, and each sample's chance of success.
+
+    `network` is the task's own with other values.
+    """
     samples, readout, pooled = task.samples, Readout(task.network, terms), task.require_cost().pooled
-    values = read(Job(task.network, samples.inputs, readout.readings, samples.shares, None, device))
+    values = read(Job(network or task.network, samples.inputs, readout.readings, samples.shares, None, device))
     successes = np.ones(len(samples))
     if readout.success is not None:
         successes = values[readout.success][:, 0].clip(0, 1)

@@ -1,11 +1,13 @@
 """Running starts in other processes. Each job is a slice of one start, so a lost worker loses little."""
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from qneuron.engine import cores
@@ -35,11 +37,9 @@ def executor_for(settings: Settings, given: Executor | None = None) -> Iterator[
         with client:
             yield client.get_executor(pure=False), 2 * max(sum(client.nthreads().values()), 1)
     else:
-        pool = ProcessPoolExecutor(settings.workers, initializer=_leave_signals_to_the_parent)
-        try:
+        line, ours = Pipe(duplex=False)
+        with line, ProcessPoolExecutor(settings.workers, None, _serve_the_parent, (line, ours)) as pool, ours:
             yield pool, 2 * (settings.workers or 1)
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def run_slice(run: str, task: dict[str, Any], settings: Settings, number: int, state: State | None) -> State:
@@ -58,18 +58,14 @@ def run_slice(run: str, task: dict[str, Any], settings: Settings, number: int, s
         return descent.snapshot(_local.setup.device)
 
 
-def _leave_signals_to_the_parent() -> None:
-    """A worker ignores Ctrl-C, and ends when its parent does."""
-    import multiprocessing
-    import os
+def _serve_the_parent(line: Connection, parents_end: Connection) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends at once when the parent hangs up or dies."""
 
-    def end_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        while parent.is_alive() and os.getppid() != 1:
-            time.sleep(0.5)
-        os._exit(1)
+    def end_with_the_line() -> None:
+        wait([line])
+        os._exit(0)
 
+    parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_the_line, daemon=True).start()

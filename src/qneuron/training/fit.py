@@ -9,6 +9,7 @@ from qneuron.bounds.floors import Bound, bound
 from qneuron.states.linalg import Array
 from qneuron.tasks.model import Model, Record, Stop
 from qneuron.tasks.scores import Scores
+from qneuron.tasks.task import Task
 
 OPTIMAL = 1e-6
 """The gap between a cost and a proven floor below which the cost is called optimal."""
@@ -32,7 +33,8 @@ class Fit:
         seconds: The time that it took.
     """
 
-    def __init__(self, model: Model, record: Record, seconds: float) -> None:
+    def __init__(self, task: Task, model: Model, record: Record, seconds: float) -> None:
+        self._task = task  # Its baselines and bound are the model's, and training may have found them already.
         self.model, self.seconds = model, seconds
         self.cost, self.validation_cost = record.cost, record.validation_cost
         self.stop: Stop = record.stop
@@ -61,12 +63,12 @@ class Fit:
     @cached_property
     def baselines(self) -> dict[str, float]:
         """The costs that take no learning."""
-        return baselines(self.model.task)
+        return baselines(self._task)
 
     @cached_property
     def bound(self) -> Bound:
         """The tightest of the floors that take only milliseconds to prove."""
-        return bound(self.model.task, cheap=True)
+        return bound(self._task, cheap=True)
 
     @property
     def optimal(self) -> bool:

@@ -165,4 +165,4 @@ def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: fl
         validation_cost=held_out if setup.validation is None else best.score,
         warm=setup.warm,
     )
-    return Fit(Model(trained, record), record, time.perf_counter() - began)
+    return Fit(task, Model(trained, record), record, time.perf_counter() - began)
