@@ -1,10 +1,11 @@
 """The repeat-until-success neuron of Cao, Guerreschi and Aspuru-Guzik, and its closed form.
 
-The functions are analytic in the angle, so the engine gets their exact slopes from a complex step.
+`levels` and `coherence` are analytic in the angle, so the engine gets their exact slopes from a complex step.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.network.actions import Action, Fire
 from qneuron.network.op import Dims, Trainable, Values, Wires, check_qubits
-from qneuron.spec import Count, Natural
+from qneuron.spec import Count, Natural, checked
 from qneuron.states.linalg import Array
 
 Turn = tuple[Array, Array]
@@ -38,7 +39,7 @@ class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
 
     def _check(self) -> None:
         super()._check()
-        limits.require_at_most(self.depth, limits.RUS_DEPTH, "levels of depth", "Lower the depth.")
+        check_depth(self.depth)
         inputs = len(self.wires) - 1
         if self.weights is None and self.bias is None:
             return
@@ -82,15 +83,33 @@ class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
         return "rus", self.angles, len(self.wires)
 
 
-def activation(angle: Array | float, depth: int = 1) -> Array:
-    """The chance that a neuron at this angle turns |0⟩ into |1⟩.
+def check_depth(depth: object) -> int:
+    """A neuron's depth, if it is a whole number within the limit."""
+    count: int = checked("depth", depth, Natural)
+    limits.require_at_most(count, limits.RUS_DEPTH, "levels of depth", "Lower the depth.")
+    return count
 
-    >>> round(float(activation(np.pi / 6)), 12)
-    0.1
+
+def activation(angle: Array | Sequence[float] | float, depth: int = 1) -> Array:
+    """The chance that a neuron turns |0⟩ into |1⟩, for each angle: sigmoid(2^(depth + 1) ln |tan φ|).
+
+    It is even, has period π, and rises from 0 to 1 on [0, π/2] with slope 2^depth at π/4.
+
+    >>> activation([0, np.pi / 6, np.pi / 4]).round(12)
+    array([0. , 0.1, 0.5])
     """
-    turns = [(np.cos(angle), np.sin(angle))]
-    turns += [turn for _, _, turn in levels(turns[0], depth)]
-    return turns[-1][1] ** 2
+    angles = _angles(angle)
+    turn = np.cos(angles), np.sin(angles)
+    for level in levels(turn, check_depth(depth)):
+        turn = level[2]
+    return turn[1] ** 2
+
+
+def _angles(given: Any) -> Array:
+    with suppress(ValueError):  # Ragged lists are no array.
+        if (angles := np.asarray(given)).dtype.kind in "iuf" and np.isfinite(angles).all():
+            return angles.astype(float, copy=False)
+    raise QneuronError(f"angle = {given!r:.60} will not do. Give finite real numbers, in radians.")
 
 
 def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
