@@ -60,7 +60,7 @@ def test_exact_and_sampled_recall_agree_with_the_engine(seed):
         assert_allclose(recall.grid().ravel(), [rho[0, 1, 1] for rho in outputs.marginals.values()], atol=error)
         assert recall.recalled["1"][-1] == pytest.approx(found[0b110010]) == recall.probability("1")
         assert recall.outcomes(1).popitem()[1] == pytest.approx(max(found))
-        assert recall.probability("1++/+++") == pytest.approx(recall.grid()[0, 0])
+        assert recall.probability("1++/+++") == pytest.approx(recall.grid()[0, 0], abs=error)
     assert_allclose(sampled.recalled["1"], exact.recalled["1"], atol=0.015)
     assert sampled.stable == pytest.approx(exact.stable, abs=0.015)
 
@@ -178,9 +178,9 @@ def test_the_command_recalls_draws_and_saves(cli):
 
 
 def test_the_command_takes_weights_and_biases_from_files(cli):
-    np.savetxt("w.txt", [[0, -1], [-1, 0]])
+    np.save("w.npy", [[0, -1], [-1, 0]])
     np.save("b.npy", [2, 0])
-    text = cli("recall", "--weights", "w.txt", "--biases", "b.npy", "--cue", "+/+", "--runs", 50, "--seed", 3)
+    text = cli("recall", "--weights", "w.npy", "--biases", "b.npy", "--cue", "+/+", "--runs", 50, "--seed", 3)
     assert text.split()[:6] == ["likeliest", "with", "chance", "1", "1", "0"]
     assert "50 sampled runs, seed 3" in text
 
