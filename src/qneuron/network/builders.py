@@ -8,9 +8,9 @@ import msgspec
 
 from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
+from qneuron.network.forms import brick_layer
 from qneuron.network.network import Network
-from qneuron.network.neuron import brick_pairs
-from qneuron.network.op import Op, Trainable
+from qneuron.network.op import Op, Trainable, check_distinct
 from qneuron.network.unitary_ops import Fanout, Unitary
 from qneuron.spec import Count, Name, checked, member
 
@@ -50,14 +50,14 @@ def layers(
         )
     names = layer_names(widths, inputs, outputs)
     ops: list[Op] = []
-    before = names[0]
-    for layer in names[1:]:
+    before, keys = names[0], {} if neuron is None else neuron
+    for sources, layer in itertools.pairwise(names):
         reads = [list(before) for _ in layer]
         if fanout and len(layer) > 1:
-            reads = spread(before, len(layer))
-            ops += [Fanout(copies, name=f"fanout_{copies[0]}_{layer[0]}") for copies in zip(*reads, strict=True)]
+            reads[1:] = [[copy_name(source, reader) for source in sources] for reader in layer[1:]]
+            ops += [Fanout(copies, name=f"fanout_{source}") for source, *copies in zip(sources, *reads, strict=True)]
         if ancillas:
-            ops += [_neuron(neuron, [*wires, output]) for wires, output in zip(reads, layer, strict=True)]
+            ops += [_neuron(keys, [*wires, output]) for wires, output in zip(reads, layer, strict=True)]
             before = layer
         elif fanout:
             ops += [Unitary(wires, name=name) for wires, name in zip(reads, layer, strict=True)]
@@ -93,7 +93,7 @@ def bricks(
     ops = [
         Unitary(pair, name=f"brick{layer + 1}_{number + 1}")
         for layer in range(depth)
-        for number, pair in enumerate(brick_pairs(names, layer))
+        for number, pair in enumerate(brick_layer(names, layer))
     ]
     return Network(inputs, names if outputs is None else outputs, ops, dims)
 
@@ -104,12 +104,15 @@ def layer_names(
     """The output wire of every neuron, layer by layer, starting with the inputs."""
     stems = ["x", *(f"h{layer}_" for layer in range(1, len(widths) - 1)), "y"]
     first, *hidden, last = ([f"{stem}{n + 1}" for n in range(width)] for stem, width in zip(stems, widths, strict=True))
-    return [_renamed(first, inputs, "inputs"), *hidden, _renamed(last, outputs, "outputs")]
+    names = [_renamed(first, inputs, "inputs"), *hidden, _renamed(last, outputs, "outputs")]
+    with at("the layers' wires"):
+        check_distinct([name for layer in names for name in layer])
+    return names
 
 
-def spread(wires: Sequence[str], readers: int) -> list[list[str]]:
-    """For each reader, its own copy of every wire. The first reader gets the wires themselves."""
-    return [list(wires), *([f"{wire}.{reader + 1}" for wire in wires] for reader in range(1, readers))]
+def copy_name(source: str, reader: str) -> str:
+    """The wire on which a fan-out takes one neuron's output to another. The first reader needs none."""
+    return f"{source}.{reader}"
 
 
 def _renamed(names: Sequence[str], given: Sequence[str] | None, key: str) -> Sequence[str]:
@@ -122,10 +125,10 @@ def _renamed(names: Sequence[str], given: Sequence[str] | None, key: str) -> Seq
     return given
 
 
-def _neuron(keys: Mapping[str, Any] | None, wires: list[str]) -> Op:
+def _neuron(keys: object, wires: list[str]) -> Op:
     with at("neuron"):
-        table = {"op": "neuron", "name": wires[-1]} | checked("neuron", keys or {}, dict[str, Any])
-        op = member(Op, "op", table | {"wires": wires})
-        if not isinstance(op, Trainable) or "wires" in table:
-            raise QneuronError('give the keys of a trainable op without its wires, as in { op = "rus", depth = 2 }.')
-    return op
+        if isinstance(keys, Mapping) and "wires" not in keys:
+            op = member(Op, "op", {"op": "neuron", "name": wires[-1], **keys, "wires": wires})
+            if isinstance(op, Trainable):
+                return op
+        raise QneuronError('give the keys of a trainable op without its wires, as in { op = "rus", depth = 2 }.')

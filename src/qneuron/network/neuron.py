@@ -1,19 +1,18 @@
 """The unitary neuron of Wan et al., in its general and its three restricted forms."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from msgspec.structs import replace
 
 from qneuron.errors import QneuronError, at, listed
+from qneuron.network import forms
 from qneuron.network.actions import Action, Apply, Rotate
-from qneuron.network.gates import gate_matrix
 from qneuron.network.op import Dims, Op, Trainable, Values, check_qubits
-from qneuron.network.unitary_ops import Gate, Rotation, Switch, Unitary
-from qneuron.spec import Count, Name, keyed
+from qneuron.network.unitary_ops import Unitary
+from qneuron.spec import Count, keyed
 
-_KEYS = {"general": {"matrix"}, "controlled": {"parts"}, "projector": {"parts"}, "circuit": {"parts", "depth", "gates"}}
+_KEYS = {"general": (), "controlled": ("parts",), "projector": ("parts",), "circuit": ("parts", "depth", "gates")}
 
 
 class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
@@ -26,28 +25,39 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
     | `"projector"` | \\|τ⟩⟨τ\\| ⊗ I + \\|τ⊥⟩⟨τ⊥\\| ⊗ X (Eq. 12) | `theta` and `phi`, the Bloch angles of τ |
     | `"circuit"` | `depth` brick layers of two-wire unitaries, or of `gates` | `"0"`, `"1"`, ... in order |
 
-    `gates` names the gates of one layer, such as `["ry", "rz", "cz"]`; "r" and a Pauli string is a trainable rotation,
-    and "unitary" a general two-wire gate.
+    `gates` lists the gates of one layer, such as `["ry", "rz", "cz"]`. "r" and a Pauli string is a trainable rotation,
+    "unitary" a general two-wire gate, and any other name or a matrix a fixed gate.
+
+    Every form can be set from a whole `matrix`, such as `{"alphas": {"ZX": 0.3}}`, if it has parts that make that.
+
+    >>> from qneuron import Network
+    >>> cnot = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]]
+    >>> Network(["x"], ["y"], [Neuron(["x", "y"], cnot, form="projector")]).ops[0].parts
+    {'phi': 0.0, 'theta': 0.0}
     """
 
     form: Literal["general", "controlled", "projector", "circuit"] = "general"
     depth: Count | None = None
-    gates: Sequence[Name] | None = None
+    gates: Any = None
     parts: Any = None
 
     value_keys: ClassVar[tuple[str, ...]] = ("matrix", "parts")
 
     def _check(self) -> None:
         super()._check()
-        for key in ("matrix", "parts", "depth", "gates"):
+        for key in ("parts", "depth", "gates"):
             if getattr(self, key) is not None and key not in _KEYS[self.form]:
                 raise QneuronError(f"a neuron of form {self.form!r} takes no {key}. Remove it, or change the form.")
         if self.form == "projector" and len(self.wires) != 2:
             raise QneuronError(f"a projector neuron has one input and one output, not the wires {listed(self.wires)}.")
         if self.form != "general" and len(self.wires) < 2:
             raise QneuronError(f"a neuron of form {self.form!r} needs an input and an output. List at least two wires.")
-        if self.form == "circuit" and (self.depth is None or self.gates == ()):
-            raise QneuronError("a circuit neuron needs depth, its number of layers, and any gates must name some.")
+        if self.form == "circuit" and self.depth is None:
+            raise QneuronError("a circuit neuron needs depth, its number of layers. Add it.")
+        if self.matrix is not None and self.parts is not None:
+            raise QneuronError("matrix and parts both set its weights. Keep one.")
+        if self.gates is not None:
+            self._set("gates", forms.checked_gates(self.gates, len(self.wires)))
 
     @property
     def size(self) -> int:
@@ -68,18 +78,20 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
         if self.form == "projector":
             check_qubits(self.wires, dims, "a projector neuron")
         pieces = [piece.settled(dims) for piece in self._pieces()]
-        if self.parts is None:
+        if not self.has_values:
             return self
-        names = list(dict.fromkeys(str(piece.name) for piece in pieces if isinstance(piece, Trainable)))
+        trainable = {str(piece.name): piece for piece in pieces if isinstance(piece, Trainable)}
+        given = self.parts if self.matrix is None else self._matching(pieces, dims)
         with at("parts"):
-            given = keyed(self.parts, names, names)
+            given = keyed(given, list(trainable), list(trainable))
         parts = {}
-        for piece in pieces:
-            if isinstance(piece, Trainable):
-                key = piece.value_keys[0]
-                with at(f"part {piece.name!r}"):
-                    parts[piece.name] = getattr(piece.replace(**{key: given[str(piece.name)]}).settled(dims), key)
-        return self._trusting(parts=parts)
+        for name, piece in trainable.items():
+            key = piece.value_keys[0]
+            with at(f"part {name!r}"):
+                parts[name] = getattr(piece.replace(**{key: given[name]}).settled(dims), key)
+                if parts[name] is None:
+                    raise QneuronError(f"it has no value. Give its {key}.")
+        return self._trusting(matrix=None, parts=parts)
 
     def actions(self, dims: Dims) -> list[Action]:
         if self.form == "general":
@@ -104,45 +116,26 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
 
     def shape(self, dims: Dims) -> object:
         plain = super().shape(dims)
-        return plain if self.form == "general" else (self.form, self.depth, self.gates, plain)
+        gates = [gate if isinstance(gate, str) else gate.tolist() for gate in self.gates or ()]
+        return plain if self.form == "general" else (self.form, self.depth, gates, plain)
 
     def _pieces(self) -> list[Op]:
-        """The plainer ops that a restricted form is made of, named by their keys in `parts`."""
-        inputs, output = self.wires[:-1], self.wires[-1:]
         if self.form == "circuit":
-            return list(_brick_layers(self.wires, self.depth or 0, self.gates))
-        if self.form == "controlled":
-            basis: list[Trainable] = [Unitary(inputs, name="basis")]
-            middle: Op = Switch(inputs, output, name="targets")
-        else:
-            basis = [Rotation(inputs, "y", name="theta"), Rotation(inputs, "z", name="phi")]
-            middle = Gate(self.wires, "cx")
-        return [*(piece._trusting(inverse=True) for piece in reversed(basis)), middle, *basis]
+            return list(forms.circuit_pieces(self.wires, self.depth or 0, self.gates))
+        return (forms.controlled_pieces if self.form == "controlled" else forms.projector_pieces)(self.wires)
 
+    def _matching(self, pieces: list[Op], dims: Dims) -> dict[str, Any]:
+        """The parts that make the given `matrix`."""
+        from qneuron.network import matching
 
-def brick_pairs(wires: Sequence[str], layer: int) -> list[Sequence[str]]:
-    """The neighbouring pairs of one brick layer. Two wires are paired in every layer."""
-    return [wires[first : first + 2] for first in range(layer % 2 if len(wires) > 2 else 0, len(wires) - 1, 2)]
-
-
-def _brick_layers(wires: Sequence[str], depth: int, gates: Sequence[str] | None) -> Iterator[Op]:
-    count = 0
-    for layer in range(depth):
-        # Counted from the output's end, so that the last layer always reaches it.
-        pairs = brick_pairs(wires, len(wires) + depth - 1 - layer)
-        for gate in gates or ["unitary"]:
-            rotates = gate.lower().startswith("r") and len(gate) > 1
-            width = 2 if gate == "unitary" else len(gate) - 1 if rotates else int(math.log2(len(gate_matrix(gate))))
-            if width > 2:
-                raise QneuronError(
-                    f"the gate {gate!r} is too wide for a circuit neuron. Use gates on one or two wires."
-                )
-            for place in pairs if width == 2 else [[wire] for wire in wires]:
-                if gate != "unitary" and not rotates:
-                    yield Gate(place, gate)
-                    continue
-                yield Unitary(place, name=str(count)) if not rotates else Rotation(place, gate[1:], name=str(count))
-                count += 1
+        super().settled(dims)
+        with at("matrix"):
+            if self.form == "controlled":
+                return matching.controlled_parts(self.matrix, dims[self.wires[-1]])
+            if self.form == "projector":
+                return matching.projector_parts(self.matrix)
+            check_qubits(self.wires, dims, "finding a circuit")
+            return matching.circuit_parts(self.matrix, pieces, self.wires)
 
 
 def _inverted(action: Action) -> Action:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from qneuron import limits
 from qneuron.errors import QneuronError
@@ -19,7 +21,7 @@ def from_alphas(alphas: Mapping[str, float]) -> Array:
     array([[0., 1.],
            [1., 0.]])
     """
-    alphas = checked("alphas", alphas, dict[str, float])
+    alphas = checked("alphas", alphas, dict[str, Annotated[float, Meta(gt=-1e100, lt=1e100)]])
     qubits = len(next(iter(alphas), ""))
     if not qubits:
         raise QneuronError("alphas names no Pauli string. Give at least one, as in { XI = 0.2 }.")
@@ -31,7 +33,11 @@ def from_alphas(alphas: Mapping[str, float]) -> Array:
 
 
 def to_alphas(unitary: Array) -> dict[str, float]:
-    """The α of every Pauli string, for the generator whose eigenvalues lie in [−π, π]."""
+    """The α of every Pauli string, for the generator whose eigenvalues lie in (−π, π].
+
+    >>> {string: round(alpha / np.pi, 12) for string, alpha in to_alphas(np.diag([1, -1])).items() if alpha}
+    {'I': 0.5, 'Z': -0.5}
+    """
     side = len(unitary)
     if np.shape(unitary) != (side, side) or side & side - 1:
         raise QneuronError(f"Pauli coefficients are for a unitary on qubits, and this has shape {np.shape(unitary)}.")
@@ -43,7 +49,9 @@ def logarithm(unitary: Array) -> Array:
     from scipy.linalg import schur  # Its vectors stay orthogonal where eigenvalues coincide; those of `eig` do not.
 
     triangle, vectors = schur(unitary, output="complex")
-    return _components((vectors * np.angle(np.diag(triangle))) @ dagger(vectors)) / len(unitary)
+    phases = np.angle(np.diag(triangle))
+    phases[phases < -np.pi + 1e-12] += 2 * np.pi  # Rounding must not choose the sign of the phase of −1.
+    return _components((vectors * phases) @ dagger(vectors)) / len(unitary)
 
 
 class Exponential:

@@ -1,11 +1,14 @@
 """The full unitary of an op, whatever its form."""
 
+import math
+
 import numpy as np
 
+from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.network.actions import Apply, Rotate
 from qneuron.network.network import Network
-from qneuron.network.op import Dims, Op, Trainable, matrix_side
+from qneuron.network.op import Dims, Op, Trainable
 from qneuron.network.unitary_ops import Switch
 from qneuron.states.families import basis
 from qneuron.states.linalg import Array
@@ -21,16 +24,37 @@ def op_unitary(op: Op, dims: Dims) -> Array:
         raise QneuronError(f"a {op.kind} op is not a unitary.")
     if len(actions) == 1 and isinstance(actions[0], Apply | Rotate) and not actions[0].controls:
         return actions[0].stack()[0]
-    matrix_side(op.touched, dims)
-    wires = op.touched
+    wires, advice = op.touched, "Model.unitaries gives its parts instead."
+    limits.require_at_most(_side(op, dims), limits.MATRIX_SIDE, "rows in a whole unitary", advice)
     plain = Network(wires, wires, [], {wire: dims[wire] for wire in wires})._trusting(ops=(op,))  # No wire is fresh.
     return np.ascontiguousarray(Outputs(plain, basis(plain.dims_of(wires))).kets.T)
 
 
 def unitaries(network: Network) -> dict[str, Array]:
-    """By name, the unitary of each op that is one, or a switch's stack of them."""
+    """By name, the unitary of each op that is one, or a switch's stack of them.
+
+    A neuron that is too wide for one matrix gives its trainable parts, as "name/0", "name/1", ...
+    """
     found: dict[str, Array] = {}
     for op, actions in zip(network.ops, network.op_actions, strict=True):
-        if op.name is not None and op.name not in found and actions and isinstance(actions[0], Apply | Rotate):
-            found[op.name] = op.matrix if isinstance(op, Switch) else op_unitary(op, network.wires)
+        if op.name is None or op.name in found or not actions or not isinstance(actions[0], Apply | Rotate):
+            continue
+        if isinstance(op, Switch):
+            found[op.name] = op.matrix
+        elif _side(op, network.wires) <= limits.MATRIX_SIDE:
+            found[op.name] = op_unitary(op, network.wires)
+        else:
+            found |= _parts(op, network.wires)
     return found
+
+
+def _parts(op: Op, dims: Dims) -> dict[str, Array]:
+    parts = {}
+    for action in op._trusting(inverse=False, fixed=False).actions(dims):
+        if action.name is not None and isinstance(action, Apply | Rotate) and not action.inverse:
+            parts[action.name] = action.stack() if action.controls else action.stack()[0]
+    return parts
+
+
+def _side(op: Op, dims: Dims) -> int:
+    return math.prod(dims[wire] for wire in op.touched)

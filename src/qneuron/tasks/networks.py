@@ -11,6 +11,7 @@ from qneuron.spec import keyed
 _WIRES = ["inputs", "outputs"]
 _SHAPES = ("ops", "layers", "bricks", "classical")
 _LAYER_KEYS = ["layers", "neuron", "fanout", "ancillas"]
+_CLASSICAL_KEYS = ["weights", "thresholds", "neurons", "fanout", "depth", "gamma"]
 
 
 def network_from_table(table: object) -> Network:
@@ -35,4 +36,4 @@ def _built(shape: str, keys: Mapping[str, object]) -> Network:
     with at(shape):
         if shape == "bricks":
             return bricks(**keyed(inner, ["wires", "depth"], ["wires", "depth"]), **wires)
-        return classical(**keyed(inner, ["weights", "thresholds", "neurons", "depth", "gamma"], ["weights"]), **wires)
+        return classical(**keyed(inner, _CLASSICAL_KEYS, ["weights"]), **wires)
