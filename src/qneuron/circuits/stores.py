@@ -1,0 +1,86 @@
+"""Which qubit each wire is on, and which bit holds each result, while a circuit is written."""
+
+from collections.abc import Sequence
+
+from qneuron.circuits.steps import Measure, Reset, Step
+
+
+class Qubits:
+    """Hands out qubits in |0⟩. A reset that this takes is added to `steps`."""
+
+    def __init__(self, wires: Sequence[str], steps: list[Step]) -> None:
+        self.of = {wire: qubit for qubit, wire in enumerate(wires)}
+        self.count = len(wires)
+        self._steps = steps
+        self._clean: list[int] = []
+        self._spent: list[int] = []
+
+    def __getitem__(self, wire: str) -> int:
+        if wire not in self.of:
+            self.of[wire] = self.take()
+        return self.of[wire]
+
+    def take(self) -> int:
+        """A qubit that was given back, or else a new one."""
+        if self._clean:
+            return self._clean.pop()
+        if self._spent:
+            self._steps.append(Reset(self._spent[-1]))
+            return self._spent.pop()
+        self.count += 1
+        return self.count - 1
+
+    def give_back(self, qubits: Sequence[int], clean: bool) -> None:
+        """Offer qubits for later use. They are `clean` if they are in |0⟩ in every kept run."""
+        (self._clean if clean else self._spent).extend(reversed(qubits))
+
+
+class Bits:
+    """Hands out bits, and groups those that one condition reads. A measurement that this takes is added to `steps`."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self.of: dict[int, int] = {}
+        """The bit that holds the present value of each measured qubit."""
+        self.count = 0
+        self._steps = steps
+        self._groups: dict[int, range] = {}
+        self._flags: dict[object, int] = {}
+
+    def take(self) -> int:
+        """A new bit."""
+        self.count += 1
+        return self.count - 1
+
+    def flag(self, purpose: object) -> int:
+        """The one bit that serves a purpose throughout."""
+        if purpose not in self._flags:
+            self._flags[purpose] = self.take()
+        return self._flags[purpose]
+
+    def measure(self, qubit: int) -> None:
+        """Measure a qubit into a new bit."""
+        self.of[qubit] = self.take()
+        self._steps.append(Measure(qubit, self.of[qubit]))
+
+    def register(self, qubits: Sequence[int]) -> range:
+        """A register of just the values of some measured qubits. They are measured again if their bits make none."""
+        bits = sorted(self.of[qubit] for qubit in qubits)
+        group = range(bits[0], bits[-1] + 1)
+        if len(group) > len(bits) > 1 or (len(bits) > 1 and any(self._groups.get(bit, group) != group for bit in bits)):
+            return self.new_register(qubits)
+        if len(group) > 1:
+            self._groups |= dict.fromkeys(group, group)
+        return group
+
+    def new_register(self, qubits: Sequence[int]) -> range:
+        """Measure some qubits into a register of their own."""
+        group = range(self.count, self.count + len(qubits))
+        for qubit in qubits:
+            self.measure(qubit)
+        self._groups |= dict.fromkeys(group, group)
+        return group
+
+    def registers(self) -> list[range]:
+        """Every bit in order: the groups, and the runs of bits between them."""
+        ends = sorted({0, self.count, *(end for group in self._groups.values() for end in (group.start, group.stop))})
+        return list(map(range, ends, ends[1:]))

@@ -1,0 +1,88 @@
+"""Unitaries as steps: named gates where they have names, and conditionals where their controls were measured."""
+
+import itertools
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from qneuron.circuits.gate import NAMED, TINY, Gate, one_qubit, same_but_for_phase
+from qneuron.circuits.multiplexor import Multiplexor, Qubits
+from qneuron.circuits.steps import Block, If, Step
+from qneuron.circuits.stores import Bits
+from qneuron.network.gates import gate_matrix
+from qneuron.states.linalg import dagger
+
+
+def unitary_steps(given: Multiplexor, fresh: Collection[int], bits: Bits, place: str) -> list[Step]:
+    """The steps of a multiplexor. A measured qubit whose value it never changes is read from its bit."""
+    unitary = given.peeled(bits.of).pruned()
+    measured = sorted((qubit for qubit in unitary.controls if qubit in bits.of), key=bits.of.__getitem__)
+    if not measured:
+        return _plain(unitary, fresh, place)
+    if len(measured) > 1 and (factors := _factors(unitary, measured)):
+        always, *each = (_plain(factor, (), place) for factor in factors)
+        ifs = (If(bits.register([qubit]), 1, tuple(body)) for qubit, body in zip(measured, each, strict=True) if body)
+        return [*always, *ifs]
+    bodies = [tuple(_plain(branch, fresh, place)) for branch in _branches(unitary, measured)]
+    return [If(bits.register(measured), value, body) for value, body in enumerate(bodies) if body]
+
+
+def rotation_gates(axis: str, angle: float, qubits: Qubits) -> list[Gate]:
+    """exp(−i angle P/2). For a longer Pauli string, the parity in its basis is gathered on one qubit and turned."""
+    letters = {qubit: letter for qubit, letter in zip(qubits, axis, strict=True) if letter != "i"}
+    if len(letters) < 2:
+        return [Gate(f"r{letter}", (qubit,), (angle,)) for qubit, letter in letters.items()]
+    there, back = (
+        [
+            Gate("h", (qubit,)) if letter == "x" else Gate("rx", (qubit,), (way * math.pi / 2,))
+            for qubit, letter in letters.items()
+            if letter != "z"
+        ]
+        for way in (1, -1)
+    )
+    ladder = [Gate("cx", pair) for pair in itertools.pairwise(letters)]
+    return [*there, *ladder, Gate("rz", ladder[-1].targets, (angle,)), *reversed(ladder), *back]
+
+
+def _plain(given: Multiplexor, fresh: Collection[int], place: str) -> list[Step]:
+    """A unitary that reads no bit: nothing, one gate, or a block."""
+    stack, controls, targets = unitary = given.pruned()
+    if controls and not targets:  # Only phases are left, and the last control takes them.
+        stack, controls, targets = unitary = Multiplexor(
+            stack.reshape(-1, 2, 1) * np.eye(2), controls[:-1], controls[-1:]
+        )
+    identity = np.eye(stack.shape[-1])
+    if same_but_for_phase(stack, np.broadcast_to(identity, stack.shape)):
+        return []
+    if len(unitary.qubits) == 1:
+        return [*one_qubit(stack[0], *targets)]
+    if np.abs(stack[:-1] - stack[0, 0, 0] * identity).max(initial=0) < TINY:
+        for name in NAMED:
+            named = gate_matrix(name)
+            if named.shape == identity.shape and same_but_for_phase(
+                stack[[0, -1]], np.array([identity if controls else named, named])
+            ):
+                return [Gate("c" * len(controls) + name, unitary.qubits)]
+    return [Block(unitary, frozenset(fresh).intersection(unitary.qubits), place)]
+
+
+def _branches(unitary: Multiplexor, controls: list[int]) -> list[Multiplexor]:
+    """What it does for each value of some controls, where the first of them is worth 1."""
+    branches = [unitary]
+    for control in controls:
+        branches = [each.branch(control, value) for value in (0, 1) for each in branches]
+    return branches
+
+
+def _factors(unitary: Multiplexor, controls: list[int]) -> list[Multiplexor]:
+    """One unitary for every run and one for each control that is 1, as in teleportation, if that is all it does."""
+    branches = _branches(unitary, controls)
+    first = branches[0]
+    factors = [branches[1 << place].stack @ dagger(first.stack) for place in range(len(controls))]
+    products = [first.stack]
+    for factor in factors:
+        products += [factor @ product for product in products]
+    if all(same_but_for_phase(product, branch.stack) for product, branch in zip(products, branches, strict=True)):
+        return [first, *(first._replace(stack=factor) for factor in factors)]
+    return []
