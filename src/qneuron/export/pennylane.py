@@ -1,0 +1,140 @@
+"""A circuit as a PennyLane quantum function, and as a Python file that defines the same function."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.circuits.circuit import Circuit
+from qneuron.circuits.compile import to_circuit
+from qneuron.circuits.gate import Gate
+from qneuron.circuits.steps import Block, Channel, If, Keep, Loop, Measure, Reset, Step
+from qneuron.errors import QneuronError, require
+from qneuron.export.listing import angles_text, heading, paragraphs
+from qneuron.network.network import Network
+from qneuron.states.linalg import Array, complete
+from qneuron.tasks.model import Model
+
+_GATES = {"h": "Hadamard", "cx": "CNOT", "ccx": "Toffoli"} | {
+    name: name.upper() for name in ("x", "y", "z", "s", "t", "sx", "swap", "iswap", "rx", "ry", "rz", "u3")
+}
+_GATES |= {name: name.upper() for name in ("cy", "cz", "ch", "cry", "ccz", "cswap")}
+_WRITTEN = 1 << 20
+
+
+def to_pennylane(
+    model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False
+) -> Callable[[], list[Any]]:
+    """A model as a function to call inside a QNode, with the options of `to_circuit`.
+
+    It acts on numbered wires, which its attributes `inputs` and `outputs` give, post-selects by itself, and returns
+    the values of its measurements. Noise needs the device "default.mixed", or with post-selection, which that device
+    lacks, becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
+
+    >>> import pennylane as qml
+    >>> from qneuron import Gate
+    >>> network = to_pennylane(Network([], ["a"], [Gate(["a"], "x")]))
+    >>> @qml.qnode(qml.device("default.qubit"))
+    ... def circuit():
+    ...     network()
+    ...     return qml.probs(network.outputs)
+    >>> circuit().tolist()
+    [0.0, 1.0]
+    """
+    require("pennylane", "pennylane")
+    program = _Program(to_circuit(model, measure=measure, reuse=reuse, flat=flat))
+    # The function is made from the text of the file, so the two cannot differ. Users' names are only quoted comments.
+    namespace: dict[str, Any] = dict(program.arrays)
+    exec(compile("\n".join(program.lines), "<network>", "exec"), namespace)
+    return namespace["network"]
+
+
+def pennylane_text(circuit: Circuit) -> str:
+    """A Python file that defines the function `network`, and needs only NumPy and PennyLane."""
+    program = _Program(circuit)
+    entries = sum(array.size for array in program.arrays.values())
+    limits.require_at_most(entries, _WRITTEN, "matrix entries in a Python file", "Use qneuron.to_pennylane, or npz.")
+    arrays = [
+        line
+        for name, array in program.arrays.items()
+        for line in ("", f"{name} = np.array([", *(f"    {row}," for row in array.tolist()), "])")
+    ]
+    return "\n".join([*program.lines, *arrays, ""])
+
+
+class _Program:
+    def __init__(self, circuit: Circuit) -> None:
+        self.arrays: dict[str, Array] = {}
+        self._mixed = not circuit.keep  # The device for channels cannot post-select.
+        self._spares = itertools.count(circuit.qubits)
+        self._wanted = {keep.bits[0]: int(keep.outcomes[0]) for keep in circuit.keep if len(keep.bits) == 1}
+        body = paragraphs(circuit, self._lines, "#")
+        notes = heading(circuit, "wire {}".format)
+        notes += ['It has noise, so it needs the device "default.mixed".'] * (self._mixed and bool(circuit.noise))
+        opening = ["import numpy as np", "import pennylane as qml", "", "", "def network():"]
+        body[:0] = ['"""Call this inside a QNode. It returns the value of each bit."""', *(f"# {n}" for n in notes)]
+        body.append(f"return [{', '.join(f'c{bit}' for bit in range(circuit.bits))}]")
+        self.lines = [*opening, *(f"    {line}".rstrip() for line in body), "", ""]
+        self.lines += [f"network.{key} = {circuit.layout[key]}" for key in ("inputs", "outputs", "readout")]
+
+    def _lines(self, steps: Iterable[Step], condition: str = "") -> Iterator[str]:
+        for step in steps:
+            match step:
+                case Gate():
+                    angles = angles_text(step.angles, "np.pi")
+                    yield _call(*_operator(step), angles, condition)
+                case Block(unitary):
+                    yield _call("qml.QubitUnitary", unitary.qubits, self._named("UNITARY", step.matrix), condition)
+                case Channel(kraus, qubits) if not self._mixed:
+                    yield self._dilated(kraus, qubits)
+                case Channel(kraus, qubits):
+                    yield _call("qml.QubitChannel", qubits, f"list({self._named('KRAUS', kraus)})")
+                case Measure(qubit, bit):
+                    option = f", postselect={self._wanted[bit]}" if bit in self._wanted else ""
+                    yield f"c{bit} = qml.measure({qubit}{option})"
+                case Reset(qubit):
+                    yield f"qml.measure({qubit}, reset=True)"
+                case Keep(bits, outcomes) if outcomes != (str(self._wanted.get(bits[0])),):
+                    # PennyLane post-selects one value of one wire, so a spare wire is told whether to keep the run.
+                    cases = (f"({_holds(bits, map(int, outcome))})" for outcome in outcomes)
+                    yield _call("qml.X", [spare := next(self._spares)], "", " | ".join(cases))
+                    yield f"qml.measure({spare}, postselect=1)"
+                case If(bits, value, body):
+                    yield from self._lines(body, _holds(bits, (value >> place & 1 for place in range(len(bits)))))
+                case Loop():
+                    raise QneuronError(
+                        "PennyLane cannot loop on a measurement, as a rus neuron does. Export it to Qiskit or QASM, or "
+                        "ask for the flat profile (--flat, or flat=True), which post-selects one attempt."
+                    )
+
+    def _dilated(self, kraus: Array, qubits: tuple[int, ...]) -> str:
+        """Noise as a unitary that writes which Kraus operator acted on spare wires."""
+        spares, side = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
+        isometry = np.pad(kraus.reshape(-1, side), [(0, (side << len(spares)) - len(kraus) * side), (0, 0)])
+        name = self._named("NOISE", complete(isometry, np.arange(side)))
+        return _call("qml.QubitUnitary", [*spares, *qubits], name)
+
+    def _named(self, kind: str, array: Array) -> str:
+        name = f"{kind}_{len(self.arrays) + 1}"
+        self.arrays[name] = array
+        return name
+
+
+def _operator(gate: Gate) -> tuple[str, Iterable[int]]:
+    """What to call for a gate, and on which wires."""
+    if gate.name in _GATES:
+        return f"qml.{_GATES[gate.name]}", gate.qubits
+    plain = f"qml.{_GATES[gate.plain.removesuffix('dg')]}"
+    plain = f"qml.adjoint({plain})" if gate.plain.endswith("dg") else plain
+    return f"qml.ctrl({plain}, {list(gate.controls)})" if gate.controls else plain, gate.targets
+
+
+def _call(operator: str, wires: Iterable[int], arguments: str, condition: str = "") -> str:
+    operator = f"qml.cond({condition}, {operator})" if condition else operator
+    return f"{operator}({arguments}{', ' * bool(arguments)}wires={list(wires)})"
+
+
+def _holds(bits: Iterable[int], values: Iterable[int]) -> str:
+    return " & ".join(f"{'~' * (not value)}c{bit}" for bit, value in zip(bits, values, strict=True))

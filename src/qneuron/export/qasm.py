@@ -1,0 +1,95 @@
+"""A circuit as OpenQASM 3."""
+
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator
+
+from qneuron.circuits.circuit import Circuit
+from qneuron.circuits.compile import to_circuit
+from qneuron.circuits.gate import Gate
+from qneuron.circuits.steps import Block, Channel, If, Loop, Measure, Reset, Step, walk
+from qneuron.errors import listed
+from qneuron.export.listing import angles_text, bit_names, heading, keep_rules, paragraphs
+from qneuron.network.network import Network
+from qneuron.tasks.model import Model
+
+_CONTROLLED = ("cx", "cy", "cz", "ch", "cry", "ccx", "cswap")
+"""The gates with controls that stdgates.inc has. Others take the `ctrl` modifier."""
+_ISWAP = "gate iswap a, b { s a; s b; cz a, b; swap a, b; }"
+
+
+def to_qasm(model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False) -> str:
+    """A model as OpenQASM 3 text, with the options of `to_circuit`.
+
+    Its opening comment gives the inputs, the outputs and any outcomes to keep. The language has no noise, so any is
+    left out, and named there and in a warning.
+
+    >>> from qneuron import Dephase, Gate
+    >>> text = to_qasm(Network(["a"], ["b"], [Dephase(["a"]), Gate(["a", "b"], "cx")]))
+    >>> print(*text.splitlines()[-2:])
+    c[0] = measure q[0]; if (c[0]) { x q[1]; }
+    """
+    return qasm_text(to_circuit(model, measure=measure, reuse=reuse, flat=flat))
+
+
+def qasm_text(circuit: Circuit) -> str:
+    """A circuit as OpenQASM 3."""
+    notes = heading(circuit, "q[{}]".format) + [f"Keep only the runs in which {rule}." for rule in keep_rules(circuit)]
+    declarations = [f"qubit[{circuit.qubits}] q;", *(f"bit[{len(bits)}] {n};" for n, bits in circuit.registers.items())]
+    if any(isinstance(step, Gate) and step.plain == "iswap" for step in walk(circuit.steps)):
+        declarations.insert(0, _ISWAP)
+    body = paragraphs(circuit, _Lines(circuit).of, "//")
+    if circuit.noise:
+        left_out = f"OpenQASM has no noise, so this leaves out {listed(circuit.noise)}."
+        notes.append(left_out)
+        warnings.warn(f"{left_out} An export to Qiskit or PennyLane keeps it.", stacklevel=3)
+    comments = [f"// {line}" for note in notes for line in textwrap.wrap(note, 117, break_long_words=False)]
+    return "\n".join(["OPENQASM 3.0;", 'include "stdgates.inc";', "", *comments, *declarations, *body, ""])
+
+
+class _Lines:
+    def __init__(self, circuit: Circuit) -> None:
+        self._bits = bit_names(circuit)
+        self._registers = {bits: name for name, bits in circuit.registers.items()}
+
+    def of(self, steps: Iterable[Step]) -> Iterator[str]:
+        for step in steps:
+            match step:
+                case Gate():
+                    yield _gate(step)
+                case Block():
+                    yield from map(_gate, step.gates)
+                case Channel(_, qubits, place):
+                    yield f"// Left out: {place} on {_qubits(qubits)}"
+                case Measure(qubit, bit):
+                    yield f"{self._bits[bit]} = measure q[{qubit}];"
+                case Reset(qubit):
+                    yield f"reset q[{qubit}];"
+                case If(bits, value, body) if len(bits) == 1:
+                    yield from _braced(f"if ({'!' * (not value)}{self._bits[bits[0]]})", self.of(body))
+                case If(bits, value, body):
+                    yield from _braced(f"if ({self._registers[bits]} == {value})", self.of(body))
+                case Loop(bit, None, body):
+                    yield from _braced(f"while ({self._bits[bit]})", self.of(body))
+                case Loop(bit, most, body):
+                    leave = _braced(f"if (!{self._bits[bit]})", ["break;"])
+                    yield from _braced(f"for uint _ in [1:{most}]", [*leave, *self.of(body)])
+
+
+def _gate(gate: Gate) -> str:
+    name, controls = gate.name, len(gate.controls)
+    if name not in _CONTROLLED:
+        name = f"ctrl({controls}) @ " * (controls > 0) + {"sxdg": "inv @ sx"}.get(gate.plain, gate.plain)
+    angles = f"({angles_text(gate.angles, 'pi')})" if gate.angles else ""
+    return f"{name}{angles} {_qubits(gate.qubits)};"
+
+
+def _qubits(qubits: Iterable[int]) -> str:
+    return ", ".join(f"q[{qubit}]" for qubit in qubits)
+
+
+def _braced(opening: str, body: Iterable[str]) -> list[str]:
+    lines = list(body)
+    return (
+        [f"{opening} {{ {lines[0]} }}"] if len(lines) == 1 else [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
+    )

@@ -1,0 +1,90 @@
+"""A circuit as a Qiskit circuit, and as a QPY file."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from qneuron.circuits.circuit import Circuit
+from qneuron.circuits.compile import to_circuit
+from qneuron.circuits.gate import Gate
+from qneuron.circuits.steps import Block, Channel, If, Loop, Measure, Reset, Step
+from qneuron.errors import require
+from qneuron.files import PathLike, writing
+from qneuron.network.network import Network
+from qneuron.tasks.model import Model
+
+
+def to_qiskit(
+    model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False, matrices: bool = False
+) -> Any:
+    """A model as a `qiskit.QuantumCircuit`, with the options of `to_circuit`. Noise becomes Kraus channels.
+
+    Its `metadata` holds the qubits of the `inputs` and `outputs`, the `readout` bits and the outcomes to `keep`. With
+    `matrices`, a unitary stays one `UnitaryGate` in place of its CNOTs and one-qubit gates.
+
+    >>> from qneuron import Gate
+    >>> circuit = to_qiskit(Network(["a"], ["b"], [Gate(["a", "b"], "cx")]))
+    >>> dict(circuit.count_ops()), circuit.metadata["outputs"]
+    ({'cx': 1}, [1])
+    """
+    return qiskit_circuit(to_circuit(model, measure=measure, reuse=reuse, flat=flat), matrices)
+
+
+def qiskit_circuit(circuit: Circuit, matrices: bool = False) -> Any:
+    """A circuit as a `qiskit.QuantumCircuit`."""
+    builder = _Builder(circuit, matrices)
+    builder.add(circuit.steps)
+    return builder.built
+
+
+def write_qpy(path: PathLike, circuit: Circuit, matrices: bool = False) -> None:
+    """Write a circuit in Qiskit's own file format, which `qiskit.qpy.load` reads."""
+    built = qiskit_circuit(circuit, matrices)
+    with writing(path) as file:
+        require("qiskit.qpy", "qiskit").dump(built, file)
+
+
+class _Builder:
+    """Qiskit's first qubit is a matrix's least significant factor, so a matrix gets its qubits in reverse."""
+
+    def __init__(self, circuit: Circuit, matrices: bool) -> None:
+        qiskit = require("qiskit", "qiskit")
+        self._standard = require("qiskit.circuit.library", "qiskit").get_standard_gate_name_mapping()
+        self._registers = {bits: qiskit.ClassicalRegister(len(bits), name) for name, bits in circuit.registers.items()}
+        self._matrices = matrices
+        qubits = qiskit.QuantumRegister(circuit.qubits, "q")
+        self.built = qiskit.QuantumCircuit(qubits, *self._registers.values(), name="network", metadata=circuit.layout)
+
+    def add(self, steps: Iterable[Step]) -> None:
+        built = self.built
+        for step in steps:
+            match step:
+                case Gate():
+                    self._gate(step)
+                case Block(unitary) if self._matrices:
+                    built.unitary(step.matrix, unitary.qubits[::-1])
+                case Block():
+                    self.add(step.gates)
+                case Channel(kraus, qubits):
+                    channel = require("qiskit.quantum_info", "qiskit").Kraus(list(kraus))
+                    built.append(channel.to_instruction(), qubits[::-1])
+                case Measure(qubit, bit):
+                    built.measure(qubit, bit)
+                case Reset(qubit):
+                    built.reset(qubit)
+                case If(bits, value, body):
+                    with built.if_test((bits[0] if len(bits) == 1 else self._registers[bits], value)):
+                        self.add(body)
+                case Loop(bit, None, body):
+                    with built.while_loop((bit, 1)):
+                        self.add(body)
+                case Loop(bit, int(most), body):
+                    with built.for_loop(range(most)):
+                        with built.if_test((bit, 0)):
+                            built.break_loop()
+                        self.add(body)
+
+    def _gate(self, gate: Gate) -> None:
+        if gate.name in self._standard:
+            getattr(self.built, "u" if gate.name == "u3" else gate.name)(*gate.angles, *gate.qubits)
+        else:
+            self.built.append(self._standard[gate.plain].control(len(gate.controls), annotated=False), gate.qubits)
