@@ -26,6 +26,7 @@ VERBS = (
     "split",
     "recall",
     "examples",
+    "schema",
 )
 
 

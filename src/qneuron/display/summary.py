@@ -8,6 +8,7 @@ import msgspec
 from qneuron import limits
 from qneuron.errors import counted
 from qneuron.network.network import Network
+from qneuron.network.rus import RUS
 from qneuron.states.labels import AXIS_LABELS, basis_label
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.objective import Objective
@@ -99,6 +100,10 @@ def facts(task: Task) -> dict[str, Any]:
     from qneuron.tasks.resources import resources
 
     found = msgspec.structs.asdict(resources(task.network))
+    if any(isinstance(op, RUS) for op in task.network.ops):
+        from qneuron.circuits.effort import rus_facts
+
+        found |= rus_facts(task)
     if task.cost is not None:
         plan = Objective(task).plan
         found |= {"samples": len(task.samples), "lowering": plan.lowering, "batches": plan.passes}
@@ -120,6 +125,12 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
         if found[key]
     ]
     rows = [("size", ", ".join(sizes)), *[("between parties", ", ".join(shared))] * bool(shared)]
+    if "qubits" in found:
+        rows.append(
+            ("real circuit", f"{counted(found['qubits'], 'qubit')}, with {counted(found['ancillas'], 'ancilla')}")
+        )
+    if found.get("attempts") is not None:
+        rows.append(("mean run", f"{found['attempts']:,.4g} innermost attempts, {found['gates']:,.0f} gates"))
     if "work" in found:
         batches = f" in {found['batches']:,} batches" * (found["batches"] > 1)
         rows.append(("plan", f"{found['lowering']}, {counted(found['samples'], 'sample')}{batches}"))

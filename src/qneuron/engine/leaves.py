@@ -111,19 +111,17 @@ class Leaves:
         if firing not in self._made:
             angle, place = self._centred(firing.action)
             count = self._program.sizes[place]
-            known = np.full((max(map(len, firing.known.values()), default=1), count), 0.5)
-            for column, bits in firing.known.items():
-                known[:, column] = bits - 0.5
             patterns = np.ones((2 ** len(firing.controls), count))
             others = [column for column in range(count - 1) if column not in firing.known]
             patterns[:, others] = 2 * (np.arange(len(patterns))[:, None] >> np.arange(len(others))[::-1] & 1) - 1
-            keep = {POINT, SAMPLE, *firing.controls}
-            if len(known) == 1:
-                patterns *= known
-            else:
-                spins = self.array(known, (SAMPLE, place))
+            keep, by_sample = {POINT, SAMPLE, *firing.controls}, any(len(bits) > 1 for bits in firing.known.values())
+            if by_sample:
+                if (layer := (firing.action.controls, *firing.known)) not in self._made:
+                    self._made[layer] = self.array(_half_spins(firing), (SAMPLE, place))
+                spins = self._tape.relabel(self._made[layer], (SAMPLE, place))
                 angle = self._tape.contract(angle, spins, keep | {place} if others else keep)
-            if others or len(known) == 1:
+            if others or not by_sample:
+                patterns *= 1 if by_sample else _half_spins(firing)
                 angle = self._tape.contract(angle, self.array(patterns, (*firing.controls, place)), keep)
             self._made[firing] = angle
         return self._made[firing]
@@ -158,6 +156,14 @@ class Leaves:
 
     def _index(self, size: int) -> int:
         return new_index(self._program.sizes, size)
+
+
+def _half_spins(firing: Firing) -> Array:
+    """For each sample, ±1/2 for each known input, and 1/2 for the other inputs and the bias."""
+    spins = np.full((max(map(len, firing.known.values()), default=1), len(firing.action.controls) + 1), 0.5)
+    for column, kets in firing.known.items():
+        spins[:, column] = (kets[:, 1] != 0) - 0.5
+    return spins
 
 
 def _fill_bounded(vector: Array, value: Array, slope: Array) -> None:

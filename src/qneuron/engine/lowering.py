@@ -165,7 +165,10 @@ class Lowering:
             self._add(self.joints, _sample(factor) + indices + _bras(indices), source, incoming)
 
     def _unitary(self, action: Apply | Rotate) -> None:
-        controls, weight = self.indices(action.controls), self._ground.weights.get(action.name or "")
+        weight = self._ground.weights.get(action.name or "")
+        if weight is None and isinstance(action, Apply):
+            action = action.with_controls(self._dims)
+        controls = self.indices(action.controls)
         source: Source
         if weight is None:
             indices, source = self._through(action.wires, action.stack())
@@ -187,7 +190,7 @@ class Lowering:
         for place, wire in enumerate(action.controls):
             covered, factor = self._waiting.get(wire, ((), None))
             if factor is not None and len(covered) == 1 and is_basis(factor):
-                known[place] = factor[:, 1] != 0
+                known[place] = factor
         controls = tuple(self.indices([wire])[0] for place, wire in enumerate(action.controls) if place not in known)
         before = self.indices([wire for wire in action.wires if self._in_use(wire)])
         firing = Firing(action, known, controls, self._renew(action.wires) + before)

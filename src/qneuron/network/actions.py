@@ -4,9 +4,11 @@ An action with a `name` has trainable weights, shared by all actions of that nam
 trained.
 """
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import msgspec
+import numpy as np
 
 from qneuron.network.gates import rotation_matrix
 from qneuron.states.linalg import Array, dagger
@@ -40,6 +42,18 @@ class Apply(Action, frozen=True, eq=False, kw_only=True):
         """The unitaries that are applied, of shape (values, d, d)."""
         assert self.matrix is not None
         return dagger(self.matrix) if self.inverse else self.matrix
+
+    def with_controls(self, dims: Mapping[str, int]) -> "Apply":
+        """The same action at its own values, with the leading wires whose values it never changes as controls."""
+        assert self.matrix is not None
+        stack, count = self.matrix, 0
+        for wire in self.wires[:-1]:
+            side = stack.shape[-1] // dims[wire]
+            blocks = np.einsum("ciaib->ciab", stack.reshape(-1, dims[wire], side, dims[wire], side))
+            if np.count_nonzero(blocks) != np.count_nonzero(stack):
+                break
+            stack, count = blocks.reshape(-1, side, side), count + 1
+        return Apply(self.wires[count:], self.controls + self.wires[:count], matrix=stack, inverse=self.inverse)
 
 
 class Rotate(Action, frozen=True, eq=False, kw_only=True):

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
 from qneuron.network.actions import Action, Apply, Rotate
@@ -160,12 +158,4 @@ class Gate(Op, frozen=True, tag_field="op", tag="gate"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        """Leading wires whose values the gate never changes are its controls."""
-        stack, controls = self.unitary[None], 0
-        for wire in self.wires[:-1]:
-            side = stack.shape[-1] // dims[wire]
-            blocks = np.einsum("ciaib->ciab", stack.reshape(-1, dims[wire], side, dims[wire], side))
-            if np.count_nonzero(blocks) != np.count_nonzero(stack):
-                break
-            stack, controls = blocks.reshape(-1, side, side), controls + 1
-        return [Apply(self.touched[controls:], self.touched[:controls], matrix=stack)]
+        return [Apply(self.touched, matrix=self.unitary[None]).with_controls(dims)]
