@@ -69,7 +69,7 @@ class RUSClassifier(ClassifierMixin, BaseEstimator):
         alpha: float = 1e-3,
         max_iter: int = 500,
         tol: float = 1e-4,
-        n_init: int = 3,
+        n_init: int = 5,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.hidden_layer_sizes, self.depth, self.binarize, self.alpha = hidden_layer_sizes, depth, binarize, alpha
