@@ -65,6 +65,14 @@ def test_exact_and_sampled_recall_agree_with_the_engine(seed):
     assert sampled.stable == pytest.approx(exact.stable, abs=0.015)
 
 
+def test_the_real_circuit_has_n_plus_t_plus_k_qubits_and_recalls_as_often():
+    recall = qn.Hopfield(LETTERS, depth=1).recall("+++/100/111", order=[0, 1, 2])
+    circuit = qn.to_circuit(recall.model)
+    assert circuit.qubits == recall.qubits == 9 + 3 + 1
+    grids = circuit.sample(shots=2000, seed=0).outcomes[0]
+    assert (grids == GRIDS[0].ravel()).all(1).mean() == pytest.approx(0.95, abs=0.02)
+
+
 def test_a_deep_memory_is_the_classical_one():
     rng = np.random.default_rng(0)
     weights, biases = rng.normal(size=(90, 90)) * (1 - np.eye(90)), rng.normal(size=90)
@@ -175,6 +183,12 @@ def test_the_command_recalls_draws_and_saves(cli):
     assert cli("run", "c.qnn", "--json")["probabilities"][0][0b111100111] == pytest.approx(163 / 164)
     assert "<svg" in Path("c.svg").read_text()
     assert "pattern 1  chance 0.993902" in cli("recall", C, Y, *flags)
+
+
+def test_the_command_reads_one_pattern_a_line(cli):
+    np.savetxt("letters.txt", GRIDS.reshape(2, 9))
+    result = cli("recall", "letters.txt", "--cue", "+++/010/010", "--updates", 3, "--depth", 1, "--json")
+    assert result["outcomes"][Y] == result["probabilities"]["2"] == pytest.approx(0.95)
 
 
 def test_the_command_takes_weights_and_biases_from_files(cli):

@@ -10,7 +10,7 @@ from qneuron.cli.common import check_output, emit, json_option
 from qneuron.display.summary import Rows, number, table
 from qneuron.errors import QneuronError, counted
 from qneuron.recipes.hopfield import Hopfield, Recall
-from qneuron.recipes.hopfield.grids import size
+from qneuron.recipes.hopfield.grids import read_grid, read_patterns, size
 
 _LISTED_PATTERNS = 6
 _LISTED_UPDATES = 20
@@ -51,7 +51,9 @@ def command(
     """
     stored = {key: options.pop(key) for key in ("weights", "biases", "depth", "gamma")}
     _check_outputs(output, save, [*patterns, cue, *(str(stored[key]) for key in ("weights", "biases") if stored[key])])
-    recall = Hopfield(patterns or None, **stored).recall(cue, order=_order(order), **options)
+    recall = Hopfield(_patterns(patterns, cue) if patterns else None, **stored).recall(
+        cue, order=_order(order), **options
+    )
     if save is not None:
         recall.model.save(save)
     if output is not None:
@@ -72,6 +74,13 @@ def _check_outputs(picture: str | None, model: str | None, sources: list[str]) -
     for source in sources:
         check_output(picture, source)
         check_output(model, source)
+
+
+def _patterns(given: tuple[str, ...], cue: str) -> Any:
+    """A lone table whose rows are each as long as the whole cue holds one pattern a row, as `savetxt` writes them."""
+    patterns = read_patterns(given)
+    first, *others = patterns.values()
+    return first if not others and len(first) > 1 and first.shape[1] == read_grid(cue, "cue").size else patterns
 
 
 def _order(text: str | None) -> Any:

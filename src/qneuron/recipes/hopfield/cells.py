@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from qneuron import limits
+from qneuron.circuits.rus import least_depth
 from qneuron.network.network import Network
-from qneuron.network.rus import RUS, activation
+from qneuron.network.rus import RUS
 from qneuron.states.linalg import Array
 
 ROUNDING = 1e-12
@@ -54,6 +55,5 @@ class Cells:
     def _least_depth(self, offsets: Array) -> int:
         """A typical field is the root mean square over all grids. A cell with no field at all has no say."""
         typical = np.hypot(np.linalg.norm(self.weights, axis=1) / 2, offsets)
-        angle = math.pi / 4 - typical[typical > 0].min(initial=math.pi / 4)
-        depths = range(1, limits.RUS_DEPTH)
-        return next((depth for depth in depths if activation(angle, depth) <= _TYPICAL_ERROR), limits.RUS_DEPTH)
+        margin = typical[typical > 0].min(initial=math.pi / 4)
+        return min(max(least_depth(_TYPICAL_ERROR, margin), 1), limits.RUS_DEPTH)

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -17,20 +18,18 @@ Named = tuple[str | None, Array]
 
 _MARKS = dict.fromkeys("1#Xx*", 1.0) | dict.fromkeys("0._", 0.0) | dict.fromkeys("+?", PLUS)
 _NUMBER = re.compile(r"[+-]?[01](\.\d+(e[+-]\d+)?|\.)?|nan", re.IGNORECASE)
-_NAME = re.compile(r"(?:([^:=]+?)\s*[:=])?(.*)")
 _COMMENT = re.compile(rf"#+\s.*[^{re.escape(''.join(_MARKS))}/\s]")  # Any other line that starts with # is a row.
 _FORMS = "Write rows of 0 and 1 with slashes between them, as in 111/100/111, and + for a cell in |+⟩."
 
 
-def read_patterns(given: object) -> dict[str, Array]:
+def read_patterns(given: Any) -> dict[str, Array]:
     """Patterns by name, from a text, a path, or a list or a mapping of grids. Those without names are numbered."""
     if isinstance(given, Mapping):
         found: list[Named] = [(str(name), read_grid(grid, f"pattern {name}")) for name, grid in given.items()]
     elif isinstance(given, str | os.PathLike):
         found = _named(given, "patterns")
-    elif isinstance(given, list | tuple) or np.ndim(given):  # type: ignore[arg-type]
-        items = enumerate(given, 1)  # type: ignore[arg-type, var-annotated]
-        found = [pair for number, item in items for pair in _named(item, f"pattern {number}")]
+    elif isinstance(given, list | tuple) or np.ndim(given):
+        found = [pair for number, item in enumerate(given, 1) for pair in _named(item, f"pattern {number}")]
     else:
         raise QneuronError(f"patterns must be a list of grids, not {given!r:.60}.")
     if not found:
@@ -121,7 +120,7 @@ def _grids(text: str) -> Iterator[Named]:
     for number, line in enumerate(lines, 1):
         if _COMMENT.match(line):
             continue
-        label, cells = _NAME.fullmatch(line).groups()  # type: ignore[union-attr]
+        label, _, cells = map(str.strip, line.replace("=", ":").rpartition(":"))
         if rows and (label or not cells or "/" in cells):
             yield name, _from_numbers(rows)
             name, rows = None, []
