@@ -147,6 +147,7 @@ def test_every_form_of_pattern_and_cue_gives_one_answer(patterns, cue):
         ({"patterns": None}, {}, "nothing to store"),
         ({"depth": -1}, {}, "depth = -1"),
         ({"gamma": 0}, {}, "gamma = 0"),
+        ({"gamma": 1e308}, {}, "gamma = 1e"),
         ({"weights": np.ones((9, 9))}, {}, "diagonal zero"),
         ({"weights": np.zeros((9, 8))}, {}, "square matrix"),
         ({"weights": np.zeros((4, 4))}, {}, "4 cells, and the patterns have 9"),

@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 
 from qneuron import limits
@@ -16,11 +17,12 @@ from qneuron.recipes.hopfield.ensembles import EXACT_CELLS, EveryGrid, Runs
 from qneuron.recipes.hopfield.grids import fitted, read_grid, read_patterns, size
 from qneuron.recipes.hopfield.recall import Recall
 from qneuron.recipes.hopfield.schedule import Schedule
-from qneuron.spec import Count, Natural, Positive, checked
+from qneuron.spec import Count, Natural, checked
 from qneuron.states.arrays import Source
 from qneuron.states.linalg import Array, read_only
 
 _RUNS = 1000
+_Gamma = Annotated[float, msgspec.Meta(gt=0, le=1e50)]  # Past this, the square of an angle could overflow.
 
 
 class Hopfield:
@@ -50,7 +52,7 @@ class Hopfield:
         depth: int | None = None,
         gamma: float | None = None,
     ) -> None:
-        depth, gamma = None if depth is None else check_depth(depth), checked("gamma", gamma, Positive | None)
+        depth, gamma = None if depth is None else check_depth(depth), checked("gamma", gamma, _Gamma | None)
         if patterns is None and weights is None:
             raise QneuronError("there is nothing to store. Give patterns, or weights.")
         self.patterns = {} if patterns is None else read_patterns(patterns)
