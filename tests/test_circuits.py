@@ -79,7 +79,7 @@ def test_a_wide_net_is_sampled_and_weighed_without_a_state_vector():
     shots = circuit.sample(rows, shots=2000, seed=0)
     assert_drawn_from(shots.probabilities * 2000, model.run(rows).probabilities, 2000)
     assert_mean(shots.attempts, circuit.effort(rows).attempts)
-    with pytest.raises(qn.QneuronError, match="count the attempts of sampled shots"):
+    with pytest.raises(qn.QneuronError, match="count sampled shots' attempts"):
         circuit.effort("+" * 64)
 
 

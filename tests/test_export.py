@@ -148,6 +148,12 @@ def test_textbook_teleportation_is_written_gate_for_gate():
         assert statements(qn.Network(["psi"], ["b"], start + ending)) == opening + corrections
 
 
+def test_a_switch_of_pauli_strings_becomes_named_gates():
+    switch = qn.Switch(["m"], ["a", "b", "c"], [oracle.pauli("IIX"), -oracle.pauli("XYX")])
+    lines = statements(qn.Network(["m", "a", "b", "c"], ["a"], [qn.Dephase(["m"]), switch]))
+    assert lines[1:] == ["if (!c[0]) { x q[3]; }", "if (c[0]) {", "  x q[1];", "  y q[2];", "  x q[3];", "}"]
+
+
 def test_named_gates_and_rotations_keep_their_names_and_all_their_digits():
     ops = [qn.Gate(["a", "b"], "swap"), qn.Gate(["b"], "sdg"), qn.Gate(["c", "a", "b"], "toffoli"), qn.Gate(["a"], "i")]
     ops += [qn.Rotation(["a"], "z", math.pi / 2 + 5e-10), qn.Rotation(["c"], "x", 1e-10, inverse=True)]
@@ -160,6 +166,7 @@ def test_named_gates_and_rotations_keep_their_names_and_all_their_digits():
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*annotated:DeprecationWarning")  # Qiskit's importer warns of its own call.
 @pytest.mark.parametrize("controls", ["", "c", "cc"])
 def test_every_named_gate_means_the_same_in_every_format(controls):
     wires, rng, ops = list("abcd"), np.random.default_rng(0), []
@@ -233,6 +240,13 @@ def test_names_stay_comments(cli):
     assert_pennylane_is_exact(qn.Model(network), np.array([1, 0]), runpy.run_path("model.py")["network"])
 
 
+def test_the_photonic_formats_get_their_options(cli):
+    neuron = qn.Neuron(["a", "b"], form="projector", parts={"theta": 0.3, "phi": 0.1})
+    qn.Model(qn.Network(["a"], ["b"], [neuron])).save("model.qnn")
+    for flags, optics in (([], "mesh"), (["--optics", "module"], "module")):
+        assert cli("export", "model.qnn", "--to", "parts", "-o", "parts.csv", *flags, "--json")["optics"] == optics
+
+
 def test_npz_holds_each_ops_matrix(cli):
     trained("teleport").save("model.qnn")
     result = cli("export", "model.qnn", "--to", "npz", "-o", "model.npz", "--json")
@@ -245,6 +259,8 @@ def test_npz_holds_each_ops_matrix(cli):
     [
         ("model.qnn --to npz -o out --flat", "--flat does not apply to npz, only to qasm3, qiskit, pennylane"),
         ("model.qnn --to qasm3 -o out --matrices", "--matrices does not apply to qasm3, only to qiskit"),
+        ("model.qnn --to qasm3 -o out --optics mesh", "--optics does not apply to qasm3, only to perceval"),
+        ("model.qnn --to parts -o out --measure", "--measure does not apply to parts"),
         ("model.qnn --to qasm3 -o model.qnn", "would destroy"),
         ("model.qnn --to qasm3 -o nowhere/out", "does not exist"),
         ("teleport --to qasm3 -o out", "no values yet"),

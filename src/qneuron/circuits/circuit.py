@@ -104,7 +104,13 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
         return effort(self.model.network, *self._inputs(inputs))
 
     def sample(self, inputs: StateSet = None, *, shots: int = 1000, seed: int | None = None) -> Shots:
-        """Run it shot by shot on each of some inputs, by default the task's, and measure the outputs in Z."""
+        """Run it shot by shot on each of some inputs, by default the task's, and measure the outputs in Z.
+
+        >>> from qneuron import RUS, Network, to_circuit
+        >>> circuit = to_circuit(Network(["x"], ["y"], [RUS(["x", "y"], weights=[np.pi / 2], bias=0)]))
+        >>> circuit.sample("basis", shots=3, seed=1).outcomes[..., 0].tolist()
+        [[0, 0, 0], [1, 1, 1]]
+        """
         return sample(self.steps, self.qubits, self.bits, self.outputs, self._inputs(inputs)[0], shots, seed)
 
     def _inputs(self, inputs: StateSet) -> tuple[States, Array]:

@@ -12,6 +12,7 @@ from qneuron.circuits.gate import TINY
 from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.steps import Channel, Keep, Reset, Step, changed, walk
 from qneuron.circuits.stores import Bits, Qubits
+from qneuron.circuits.synthesis import prepare
 from qneuron.circuits.unitaries import rotation_gates, unitary_steps
 from qneuron.errors import QneuronError, at
 from qneuron.network import actions, checks
@@ -87,8 +88,6 @@ class _Writer:
         return part
 
     def _act(self, action: actions.Action, place: str) -> None:
-        if isinstance(action, actions.Discard):
-            return self._discard(action.wires)
         controls, targets = (tuple(self._qubits[wire] for wire in wires) for wires in (action.controls, action.wires))
         steps: list[Step]
         match action:
@@ -109,16 +108,15 @@ class _Writer:
                     steps = self._load(action, targets)
             case actions.Measure():
                 steps = self._measure(action, targets)
+            case actions.Discard():
+                steps = [Reset(self._qubits[wire]) for wire in action.wires if wire in self._used]
         self._steps += steps
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
                 del self._bits.of[qubit]
-        return None
 
     def _load(self, load: actions.Load, qubits: tuple[int, ...]) -> list[Step]:
         """A mixed state is half of a pure one, whose other half is on extra qubits that are then discarded."""
-        from qneuron.circuits.synthesis import prepare
-
         if load.state.pure:
             return [*prepare(load.state.kets[0], qubits)]
         chances, kets = np.linalg.eigh(load.state.rho[0])
@@ -137,12 +135,6 @@ class _Writer:
             return []
         outcomes = tuple("".join(map(str, digits)) for digits in measure.accept.tolist())
         return [Keep(tuple(self._bits.of[qubit] for qubit in qubits), outcomes)]
-
-    def _discard(self, wires: tuple[str, ...]) -> None:
-        for wire in wires:
-            if wire in self._used:
-                self._steps.append(Reset(self._qubits[wire]))
-                self._bits.of.pop(self._qubits[wire], None)
 
     def _retire(self, wires: Sequence[str], time: int) -> None:
         """Give back the qubits of the wires that are discarded after the action at this time."""

@@ -1,7 +1,9 @@
 """What a network's rus neurons are expected to cost in a run, in closed form."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,6 +19,8 @@ from qneuron.network.rus import levels
 from qneuron.states.linalg import Array
 from qneuron.states.stack import States, is_basis
 from qneuron.tasks.task import Task
+
+_QUICK = 200  # Neurons up to which a summary weighs the effort: each one reads all that comes before it.
 
 
 class Effort(msgspec.Struct, frozen=True, eq=False):
@@ -35,61 +39,71 @@ class Effort(msgspec.Struct, frozen=True, eq=False):
         return f"Effort(attempts={self.attempts:.6g}, gates={self.gates:.6g})"
 
 
+class _Neuron(NamedTuple):
+    fire: Fire
+    offset: Array
+    """Its bias and the weights of the inputs that are known to be 1, for each sample."""
+    weights: dict[str, float]
+    """The weights of the other inputs."""
+    stop: int
+    """How many actions fix the chances of those inputs."""
+
+
 def effort(network: Network, inputs: States, shares: Array) -> Effort:
     """Each neuron's cost at each pattern of its inputs, weighted by the chance that a run reaches it with that one."""
-    known = {
-        network.inputs[span.start]: factor[:, 1] != 0
-        for factor, span in zip(inputs.factors, inputs.spans, strict=True)
-        if len(span) == 1 and is_basis(factor)
-    }
-    neurons, readings = [], []
-    for place, action in enumerate(network.actions):
-        if isinstance(action, Fire):
-            neurons.append((action, [known.get(wire) for wire in action.controls]))
-            unknown = tuple(wire for wire in action.controls if wire not in known)
-            advice = "Give basis states as inputs, or count the attempts of sampled shots."
-            limits.require_memory(
-                128 * len(inputs) << len(unknown), "weighing every pattern of a neuron's inputs", advice
-            )
-            readings.append(Reading(open=unknown, form="diagonal", stop=place))
-        for wire in () if isinstance(action, Measure) else action.wires:
-            known.pop(wire, None)
+    readers: dict[tuple[tuple[str, ...], int], list[_Neuron]] = {}
+    for neuron in _neurons(network, inputs):
+        size, advice = 128 * len(inputs) << len(neuron.weights), "Give basis states, or count sampled shots' attempts."
+        limits.require_memory(size, "weighing every pattern of a neuron's inputs", advice)
+        readers.setdefault((tuple(neuron.weights), neuron.stop), []).append(neuron)
+    readings = [Reading(open=wires, form="diagonal", stop=stop) for wires, stop in readers]
+    patterns = read(Job(network, inputs, readings, shares)) if readings else []
     totals = np.zeros((2, len(inputs)))
-    for (fire, bits), chances in zip(
-        neurons, read(Job(network, inputs, readings, shares)) if neurons else (), strict=True
-    ):
-        totals += (_at_angles(fire, _angles(fire, bits)) * chances).sum(-1)
-    return Effort(*(totals @ shares).tolist(), *totals)
+    for chances, neurons in zip(patterns, readers.values(), strict=True):
+        for fire, offset, weights, _ in neurons:
+            angles = reduce(np.add.outer, ([0, weight] for weight in weights.values()), offset)
+            totals += (_at_angles(fire, angles.reshape(len(offset), -1)) * chances).sum(-1)
+    attempts, gates = (totals @ shares).tolist()
+    return Effort(attempts, gates, *totals)
 
 
 def rus_facts(task: Task) -> dict[str, Any]:
     """The qubits and ancillas of a network's real circuit and its effort on the data, if it has rus neurons.
 
-    The effort is None where the network has no values or no data yet, or is too wide to weigh exactly.
+    The effort is None where the network has no values or no data yet, or is too large to weigh in a moment.
     """
     network = task.network
     neurons = [action for action in network.actions if isinstance(action, Fire)]
     if not neurons:
         return {}
     depth = max(fire.depth for fire in neurons)
-    facts = {"qubits": len(network.wires) + depth, "ancillas": depth, "attempts": None, "gates": None}
-    with suppress(QneuronError):
-        network.require_values()
-        found = effort(network, task.samples.inputs, task.samples.shares)
-        return facts | {"attempts": found.attempts, "gates": found.gates}
+    facts: dict[str, Any] = {"qubits": len(network.wires) + depth, "ancillas": depth, "attempts": None, "gates": None}
+    if len(neurons) <= _QUICK:
+        with suppress(QneuronError):
+            network.require_values()
+            found = effort(network, task.samples.inputs, task.samples.shares)
+            facts |= {"attempts": found.attempts, "gates": found.gates}
     return facts
 
 
-def _angles(fire: Fire, bits: list[Array | None]) -> Array:
-    """φ for each sample and each pattern of the inputs whose bits are not known."""
-    assert fire.weights is not None
-    angles = fire.weights[None, -1:]
-    for weight, bit in zip(fire.weights, bits, strict=False):
-        if bit is None:
-            angles = (angles[..., None] + [0, weight]).reshape(len(angles), -1)
-        else:
-            angles = angles + weight * bit[:, None]
-    return angles
+def _neurons(network: Network, inputs: States) -> Iterator[_Neuron]:
+    """An input wire in a basis state is a bit that is known until something acts on it, and needs no reading."""
+    known = {
+        network.inputs[span.start]: factor[:, 1] != 0
+        for factor, span in zip(inputs.factors, inputs.spans, strict=True)
+        if len(span) == 1 and is_basis(factor)
+    }
+    written, dropped = dict.fromkeys(network.wires, 0), 0
+    for stop, action in enumerate(network.actions, 1):
+        if isinstance(action, Fire):
+            assert action.weights is not None
+            given = {wire: weight for wire, weight in zip(action.controls, action.weights, strict=False) if weight}
+            offset = sum((given.pop(wire) * known[wire] for wire in list(given) if wire in known), action.weights[-1:])
+            yield _Neuron(action, offset, given, max([dropped, *map(written.__getitem__, given)]))
+        dropped = stop if action.drops_runs else dropped
+        for wire in () if isinstance(action, Measure) else action.wires:
+            known.pop(wire, None)
+            written[wire] = stop
 
 
 def _at_angles(fire: Fire, angles: Array) -> Array:

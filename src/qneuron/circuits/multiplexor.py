@@ -55,6 +55,15 @@ class Multiplexor(NamedTuple):
                 return Multiplexor(stack, (*self.controls, qubit), targets).peeled(candidates)
         return self
 
+    def factored(self) -> list["Multiplexor"]:
+        """The same as a product, in which each target that does not interact with the others has its own factor."""
+        for qubit in self.targets if len(self.targets) > 1 and not self.controls else ():
+            (matrix,), _, targets = self.led_by([qubit])
+            one, rest = split_first(matrix)
+            if np.abs(np.kron(one, rest) - matrix).max() < TINY:
+                return [Multiplexor(one[None], (), targets[:1]), *Multiplexor(rest[None], (), targets[1:]).factored()]
+        return [self]
+
     def pruned(self, fresh: Collection[int] = ()) -> "Multiplexor":
         """The same, without the controls that make no difference and those that are `fresh`, and so 0."""
         for control in self.controls:
@@ -62,3 +71,12 @@ class Multiplexor(NamedTuple):
             if control in fresh or np.abs(zero.stack - self.branch(control, 1).stack).max() < TINY:
                 return zero.pruned(fresh)
         return self
+
+
+def split_first(matrix: Array) -> tuple[Array, Array]:
+    """A and B, if a unitary is A ⊗ B with A on one qubit. Its largest entry lies on a multiple of each."""
+    half = len(matrix) // 2
+    outer = matrix.reshape(2, half, 2, half).swapaxes(1, 2).reshape(4, -1)
+    row, column = divmod(int(np.abs(outer).argmax()), half * half)
+    first = outer[:, column] * (2 / np.vdot(outer[:, column], outer[:, column]).real) ** 0.5
+    return first.reshape(2, 2), (outer[row] / first[row]).reshape(half, half)

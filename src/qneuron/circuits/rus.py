@@ -11,6 +11,7 @@ from qneuron.network.actions import Fire
 from qneuron.spec import Positive, checked
 
 _ROUNDING = 1e-12
+_ENDLESS = 2**31  # A higher cap fits no format's counter, and is never reached: half of all attempts succeed.
 
 
 def least_depth(error: float, margin: float) -> int:
@@ -68,7 +69,7 @@ class Neuron:
         # A later loop overwrites `failed`, so a loop that runs out copies its ancilla's 1 to a bit that nothing clears.
         spent = self._bits.flag("spent")
         give_up = (Measure(ancilla, spent), Keep((spent,), ("0",)), Gate("x", (ancilla,)))
-        return [*attempt, Loop(failed, self._most - 1, retry), If(range(failed, failed + 1), 1, give_up)]
+        return [*attempt, Loop(failed, min(self._most, _ENDLESS) - 1, retry), If(range(failed, failed + 1), 1, give_up)]
 
     def _weigh(self, qubit: int | None, angle: float, target: int) -> Step:
         """The rotation for one input's weight, or for the bias."""

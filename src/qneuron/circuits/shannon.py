@@ -3,11 +3,10 @@
 Qubits that are `fresh` start in |0⟩, so only the columns that they leave have to come out right.
 """
 
-import math
 from collections.abc import Collection
 
 import numpy as np
-from scipy.linalg import cossin, schur
+import scipy  # It loads its linear algebra on first use, which ops on two qubits never make.
 
 from qneuron import limits
 from qneuron.circuits.gate import TINY, matrix_of
@@ -54,7 +53,7 @@ def state_pieces(ket: Array, qubits: Qubits) -> list[Piece]:
 def _general(matrix: Array, qubits: Qubits) -> list[Piece]:
     """Three multiplexors of the top qubit with Hadamards between. The middle one takes a CNOT from each neighbour."""
     top, rest, half = qubits[:1], qubits[1:], len(matrix) // 2
-    (left, other_left), angles, (right, other_right) = cossin(matrix, half, half, separate=True)
+    (left, other_left), angles, (right, other_right) = scipy.linalg.cossin(matrix, half, half, separate=True)
     first, early, inner = _demultiplexed(Multiplexor(np.array([right, -1j * other_right]), top, rest))
     outer, late, last = _demultiplexed(Multiplexor(np.array([left, 1j * other_left]), top, rest))
     middle = outer.matrix * np.exp(np.multiply.outer([-1j, 1j], angles))[:, None] @ inner.matrix
@@ -71,7 +70,7 @@ def _isometry(unitary: Multiplexor, fresh: int) -> list[Piece]:
     halves = stack[..., :width].astype(complex).reshape(len(stack), 2, -1, width)
     lefts, triangles = np.linalg.qr(halves, mode="complete")
     squares = complete(triangles[:, :, :width].reshape(len(stack), 2 * width, width), np.arange(width))
-    parts = [cossin(square, width, width, separate=True) for square in squares]
+    parts = [scipy.linalg.cossin(square, width, width, separate=True) for square in squares]
     inner, angles, rights = (np.array(part) for part in zip(*parts, strict=True))
     lefts[..., :width] = lefts[..., :width] @ inner
     turns = _turns("ry", -2 * angles.ravel(), controls + inputs, top)
@@ -84,7 +83,7 @@ def _isometry(unitary: Multiplexor, fresh: int) -> list[Piece]:
 def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[Piece], Multiplexor]:
     """Take the first control off: U₀ = V D W and U₁ = V D† W, where the diagonal D is a rotation of that control."""
     zero, one = (unitary.branch(unitary.controls[0], value) for value in (0, 1))
-    parts = [schur(ratio, "complex", check_finite=False) for ratio in zero.stack @ dagger(one.stack)]
+    parts = [scipy.linalg.schur(ratio, "complex", check_finite=False) for ratio in zero.stack @ dagger(one.stack)]
     diagonals, after = (np.array(part) for part in zip(*parts, strict=True))
     angles = np.angle(diagonals.diagonal(0, 1, 2))
     before = np.exp(0.5j * angles)[..., None] * dagger(after) @ one.stack
@@ -101,8 +100,8 @@ def _turns(axis: str, angles: Array, controls: Qubits, target: int) -> list[Piec
     for step in range(len(amounts)):
         pieces.append(Piece((target,), matrix_of(axis, amounts[step ^ step >> 1])))
         if controls:
-            changed = min(int(math.log2(~step & step + 1)), len(controls) - 1)
-            pieces.append(Piece((controls[-1 - changed], target)))
+            changed = min((step ^ step + 1).bit_length(), len(controls))
+            pieces.append(Piece((controls[-changed], target)))
     return pieces
 
 

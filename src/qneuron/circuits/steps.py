@@ -8,6 +8,7 @@ import msgspec
 from qneuron import limits
 from qneuron.circuits.gate import Gate
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
+from qneuron.circuits.synthesis import synthesise
 from qneuron.errors import at
 from qneuron.states.linalg import Array
 
@@ -29,8 +30,6 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def gates(self) -> list[Gate]:
         """The same as CNOTs and one-qubit gates."""
-        from qneuron.circuits.synthesis import synthesise
-
         with at(self.place):
             return synthesise(self.unitary, self.fresh)
 

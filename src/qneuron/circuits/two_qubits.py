@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qneuron.circuits.gate import TINY, matrix_of
-from qneuron.circuits.multiplexor import Qubits
+from qneuron.circuits.multiplexor import Qubits, split_first
 from qneuron.states.linalg import Array, dagger
 from qneuron.states.paulis import pauli
 
@@ -35,7 +35,8 @@ def two_qubits(matrix: Array, qubits: Qubits) -> list[Piece]:
     before = _MAGIC @ basis.T @ dagger(_MAGIC)
     core = _core(*coordinates.tolist(), *qubits)
     after = matrix @ dagger(_product(core, qubits[0]) @ before)
-    return [*_factors(before, qubits), *core, *_factors(after, qubits)]
+    singles = qubits[:1], qubits[1:]
+    return [*map(Piece, singles, split_first(before)), *core, *map(Piece, singles, split_first(after))]
 
 
 def spare_phases(matrix: Array) -> Array:
@@ -96,11 +97,3 @@ def _product(pieces: Sequence[Piece], first: int) -> Array:
         else:
             product = (matrix @ product.reshape((2, 8) if qubits[0] == first else (2, 2, 4))).reshape(4, 4)
     return product
-
-
-def _factors(matrix: Array, qubits: Qubits) -> list[Piece]:
-    """A and B from A ⊗ B: its largest entry lies on a multiple of each."""
-    outer = matrix.reshape(2, 2, 2, 2).swapaxes(1, 2).reshape(4, 4)
-    row, column = divmod(int(np.abs(outer).argmax()), 4)
-    parts = zip(qubits, (outer[:, column], outer[row]), strict=True)
-    return [Piece((qubit,), part.reshape(2, 2) * math.sqrt(2 / np.vdot(part, part).real)) for qubit, part in parts]

@@ -6,10 +6,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from qneuron.circuits.gate import NAMED, TINY, Gate, one_qubit, same_but_for_phase
+from qneuron.circuits.gate import NAMED, TINY, Gate, same_but_for_phase
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.steps import Block, If, Step
 from qneuron.circuits.stores import Bits
+from qneuron.circuits.synthesis import synthesise
 from qneuron.network.gates import gate_matrix
 from qneuron.states.linalg import dagger
 
@@ -46,8 +47,13 @@ def rotation_gates(axis: str, angle: float, qubits: Qubits) -> list[Gate]:
 
 
 def _plain(given: Multiplexor, fresh: Collection[int], place: str) -> list[Step]:
-    """A unitary that reads no bit: nothing, one gate, or a block."""
-    stack, controls, targets = unitary = given.pruned()
+    """The steps of a unitary that reads no bit."""
+    return [step for factor in given.pruned().factored() for step in _single(factor, fresh, place)]
+
+
+def _single(unitary: Multiplexor, fresh: Collection[int], place: str) -> list[Step]:
+    """Nothing, one gate, or a block."""
+    stack, controls, targets = unitary
     if controls and not targets:  # Only phases are left, and the last control takes them.
         stack, controls, targets = unitary = Multiplexor(
             stack.reshape(-1, 2, 1) * np.eye(2), controls[:-1], controls[-1:]
@@ -56,7 +62,7 @@ def _plain(given: Multiplexor, fresh: Collection[int], place: str) -> list[Step]
     if same_but_for_phase(stack, np.broadcast_to(identity, stack.shape)):
         return []
     if len(unitary.qubits) == 1:
-        return [*one_qubit(stack[0], *targets)]
+        return [*synthesise(unitary)]
     if np.abs(stack[:-1] - stack[0, 0, 0] * identity).max(initial=0) < TINY:
         for name in NAMED:
             named = gate_matrix(name)

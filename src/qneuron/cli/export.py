@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from qneuron.cli import export_circuits
+from qneuron.cli import export_circuits, export_optics
 from qneuron.cli.common import check_output, emit, json_option, open_model
 from qneuron.errors import QneuronError, listed
 from qneuron.export.arrays import to_arrays, write_npz
@@ -26,6 +26,7 @@ _FORMATS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "qiskit": (export_circuits.write, (*_CIRCUIT, "matrices")),
     "pennylane": (export_circuits.write, _CIRCUIT),
     "npz": (_write_arrays, ()),
+    **dict.fromkeys(export_optics.TARGETS, (export_optics.write, ("optics", "splitters"))),
 }
 """Each format's writer, and the options that it takes."""
 
@@ -38,12 +39,14 @@ _FORMATS: dict[str, tuple[Any, tuple[str, ...]]] = {
 @click.option("--reuse", is_flag=True, help="Circuits: reset the qubits of discarded wires and use them again.")
 @click.option("--flat", is_flag=True, help="Circuits: no loops; each rus neuron gets one post-selected attempt.")
 @click.option("--matrices", is_flag=True, help="Qiskit: keep each unitary as one matrix, in place of its gates.")
+@export_optics.options
 @json_option
 @click.pass_context
 def command(context: click.Context, /, model: str, target: str, output: str, as_json: bool, **options: Any) -> None:
     """Write a model for another tool.
 
-    qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, and npz each op's matrix.
+    qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, and npz each op's matrix. The photonic
+    formats are perceval, parts (a list with settings, as CSV) and drawing.
     """
     write, taken = _FORMATS[target]
     for option in context.command.params:

@@ -29,8 +29,8 @@ def to_pennylane(
 ) -> Callable[[], list[Any]]:
     """A model as a function to call inside a QNode, with the options of `to_circuit`.
 
-    It acts on numbered wires, which its attributes `inputs` and `outputs` give, post-selects by itself, and returns
-    the values of its measurements. Noise needs the device "default.mixed", or with post-selection, which that device
+    Its attributes `wires`, `inputs` and `outputs` say where it acts. It post-selects by itself, and returns the value
+    of each bit. Noise needs the device "default.mixed", or with post-selection, which that device
     lacks, becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
 
     >>> import pennylane as qml
@@ -78,6 +78,7 @@ class _Program:
         body.append(f"return [{', '.join(f'c{bit}' for bit in range(circuit.bits))}]")
         self.lines = [*opening, *(f"    {line}".rstrip() for line in body), "", ""]
         self.lines += [f"network.{key} = {circuit.layout[key]}" for key in ("inputs", "outputs", "readout")]
+        self.lines.append(f"network.wires = range({next(self._spares)})")
 
     def _lines(self, steps: Iterable[Step], condition: str = "") -> Iterator[str]:
         for step in steps:
