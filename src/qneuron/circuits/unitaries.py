@@ -6,13 +6,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from qneuron.circuits.gate import NAMED, TINY, Gate, same_but_for_phase
+from qneuron.circuits.gate import NAMED, Gate, same_but_for_phase
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.steps import Block, If, Step
 from qneuron.circuits.stores import Bits
 from qneuron.circuits.synthesis import synthesise
 from qneuron.network.gates import gate_matrix
-from qneuron.states.linalg import dagger
+from qneuron.states.linalg import Array, dagger
 
 
 def unitary_steps(given: Multiplexor, fresh: Collection[int], bits: Bits, place: str) -> list[Step]:
@@ -55,22 +55,22 @@ def _single(unitary: Multiplexor, fresh: Collection[int], place: str) -> list[St
     """Nothing, one gate, or a block."""
     stack, controls, targets = unitary
     if controls and not targets:  # Only phases are left, and the last control takes them.
-        stack, controls, targets = unitary = Multiplexor(
-            stack.reshape(-1, 2, 1) * np.eye(2), controls[:-1], controls[-1:]
-        )
-    identity = np.eye(stack.shape[-1])
-    if same_but_for_phase(stack, np.broadcast_to(identity, stack.shape)):
+        return _single(Multiplexor(stack.reshape(-1, 2, 1) * np.eye(2), controls[:-1], controls[-1:]), fresh, place)
+    if _is_controlled(stack, np.eye(stack.shape[-1])):
         return []
     if len(unitary.qubits) == 1:
         return [*synthesise(unitary)]
-    if np.abs(stack[:-1] - stack[0, 0, 0] * identity).max(initial=0) < TINY:
-        for name in NAMED:
-            named = gate_matrix(name)
-            if named.shape == identity.shape and same_but_for_phase(
-                stack[[0, -1]], np.array([identity if controls else named, named])
-            ):
-                return [Gate("c" * len(controls) + name, unitary.qubits)]
+    for name in NAMED:
+        if _is_controlled(stack, gate_matrix(name)):
+            return [Gate("c" * len(controls) + name, unitary.qubits)]
     return [Block(unitary, frozenset(fresh).intersection(unitary.qubits), place)]
+
+
+def _is_controlled(stack: Array, gate: Array) -> bool:
+    """Whether a stack applies this gate where all its controls are 1, and does nothing elsewhere."""
+    if gate.shape != stack.shape[1:]:
+        return False
+    return same_but_for_phase(stack, np.array([*[np.eye(len(gate))] * (len(stack) - 1), gate]))
 
 
 def _branches(unitary: Multiplexor, controls: list[int]) -> list[Multiplexor]:

@@ -17,10 +17,8 @@ from qneuron.network.network import Network
 from qneuron.states.linalg import Array, complete
 from qneuron.tasks.model import Model
 
-_GATES = {"h": "Hadamard", "cx": "CNOT", "ccx": "Toffoli"} | {
-    name: name.upper() for name in ("x", "y", "z", "s", "t", "sx", "swap", "iswap", "rx", "ry", "rz", "u3")
-}
-_GATES |= {name: name.upper() for name in ("cy", "cz", "ch", "cry", "ccz", "cswap")}
+_CAPITALISED = "x y z s t sx swap iswap rx ry rz u3 cy cz ch cry ccz cswap"
+_GATES = {name: name.upper() for name in _CAPITALISED.split()} | {"h": "Hadamard", "cx": "CNOT", "ccx": "Toffoli"}
 _WRITTEN = 1 << 20
 
 
@@ -30,8 +28,8 @@ def to_pennylane(
     """A model as a function to call inside a QNode, with the options of `to_circuit`.
 
     Its attributes `wires`, `inputs` and `outputs` say where it acts. It post-selects by itself, and returns the value
-    of each bit. Noise needs the device "default.mixed", or with post-selection, which that device
-    lacks, becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
+    of each bit. Noise needs the device "default.mixed"; that cannot post-select, so in a network that does, noise
+    becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
 
     >>> import pennylane as qml
     >>> from qneuron import Gate
@@ -113,6 +111,7 @@ class _Program:
     def _dilated(self, kraus: Array, qubits: tuple[int, ...]) -> str:
         """Noise as a unitary that writes which Kraus operator acted on spare wires."""
         spares, side = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
+        limits.require_at_most(side << len(spares), limits.MATRIX_SIDE, "rows of noise as a unitary", "Use Qiskit.")
         isometry = np.pad(kraus.reshape(-1, side), [(0, (side << len(spares)) - len(kraus) * side), (0, 0)])
         name = self._named("NOISE", complete(isometry, np.arange(side)))
         return _call("qml.QubitUnitary", [*spares, *qubits], name)
