@@ -1,5 +1,6 @@
 """The repeat-until-success neuron against gate-level values and closed forms."""
 
+import decimal
 import json
 
 import numpy as np
@@ -118,6 +119,29 @@ def test_failures_dephase_superposed_inputs(angles, depth, factor):
     neuron = qn.RUS(["x", "y"], depth, [angles[1] - angles[0]], angles[0])
     rho = qn.Model(qn.Network(["x"], ["x", "y"], [neuron])).run("+").rho[0]
     assert 2 * np.linalg.norm(rho[:2, 2:]) == pytest.approx(factor, abs=5e-4)
+
+
+def exact_coherence(tangents, depth, cap):
+    """The factor between two angles, from their tangents, in sixty digits."""
+    with decimal.localcontext(prec=60):
+        t, u, factor = *map(decimal.Decimal, tangents), 1
+        for _ in range(depth):
+            scale = factor**2 / ((1 + t * t) * (1 + u * u))
+            success, retry = scale * ((1 + t**4) * (1 + u**4)).sqrt(), scale * 2 * t * u
+            factor, t, u = success * (1 - (retry**cap if cap else 0)) / (1 - retry), t * t, u * u
+        return float(factor)
+
+
+@pytest.mark.parametrize(("depth", "cap"), [(10, None), (20, None), (20, 60), (5, 1), (6, 2)])
+@pytest.mark.parametrize("gap", [0, 0.5, 2])
+def test_rounding_does_not_grow_with_depth(depth, cap, gap):
+    tangents = 1.0, 1 + gap / 2**depth
+    neuron = qn.RUS(["x", "y"], depth, [np.arctan(tangents[1]) - PI / 4], PI / 4, max_attempts=cap)
+    outputs = qn.Model(qn.Network(["x"], ["x", "y"], [neuron])).run("+")
+    blocks = 2 * outputs.success[0] * outputs.rho[0].reshape(2, 2, 2, 2)
+    expected = [[exact_coherence((t, u), depth, cap) for u in tangents] for t in tangents]
+    assert_allclose(np.linalg.norm(blocks, axis=(1, 3)), expected, rtol=1e-8)
+    assert np.trace(outputs.rho[0]) == pytest.approx(1, abs=1e-13)
 
 
 @pytest.mark.parametrize(("depth", "cap"), [(0, None), (1, 2), (2, None), (3, None), (3, 2)])

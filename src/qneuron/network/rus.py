@@ -123,13 +123,20 @@ def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
 
 
 def coherence(ket: Turn, bra: Turn, depth: int, max_attempts: int | None) -> Array:
-    """The factor on the block ρ[x, x′] between inputs with two angles, summed over every history of failures."""
+    """The factor on the block ρ[x, x′] between inputs with two angles, summed over every history of failures.
+
+    Each level would quadruple the rounding error of a factor near 1, so what it lacks of 1 is carried beside it.
+    """
     factor: Any = 1.0
+    lack: Any = 0.0
     for (a, beta, _), (a_bra, beta_bra, _) in zip(levels(ket, depth), levels(bra, depth), strict=True):
         inner = factor * factor  # An attempt runs the level below twice.
-        retry = inner * beta * beta_bra
-        exhausted = 0 if max_attempts is None else _power(retry, max_attempts)
-        factor = inner * a * a_bra * (1 - exhausted) / (1 - retry)
+        success, retry = inner * a * a_bra, inner * beta * beta_bra
+        exhausted = 0 if max_attempts is None else success * _power(retry, max_attempts)
+        apart = ((a - a_bra) ** 2 + (beta - beta_bra) ** 2) / 2  # 1 − a a′ − β β′, without its cancellation.
+        kept, lost = success - exhausted, lack * (1 + factor) + inner * apart + exhausted
+        scale = 1 / (kept + lost)  # 1 / (1 − retry), the sum over any number of retries.
+        factor, lack = kept * scale, lost * scale
     return factor
 
 
