@@ -113,6 +113,7 @@ def _fusions(webs: list[Web], sizes: list[int], gradient: bool) -> Iterator[tupl
         if (shape := (id(variant), tuple(sketch.moves))) not in seen:
             seen.add(shape)
             yield variant, sketch
+    yield webs[-1], ket_sketch(webs[-1], sizes, gradient)  # No fusion, which suits a network of classical tables.
 
 
 def _averaged(web: Web, sizes: list[int]) -> Iterator[Web]:

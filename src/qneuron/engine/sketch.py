@@ -99,7 +99,11 @@ class Sketch:
         return total
 
     def fold_constants(self) -> None:
-        """Merge neighbouring constants wherever that makes nothing larger."""
+        """Merge neighbouring constants wherever that makes nothing larger, and then wherever the result is small."""
+        self._fold(0)
+        self._fold(_FOLDED)
+
+    def _fold(self, small: int) -> None:
         waiting = [number for number, term in reversed(self.terms.items()) if not term.varies]
         while waiting:
             if (a := waiting.pop()) not in self.terms:
@@ -108,7 +112,7 @@ class Sketch:
             near = {b for index in term.indices if len(self.holders[index]) <= 8 for b in self.holders[index]}
             for b in sorted(near - {a}):
                 other = self.terms[b]
-                if not other.varies and self.size(self.result(a, b)) <= max(term.size, other.size, _FOLDED):
+                if not other.varies and self.size(self.result(a, b)) <= max(term.size, other.size, small):
                     waiting.append(self.merge(a, b))
                     break
 
