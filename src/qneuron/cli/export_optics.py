@@ -1,7 +1,7 @@
 """The photonic formats of `qneuron export`."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -21,14 +21,14 @@ _OPTICS = click.option(
     type=click.Choice(["mesh", "module"]),
     default="mesh",
     show_default=True,
-    help="For perceval, parts and drawing: a Clements mesh, or the neuron module of Wan et al.",
+    help="Optics: a Clements mesh, or the neuron module of Wan et al.",
 )
 _SPLITTERS = click.option(
     "--splitters",
     type=click.Choice(["variable", "mach-zehnder"]),
     default="variable",
     show_default=True,
-    help="For perceval, parts and drawing: how each adjustable beam splitter is made.",
+    help="Optics: how each adjustable beam splitter is made.",
 )
 
 
@@ -44,7 +44,7 @@ def write(model: Model, target: str, output: str, **options: Any) -> tuple[dict[
     save = _saver(target, output)
     layout = to_optics(model, **options)
     save(layout)
-    return _result(layout), _text(layout, output)
+    return _result(layout) | {"file": output}, _text(layout, output)
 
 
 def _saver(target: str, output: str) -> Callable[["Layout"], None]:
@@ -72,7 +72,7 @@ def _text(layout: "Layout", output: str) -> str:
     from qneuron.display.diagram import printable
     from qneuron.display.summary import table
 
-    def placed(wires: Any, qubits: tuple[int, ...]) -> str:
+    def placed(wires: Sequence[str], qubits: tuple[int, ...]) -> str:
         return listed(f"{printable(wire)} on qubit {qubit}" for wire, qubit in zip(wires, qubits, strict=True))
 
     network, qubits = layout.network, len(layout.dims)
@@ -84,7 +84,10 @@ def _text(layout: "Layout", output: str) -> str:
         ("inputs", f"{placed(network.inputs, layout.inputs) or 'none'}; other qubits start at 0"),
         ("outputs", f"{placed(network.outputs, layout.outputs)}; add up the counts over other qubits"),
     ]
-    rows += [("keep", f"{' or '.join(outcomes)} on qubits {listed(qubits)}") for qubits, outcomes in layout.accept]
+    rows += [
+        ("keep", f"{' or '.join(outcomes)} on qubit{'s' * (len(kept) > 1)} {listed(kept)}")
+        for kept, outcomes in layout.accept
+    ]
     return table(rows)
 
 

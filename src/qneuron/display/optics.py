@@ -23,7 +23,7 @@ _STYLES: dict[Kind, tuple[str, str]] = {
     "phase shifter": ("s", COLOURS[1]),
     "retarder": ("d", COLOURS[2]),
     "rotator": ("h", COLOURS[5]),
-    "half-wave plate": ("d", COLOURS[4]),
+    "half-wave plate": ("X", COLOURS[4]),
 }
 _COLUMN, _ROW = 0.36, 0.5  # Inches, at full size.
 _WIDEST, _TALLEST = 24.0, 16.0
@@ -46,7 +46,7 @@ def draw_optics(layout: Layout) -> Figure:
     size = min(scale, pitch / _ROW)
     _draw_paths(axes, layout, columns, length, size)
     _draw_parts(axes, layout.parts, columns, size)
-    if layout.polarised:
+    if layout.polarised and scale > 0.3:
         _draw_stages(axes, layout.parts, columns)
     _draw_ports(axes, layout, min(9.0, 55 * pitch))
     legend = figure.legend(loc="outside lower center", ncols=7, frameon=False, fontsize=9, handletextpad=0.1)
@@ -66,8 +66,11 @@ def _columns(layout: Layout) -> Array:
         free = [max(free)] * layout.paths
         for part in parts:
             span = range(min(part.paths), max(part.paths) + 1)
-            columns.append(max(free[path] for path in span))
-            free[span.start : span.stop] = [columns[-1] + 1] * len(span)
+            column = max(free[path] for path in span)
+            if not layout.polarised and len(span) > 1:
+                column |= 1  # Splitters keep to odd columns, so that a mesh stays a rectangle.
+            columns.append(column)
+            free[span.start : span.stop] = [column + 1] * len(span)
     return np.array(columns)
 
 
@@ -76,7 +79,7 @@ def _draw_paths(axes: Axes, layout: Layout, columns: Array, length: int, size: f
     starts = dict.fromkeys((layout.entries >> layout.polarised).tolist(), -1)
     for part, column in zip(layout.parts, columns, strict=True):
         if not starts.keys().isdisjoint(part.paths):
-            starts = dict.fromkeys(part.paths, column) | starts if len(starts) < layout.paths else starts
+            starts = dict.fromkeys(part.paths, column) | starts
     width = max(size, 0.3)
     axes.hlines(range(layout.paths), -1, length, GREY, "dotted", linewidth=width, zorder=1)
     axes.hlines(list(starts), list(starts.values()), length, INK, linewidth=width, zorder=1)

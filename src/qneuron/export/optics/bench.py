@@ -3,12 +3,30 @@
 import cmath
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from interferometer import square_decomposition
 
+from qneuron import limits
 from qneuron.export.optics.parts import FIXED, Kind, Part, matrices
 from qneuron.states.linalg import Array
+
+MOST_PARTS = 100_000
+
+_ROUNDING = 1e-14  # Smaller amplitudes and angles are zeros, so that a part that does nothing is set to 0.
+
+
+class _Rounded(np.ndarray):
+    """A matrix whose entries read as zero when they are tiny.
+
+    `interferometer` takes each angle from a ratio of two entries of its working copy. With rounding errors there, the
+    angle would be arbitrary, and with numbers near underflow it would be NaN.
+    """
+
+    def __getitem__(self, place: Any) -> Any:
+        entries = np.asarray(self)[place]
+        return entries * (abs(entries) > _ROUNDING) + 0  # A negative zero would have the phase π.
 
 
 class Bench:
@@ -27,7 +45,7 @@ class Bench:
 
     def mix(self, paths: Sequence[int], unitary: Array) -> None:
         """Apply a unitary to some paths, by a rectangular mesh (Clements et al., 2016)."""
-        mesh = square_decomposition(unitary)
+        mesh = square_decomposition(unitary.view(_Rounded))
         for cell in mesh.BS_list:
             first, second = paths[cell.mode1 - 1], paths[cell.mode2 - 1]
             self._shift(first, cell.phi)
@@ -39,7 +57,7 @@ class Bench:
         """Apply a unitary to the polarisation on one path, by a rotator between two retarders."""
         if path not in self._phases:
             return
-        stay, turn = unitary[:, 0] / cmath.sqrt(unitary[0, 0] * unitary[1, 1] - unitary[0, 1] * unitary[1, 0])
+        stay, turn = (unitary / cmath.sqrt(np.linalg.det(unitary))).view(_Rounded)[:, 0]
         angles: list[tuple[Kind, float]] = [
             ("retarder", cmath.phase(stay) + cmath.phase(turn)),
             ("rotator", math.atan2(abs(turn), abs(stay))),
@@ -101,7 +119,8 @@ class Bench:
 
     def _lay(self, kind: Kind, paths: tuple[int, ...], angle: float | None = None) -> Part:
         angle = FIXED[kind] if angle is None else float(angle) % math.tau
-        if min(angle, math.tau - angle) < 1e-14:  # Rounding must not turn a part that is off into a whole turn.
+        if min(angle, math.tau - angle) < _ROUNDING:
             angle = 0.0
+        limits.require_at_most(len(self._parts) + 1, MOST_PARTS, "parts", "Use a mesh, or fewer ops.")
         self._parts.append(Part(kind, paths, angle, self.stage))
         return self._parts[-1]

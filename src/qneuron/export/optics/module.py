@@ -15,17 +15,15 @@ from qneuron.network.neuron import Neuron
 from qneuron.network.op import Op, check_qubits
 from qneuron.states.linalg import Array, dagger
 
-_ADVICE = 'Use optics = "mesh" (--optics mesh), which takes it.'
+_ADVICE = 'Use optics = "mesh" (--optics mesh).'
 
 
 def module(network: Network, mach_zehnder: bool) -> Layout:
     """The modules of a network's neurons, joined by the swaps that put each one's input where it is needed."""
     check_qubits(list(network.wires), network.wires, "the module, unlike the mesh,")
     dilation = Dilation(network)
-    for number, (op, steps) in enumerate(zip(network.ops, dilation.steps, strict=False)):
-        with at(place(number, op)):
-            _check(op, steps, any(action.drops_runs for action in network.op_actions[number]))
-    jobs = list(zip([*network.ops, None], dilation.steps, strict=True))
+    _check(network, dilation)
+    jobs = list(zip([*network.ops, None], dilation.steps, strict=True))  # The last steps belong to no op.
     qubits = len(dilation.dims)
     first = next((_wants_polarisation(op, steps) for op, steps in jobs if steps), qubits - 1)
     order = [*(register for register in range(qubits) if register != first), first]
@@ -48,7 +46,6 @@ class _Photon:
 
     def do(self, op: Op | None, steps: Sequence[Step]) -> None:
         """Lay the parts of one op."""
-        gates = [step for step in steps if step.role == "gate"]
         for step in steps:
             if step.role == "move":
                 self._trade(*step.targets)
@@ -57,9 +54,9 @@ class _Photon:
                 for pair in self._groups(step.targets):
                     self.bench.sort(*pair)
         if op is not None and _is_neuron(op):
-            self._neuron(gates, str(op.name))
+            self._neuron(_gates(steps), str(op.name))
         elif op is not None:
-            for step in gates:
+            for step in _gates(steps):
                 self._polarise(step.targets[0], op.name or op.kind)
                 self._retard(step.controls, step.stack)
 
@@ -118,14 +115,20 @@ def _is_neuron(op: Op | None) -> bool:
     return isinstance(op, Neuron) and op.form in ("controlled", "projector")
 
 
-def _check(op: Op, steps: Sequence[Step], drops_runs: bool) -> None:
-    if drops_runs:
-        raise QneuronError(f"the module keeps every run, so it cannot post-select. {_ADVICE}")
-    if not _is_neuron(op) and any(step.role == "gate" and len(step.targets) > 1 for step in steps):
-        raise QneuronError(
-            'the module makes neurons of form "controlled" or "projector", gates that change one qubit, dephasing '
-            f"and resets, and this op is none of them. {_ADVICE}"
-        )
+def _check(network: Network, dilation: Dilation) -> None:
+    for number, op in enumerate(network.ops):
+        with at(place(number, op)):
+            if any(action.drops_runs for action in network.op_actions[number]):
+                raise QneuronError(f"the module keeps every run, so it cannot post-select. {_ADVICE}")
+            if not _is_neuron(op) and any(len(step.targets) > 1 for step in _gates(dilation.steps[number])):
+                raise QneuronError(
+                    'the module makes neurons of form "controlled" or "projector", gates that change one qubit, '
+                    f"dephasing and resets, and this op is none of them. {_ADVICE}"
+                )
+
+
+def _gates(steps: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if step.role == "gate"]
 
 
 def _wants_polarisation(op: Op | None, steps: Sequence[Step]) -> int:
