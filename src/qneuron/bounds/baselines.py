@@ -1,15 +1,52 @@
 """Scores that take no learning, to set beside a trained one."""
 
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from qneuron.bounds.constant import constant_cost
+from qneuron.bounds.trivial import trivial_floor
+from qneuron.engine import cores
 from qneuron.engine.weights import Space
 from qneuron.errors import QneuronError
-from qneuron.tasks.scores import score
+from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.outputs import IMPOSSIBLE
+from qneuron.tasks.scores import term_scores
 from qneuron.tasks.task import Task
+from qneuron.tasks.terms import Infidelity
 
 
-def baselines(task: Task) -> dict[str, float]:
-    """The cost of doing nothing, with every trainable op the identity."""
+def baselines(task: Task | Model) -> dict[str, float]:
+    """The cost of doing "nothing", with every trainable op the identity, and that of the best "constant" output.
+
+    A key is absent where its cost means nothing, or would take far longer than running the network.
+
+    >>> from qneuron import load_task
+    >>> {name: round(cost, 9) for name, cost in baselines(load_task("teleport")).items()}
+    {'nothing': 2.0, 'constant': 1.0}
+    """
+    task = task_of(task)
+    task.require_cost()
+    if "_baselines" not in vars(task):
+        found = {}
+        with cores.one_blas_thread:
+            for name, cost in (("nothing", _idle_cost), ("constant", constant_cost)):
+                with suppress(QneuronError):
+                    found[name] = cost(task)
+        vars(task)["_baselines"] = {name: cost for name, cost in found.items() if cost is not None}
+    return dict(vars(task)["_baselines"])
+
+
+def _idle_cost(task: Task) -> float | None:
+    """None if nothing is trainable, or if the cost is the logarithm of a fidelity of zero."""
     space = Space(task.network)
-    try:
-        return {"nothing": score(task.with_network(task.network.with_values(space.unpack(space.identity())))).cost}
-    except QneuronError:
-        return {}
+    if not space.size:
+        return None
+    idle = task.network.with_values(space.unpack(space.identity()))
+    means, costs, _ = term_scores(task, task.terms, network=idle)
+    for term, each in zip(task.terms, costs, strict=True):
+        logarithmic = isinstance(term, Infidelity) and term.logarithmic
+        if logarithmic and np.any((each > -term.weight * math.log(IMPOSSIBLE)) & (task.samples.shares > 0)):
+            return None
+    return max(sum(means), trivial_floor(task))

@@ -11,9 +11,6 @@ from qneuron.tasks.model import Model, Record, Stop
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
 
-OPTIMAL = 1e-6
-"""The gap between a cost and a proven floor below which the cost is called optimal."""
-
 
 class Fit:
     """A trained model, and how its training ended.
@@ -68,9 +65,9 @@ class Fit:
     @cached_property
     def bound(self) -> Bound:
         """The tightest of the floors that take only milliseconds to prove."""
-        return bound(self._task, cheap=True)
+        return bound(self._task, cheap=True, reached=self.cost)
 
     @property
     def optimal(self) -> bool:
         """Whether `bound` proves that no network of this shape does better."""
-        return self.cost - self.bound.bound <= OPTIMAL
+        return self.bound.is_met_by(self.cost)

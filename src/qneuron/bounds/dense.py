@@ -1,0 +1,98 @@
+"""A cost's terms as a function of small density matrices. Every one is convex, so it lies above its tangents."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from msgspec.structs import replace
+
+from qneuron.bounds.terms import Terms
+from qneuron.network.op import Dims
+from qneuron.states.linalg import Array, dagger, kron, projectors
+from qneuron.tasks.terms import Infidelity, Term
+
+_LEAST_FIDELITY = 1e-30
+_LEAST_EIGENVALUE = 1e-24
+
+
+class DenseCost:
+    """Some terms, on the density matrices of `wires`."""
+
+    def __init__(self, terms: Terms, wires: Sequence[str], dims: Dims) -> None:
+        self.dims = [dims[wire] for wire in wires]
+        self.side = math.prod(self.dims)
+        self.linear = all(term.linear for term in terms)
+        self._parts = [(term, [wires.index(wire) for wire in term.reading.wires], _probes(term)) for term in terms]
+
+    def tangents(self, rho: Array) -> Array:
+        """For each sample a matrix G, such that Tr(Gσ) is the cost at σ = ρ and is no more than the cost elsewhere.
+
+        Both have the shape (sample, d, d), with one row for all samples where they do not differ.
+        """
+        parts, offset = [], np.zeros(1)
+        for term, places, probes in self._parts:
+            blocks = _blocks(rho, self.dims, places)
+            local = blocks.sum(tuple(range(len(self.dims) - len(places))))
+            gap, slope = _tangent(term, probes, local.reshape(len(rho), -1))
+            parts.append((places, slope))
+            offset = offset + gap
+        matrices = np.zeros((max(len(offset), len(rho)), self.side, self.side), complex)
+        np.einsum("sii->si", matrices)[...] = offset[:, None]
+        for places, slope in parts:
+            blocks = _blocks(matrices, self.dims, places)
+            blocks += slope.reshape(-1, *blocks.shape[-2 * len(places) :])
+        return matrices
+
+    def operators(self) -> Array:
+        """The tangents at the fully mixed state. For linear terms, they are the cost."""
+        return self.tangents(np.eye(self.side)[None] / self.side)
+
+
+def entries(terms: Terms, dims: Dims) -> int:
+    """How many numbers the probes of some terms take, written out as matrices."""
+    return sum(term.reading.count * math.prod(dims[wire] for wire in term.reading.wires) ** 2 for term in terms)
+
+
+def _blocks(matrices: Array, dims: Sequence[int], places: Sequence[int]) -> Array:
+    """A view (other wires..., sample, rows..., columns...) of the blocks whose sum is the marginal of `places`."""
+    count, sample = len(dims), 2 * len(dims)
+    columns = [count + wire if wire in places else wire for wire in range(count)]
+    others = [wire for wire in range(count) if wire not in places]
+    view = [*others, sample, *places, *(count + wire for wire in places)]
+    return np.einsum(matrices.reshape(-1, *dims, *dims), [sample, *range(count), *columns], view)
+
+
+def _probes(term: Term) -> Array | None:
+    """The matrices whose expectations are a term's values, of shape (sample, value, d²); None for mixed targets."""
+    arrays = [probe.array for probe in term.reading.probes]
+    if not arrays:
+        return None
+    if arrays[0].ndim == 2:
+        return projectors(kron(arrays)).reshape(len(arrays[0]), 1, -1)
+    return reduce(np.kron, arrays).reshape(1, term.reading.count, -1)
+
+
+def _tangent(term: Term, probes: Array | None, rho: Array) -> tuple[Array, Array]:
+    """The offset (sample) and the slope (sample, d²) of a term at flattened states."""
+    if probes is None:
+        assert isinstance(term, Infidelity) and term.roots is not None
+        probes, term = _witnesses(term.roots, rho), replace(term, roots=None)
+    shared = len(probes) == 1
+    values = (rho.conj() @ probes[0].T if shared else (rho.conj() * probes[:, 0]).sum(1, keepdims=True)).real
+    if isinstance(term, Infidelity):
+        values = values.clip(_LEAST_FIDELITY)
+    cost, slope = term.score(values, slice(None))
+    return cost - (slope * values).sum(1), slope @ probes[0] if shared else slope * probes[:, 0]
+
+
+def _witnesses(roots: Array, rho: Array) -> Array:
+    """Matrices M with F(σ, BB†) ≤ Tr(Mσ) for all σ, and equality at ρ.
+
+    M = Tr(Z) B Z⁻¹ B† will do for any positive Z, which keeps it valid even where B†ρB = Z² is singular.
+    """
+    side = roots.shape[1]
+    values, vectors = np.linalg.eigh(dagger(roots) @ rho.reshape(-1, side, side) @ roots)
+    sizes, basis = np.sqrt(values.clip(_LEAST_EIGENVALUE)), roots @ vectors
+    matrices = (basis * (sizes.sum(1, keepdims=True) / sizes)[:, None]) @ dagger(basis)
+    return matrices.reshape(len(matrices), 1, -1)

@@ -1,0 +1,44 @@
+"""Floors from semidefinite programs, for separate parties, short messages and a least chance of success."""
+
+import numpy as np
+
+from qneuron.bounds.channel import as_ratio
+from qneuron.bounds.descent import lowest_ratios
+from qneuron.bounds.dual import MOST_ROWS, Dual
+from qneuron.bounds.piece import Floor, Piece
+from qneuron.bounds.problem import Problem, problem_for
+from qneuron.bounds.rules import rules_for
+from qneuron.states.linalg import Array
+
+_SMALL = 32  # Rows past which messages are left out if runs are dropped: they add little then, and slow the solver.
+
+
+def relaxation(piece: Piece) -> Floor | None:
+    """The best channel that keeps the rules of the wiring, and keeps enough runs."""
+    if piece.linear is None:
+        return None
+    for split in piece.wiring.splits():
+        rules, drops = rules_for(piece.wiring, split), split.drops_runs
+        if not rules.names and (not drops or piece.is_free(split)):
+            break
+        with piece.skipping(", ".join(rules.names) or "min_success"):
+            problem = problem_for(piece, piece.linear.terms, split, MOST_ROWS)
+            matrix, lift = as_ratio(piece, piece.linear, problem) if drops else (problem.matrix, piece.linear.lift)
+            if drops and rules.transposes and problem.rows > _SMALL:
+                rules = rules._replace(messages=[])
+            names = rules.names + ("min_success",) * (drops and _success_binds(problem, matrix))
+            if not names:
+                break
+            dual = Dual(problem, matrix, rules, drops)
+            floor = Floor(lift(dual.floor()), names)
+            if not dual.converged:
+                piece.skipped[f"the last digits of {', '.join(names)}"] = "the solver ran out of steps."
+            return floor
+    return None
+
+
+def _success_binds(problem: Problem, matrix: Array) -> bool:
+    """Whether the best filter may keep too few runs."""
+    ratios, operators = lowest_ratios(problem, matrix)
+    best = operators[:, ratios <= ratios[0] + 1e-9]
+    return bool(best.shape[1] < problem.success * np.linalg.norm(best.reshape(problem.entering, -1), 2) ** 2)

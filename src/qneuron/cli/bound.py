@@ -1,0 +1,51 @@
+"""`qneuron bound`."""
+
+import math
+from typing import Any
+
+import click
+
+from qneuron.bounds.baselines import baselines
+from qneuron.bounds.floors import bound
+from qneuron.cli.common import emit, json_option, open_task
+from qneuron.display.summary import number, table
+from qneuron.errors import at
+from qneuron.network.op import Trainable
+from qneuron.tasks.scores import score
+from qneuron.tasks.task import Task
+
+cheap_option = click.option("--cheap", is_flag=True, help="Prove only the floors that take milliseconds.")
+
+
+@click.command("bound")
+@click.argument("task")
+@cheap_option
+@json_option
+def command(task: str, cheap: bool, as_json: bool) -> None:
+    """Prove a cost that no network of this shape can beat. Given a model, say how near it is."""
+    subject = open_task(task)
+    with at(task):
+        result = _result(subject, cheap)
+    emit(as_json, lambda: result, lambda: _text(result))
+
+
+def _result(task: Task, cheap: bool) -> dict[str, Any]:
+    trained = all(op.has_values for op in task.network.ops if isinstance(op, Trainable))
+    scores = score(task) if trained else None
+    allowed = scores is not None and scores.worst_success >= task.require_cost().min_success - 1e-9
+    found = bound(task, cheap=cheap, reached=scores.cost if scores is not None and allowed else math.inf)
+    result = {"bound": found.bound, "method": found.method, "skipped": found.skipped, "baselines": baselines(task)}
+    if scores is not None:
+        result |= {"cost": scores.cost, "gap": scores.cost - found.bound, "keeps_min_success": allowed}
+        result["optimal"] = allowed and found.is_met_by(scores.cost)
+    return result
+
+
+def _text(result: dict[str, Any]) -> str:
+    rows = [("bound", f"{number(result['bound'])} ({result['method']})")]
+    if "cost" in result:
+        verdict = "so this is optimal" if result["optimal"] else f"a gap of {number(result['gap'])}"
+        if not result["keeps_min_success"]:
+            verdict = "but it keeps fewer runs than min_success, so the bound is not for it"
+        rows.append(("cost", f"{number(result['cost'])}, {verdict}"))
+    return table(rows + [("skipped", reason) for reason in result["skipped"]])
