@@ -19,6 +19,9 @@ SAMPLES = 10_000_000
 NESTING = 32
 """Levels of lists, tables, groups or cells inside one another."""
 TASK_FILE_BYTES = 32_000_000
+"""A task file or an OpenQASM file."""
+DOCUMENT_BYTES = 256_000_000
+"""The JSON in a model file: its ops and labels, without its arrays."""
 TEXT_FILE_BYTES = 1_000_000_000
 """A table of numbers as text."""
 FILE_BYTES = 8_000_000_000

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, force_setattr
 
+from qneuron import limits
 from qneuron.errors import QneuronError, unknown
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
@@ -86,7 +87,8 @@ def checked(name: str, value: object, kind: Any) -> Any:
     except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
         cause = str(error).replace("`", "").replace(" - at $", " at ").replace(" | null", "")
         cause = cause.replace("array", "list").replace("object", "table")
-        raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.") from None
+        quotes = " Put text in quotes." * cause.startswith("Expected str, got int")
+        raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.{quotes}") from None
 
 
 def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any]:
@@ -141,12 +143,16 @@ def _checkable(kind: Any) -> Any:
     return Any if any(_checkable(part) is Any for part in getattr(kind, "__args__", ())) else kind
 
 
-def _plain(value: object) -> object:
+def _plain(value: object, depth: int = 0) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [item if type(item) is str else _plain(item) for item in value]
-    return {key: _plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
+        limits.require_nesting(depth)
+        return [item if type(item) is str else _plain(item, depth + 1) for item in value]
+    if isinstance(value, Mapping):
+        limits.require_nesting(depth)
+        return {key: _plain(item, depth + 1) for key, item in value.items()}
+    return value
 
 
 def _frozen(value: Any) -> Any:
@@ -166,6 +172,8 @@ def _tabled(value: Any) -> Any:
 
 
 def _same(a: Any, b: Any) -> bool:
+    if a is None or b is None:  # Other libraries' arrays answer == with an array.
+        return a is b
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         return type(a) is type(b) and np.array_equal(a, b)
     if isinstance(a, dict) and isinstance(b, dict):

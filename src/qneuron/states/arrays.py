@@ -2,28 +2,40 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from qneuron import limits
-from qneuron.errors import QneuronError, at, counted
+from qneuron.errors import QneuronError, at
 from qneuron.spec import Name, Spec
-from qneuron.states.checks import TYPED, check_densities, check_kets
+from qneuron.states import bits, foreign
+from qneuron.states.bits import Role
+from qneuron.states.checks import check_densities, check_kets
+from qneuron.states.layouts import Layout, SampleAxis, checked_states, find_layout, matrix_stack, reverse_wires
 from qneuron.states.linalg import Array
+from qneuron.states.numbers import as_array
 from qneuron.states.stack import States
+from qneuron.states.tables import Columns, Parts, Table
+
+Items = dict[str, Any]
+"""Circuits, cells or other libraries' objects, each one state or matrix, by their place for messages."""
 
 
 class Source(Spec, frozen=True, kw_only=True):
-    """Where an array is (`file` and `key`, or `array` itself), and how to read it."""
+    """Where an array is (`file` and `key`, or `array` itself), and how to read it. See docs/state-files.md."""
 
     file: str | None = None
     key: Name | None = None
     array: Any = None
-    layout: Literal["rows", "columns", "density", "bits"] | None = None
-    qubit_order: Literal["big", "little"] = "big"
+    layout: Layout | None = None
+    columns: Columns | None = None
+    parts: Parts | None = None
+    sample_axis: SampleAxis | None = None
+    qubit_order: Literal["big", "little"] | None = None
     repair: bool = False
 
     def _check(self) -> None:
@@ -41,103 +53,109 @@ class Source(Spec, frozen=True, kw_only=True):
             return cls(array=value)
         return cls.from_table({k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in value.items()})
 
-    def place(self) -> AbstractContextManager[None]:
-        """A block whose errors name the file."""
-        return nullcontext() if self.file is None else at(self.file)
+    @contextmanager
+    def opened(self) -> Iterator[Table | Items]:
+        """What the source holds, for a block whose errors name the file. NaNs in it are the block's to refuse."""
+        content = self._content()
+        with nullcontext() if self.file is None else at(self.file), np.errstate(all="ignore"):
+            yield content.pick(self.columns) if isinstance(content, Table) else content
 
     def numbers(self) -> Array:
         """A copy of the array, as complex numbers."""
-        array = self.array
-        if self.file is not None:
-            from qneuron.states.readers import read_array
+        with self.opened() as content:
+            if not isinstance(content, Table):
+                raise QneuronError("expected a plain array of numbers.")
+            return _complex(content.joined(self.parts)).cells
 
-            array = read_array(self.file, self.key)
-        with self.place():
-            try:
-                numbers = np.array(array, dtype=complex, order="C")
-            except (TypeError, ValueError, OverflowError):
-                raise QneuronError("expected numbers, in rows of equal length.") from None
-            if not numbers.size or not numbers.ndim:
-                raise QneuronError("expected an array of numbers, and found none.")
-            return numbers
+    def is_little(self, item: object = None) -> bool:
+        """Whether the first wire is the least significant, as it is in Qiskit's objects unless the user says not."""
+        return self.qubit_order == "little" if self.qubit_order else foreign.library(type(item)) == "qiskit"
+
+    def _content(self) -> Table | Items:
+        given = self.array
+        if self.file is not None:
+            from qneuron.states.readers import read_file
+
+            return read_file(self.file, self.key)
+        if foreign.library(type(given)):
+            return {"": given}
+        if isinstance(given, list | tuple) and any(map(foreign.library, set(map(type, given)))):
+            return {f"item {number}": item for number, item in enumerate(given, 1)}
+        return Table(as_array(given))
 
 
 def read_matrix(value: object) -> Array:
     """A matrix, or a stack of them, with the first wire most significant."""
     source = Source.of(value)
-    matrix = source.numbers()
-    limits.require_at_most(matrix.shape[-1], limits.MATRIX_SIDE, "columns", "Split the op into narrower ones.")
-    if source.qubit_order == "little":
-        qubits = matrix.shape[-1].bit_length() - 1
-        if matrix.shape[-2:] != (2**qubits,) * 2:
-            raise QneuronError(f"qubit_order is for square matrices on qubits, and this has shape {matrix.shape}.")
-        matrix = _reverse_wires(matrix, [2] * qubits, axes=2)
-    return matrix
+    with source.opened() as content:
+        if not isinstance(content, Table):
+            matrices = _each(content, lambda item: _ordered(foreign.matrix_array(item), source.is_little(item)))
+            if len({matrix.shape for matrix in matrices}) > 1:
+                raise QneuronError("the matrices differ in shape. Give them all on the same wires.")
+            return np.array(matrices if len(matrices) > 1 else matrices[0], complex)
+        matrix = _complex(content.joined(source.parts)).cells
+        if matrix.ndim == 3:
+            matrix = matrix_stack(matrix, source.sample_axis, (source.file or "").lower().endswith(".mat"))
+        elif content.lines and len(matrix) > (side := matrix.shape[1]) > 1 and len(matrix) % side == 0:
+            matrix = matrix.reshape(-1, side, side)  # Text has a stack's matrices one below another.
+        return _ordered(matrix, source.is_little())
 
 
-def read_states(value: object, dims: Sequence[int]) -> States:
-    """The states of wires `dims` in an array of kets, density matrices or bits."""
+def read_states(value: object, dims: Sequence[int], role: Role | None = None) -> States:
+    """The states of wires `dims` in an array of kets, density matrices or bits, or in circuits or other objects."""
     source = Source.of(value)
-    array = source.numbers()
-    with source.place():
-        layout = source.layout or _layout(array, math.prod(dims), in_file=source.file is not None)
-        if layout == "bits":
-            digits = _digits(array, dims)
-            return States.from_digits(digits, dims)
-        states = _checked(array, layout, dims, source.repair)
-        if source.qubit_order == "little":
-            states = _reverse_wires(states, dims, axes=states.ndim - 1)
-        return States(dims, [states])
+    with source.opened() as content:
+        if isinstance(content, Table):
+            return _table_states(content, source, dims, role or Role())
+        stack = foreign.stacked(_each(content, lambda item: foreign.state_array(item, dims)))
+        little = np.array([source.is_little(item) for item in content.values()])
+        stack[little] = reverse_wires(stack[little], dims, stack.ndim - 1)
+        return States(dims, [check_kets(stack, "state") if stack.ndim == 2 else check_densities(stack, source.repair)])
 
 
-def _layout(array: Array, side: int, in_file: bool) -> str:
-    """The one layout that makes states of `array`. In Python, kets that could be either are rows."""
-    if array.ndim != 2:
-        return "rows" if array.ndim == 1 else "density"
-    if array.shape != (side, side):
-        return "columns" if array.shape[0] == side else "rows"
-    with np.errstate(all="ignore"):
-        rows, columns = (np.abs(np.linalg.norm(array, axis=axis) - 1) <= TYPED for axis in (1, 0))
-        if rows.all() and columns.all() and in_file and not np.array_equal(array, array.T):
-            raise QneuronError('both its rows and its columns are states. Say which with layout = "rows" or "columns".')
-        if not rows.all() and not columns.all() and np.abs(array - array.conj().T).max() <= TYPED:
-            return "density"
-    return "columns" if columns.sum() > rows.sum() else "rows"
+def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role) -> States:
+    layout, picked, in_file = source.layout, source.columns is not None, source.file is not None
+    if not picked and layout in (None, "bits") and (named := bits.named_columns(table, role)):
+        table, layout = table.take(named), "bits"
+    elif not picked:
+        table = bits.without_label(table)
+    if layout in (None, "bits") and bits.holds_labels(table, dims):
+        return bits.labelled_states(table, dims, source.is_little())
+    if layout != "bits":
+        table = bits.in_basis_order(table.joined(source.parts), dims)
+    table = table.parsed()
+    if layout == "bits" or (layout is None and bits.holds_bits(table, dims, role, picked, in_file)):
+        return bits.basis_states(table, dims, role, source.is_little())
+    amplitudes = _complex(table)
+    layout = layout or find_layout(amplitudes.cells, math.prod(dims), in_file)
+    try:
+        states = checked_states(amplitudes, layout, dims, source.sample_axis, source.repair)
+    except QneuronError as error:
+        maybe_bits = source.layout is None and bits.is_whole(table.cells)
+        raise type(error)(f"{error}" + ' If it is a table of bits, add layout = "bits".' * maybe_bits) from None
+    return States(dims, [reverse_wires(states, dims, states.ndim - 1) if source.is_little() else states])
 
 
-def _checked(array: Array, layout: str, dims: Sequence[int], repair: bool) -> Array:
-    side = math.prod(dims)
-    if layout == "density":
-        stack = array[None] if array.ndim == 2 else array
-        if stack.ndim == 3 and stack.shape[1:] != (side, side):
-            stack = np.ascontiguousarray(np.moveaxis(stack, -1, 0))
-        if stack.shape[1:] == (side, side):
-            return check_densities(stack, repair)
-    else:
-        kets = np.atleast_2d(array if layout == "rows" else np.ascontiguousarray(array.T))
-        if kets.shape[1:] == (side,):
-            return check_kets(kets, layout.removesuffix("s"))
-    size = limits.figure(side)
-    raise QneuronError(
-        f"an array of shape {array.shape} does not hold states of {counted(len(dims), 'wire')}. "
-        f"Give kets of {size} amplitudes, or density matrices of shape ({size}, {size})."
-    )
+def _complex(table: Table) -> Table:
+    return replace(table, cells=np.array(table.parsed().cells, complex, order="C"))
 
 
-def _digits(array: Array, dims: Sequence[int]) -> Array:
-    table = array.reshape(-1, len(dims)) if array.ndim == 1 and len(dims) in (1, len(array)) else array
-    if table.shape[1:] != (len(dims),):
-        raise QneuronError(f"a table of shape {array.shape} does not fit. Give one column a wire: {len(dims)} in all.")
-    bad = ~((table == table.real.round()) & (table.real >= 0) & (table.real < dims))
-    if bad.any():
-        row, wire = np.argwhere(bad)[0]
+def _each(items: Items, function: Callable[[Any], Array]) -> list[Array]:
+    arrays = []
+    for place, item in items.items():
+        with at(place) if place else nullcontext():
+            arrays.append(function(item))
+    return arrays
+
+
+def _ordered(matrix: Array, little: bool) -> Array:
+    limits.require_at_most(matrix.shape[-1], limits.MATRIX_SIDE, "columns", "Split the op into narrower ones.")
+    if not little:
+        return matrix
+    qubits = matrix.shape[-1].bit_length() - 1
+    if matrix.shape[-2:] != (2**qubits,) * 2:
         raise QneuronError(
-            f"row {row + 1}, column {wire + 1} holds {table[row, wire].real:g}. Use 0 to {dims[wire] - 1} there."
+            f"only square matrices on qubits can have their order reversed, and this has shape {matrix.shape}. "
+            'Add qubit_order = "big" to take it as it is.'
         )
-    return table.real.astype(int)
-
-
-def _reverse_wires(array: Array, dims: Sequence[int], axes: int) -> Array:
-    """Turn the last `axes` axes from last-wire-first to first-wire-first."""
-    order = np.arange(math.prod(dims)).reshape(dims[::-1]).T.ravel()
-    return array[..., order] if axes == 1 else array[..., order[:, None], order]
+    return reverse_wires(matrix, [2] * qubits, axes=2)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,27 +13,30 @@ from qneuron.states.stack import as_kets_if_pure
 TYPED = 1e-3
 """How far a norm or a trace may stray: amplitudes typed to four digits, or saved in single precision, pass."""
 _EXACT = 1e-13  # Values this close are kept bit for bit, so that saving and loading changes nothing.
+_LAST_DIGIT = 5e-5  # What rounding to four decimals may cost each entry, which adds up in a large state.
+
+Item = str | Callable[[int], str]
+"""What lies along an array's first axis, such as "row", or a function that names each by its index."""
 
 
 class RepairWarning(UserWarning):
     """Says how far `repair = true` moved a measured matrix."""
 
 
-def check_finite(array: Array, item: str) -> None:
+def check_finite(array: Array, item: Item) -> None:
     """Refuse a NaN, an infinity or an absurdly large number, naming the `item` along the first axis that has it."""
-    bad = ~(np.abs(array) < 1e100).reshape(len(array), -1).all(1)
+    bad = np.asarray(~(np.abs(array) < 1e100).reshape(len(array), -1).all(1))
     if bad.any():
-        raise QneuronError(f"{item} {bad.argmax() + 1} holds a NaN or an infinity. Mend or remove it.")
+        raise QneuronError(f"{_named(item, bad)} holds a NaN or an infinity. Mend or remove it.")
 
 
-def check_kets(kets: Array, item: str = "row") -> Array:
+def check_kets(kets: Array, item: Item = "row") -> Array:
     """Kets (sample, d), normalised."""
     check_finite(kets, item)
     norms = np.linalg.norm(kets, axis=1)
     errors = np.abs(norms - 1)
-    if errors.max() > TYPED:
-        row = int((errors > TYPED).argmax())
-        raise QneuronError(f"{item} {row + 1} has norm {norms[row]:.6g}, so it is not a state. Normalise it to 1.")
+    bad = errors > _tolerance(math.sqrt(kets.shape[1]))
+    _refuse(bad, norms, "has norm {:.6g}, so it is not a state. Normalise it to 1.", item)
     return kets if errors.max() < _EXACT else kets / norms[:, None]
 
 
@@ -42,7 +46,8 @@ def check_densities(rho: Array, repair: bool = False) -> Array:
     skew = np.abs(rho - dagger(rho)).max((1, 2))
     traces = np.einsum("sii->s", rho).real
     _refuse(skew > TYPED, skew, "differs from its adjoint by {:.3g}, so it is not a state. Make it Hermitian.")
-    _refuse(np.abs(traces - 1) > TYPED, traces, "has trace {:.6g}, so it is not a state. Normalise it to 1.")
+    off = np.abs(traces - 1) > _tolerance(rho.shape[-1])
+    _refuse(off, traces, "has trace {:.6g}, so it is not a state. Normalise it to 1.")
     lowest = np.linalg.eigvalsh(rho)[:, 0]
     negative = lowest < -1e-4 * math.sqrt(rho.shape[-1])  # More than four typed digits explain.
     if not repair:
@@ -82,9 +87,18 @@ def _check_isometry(matrix: Array, complaint: str) -> Array:
     return matrix if error < _EXACT else polar(matrix)
 
 
-def _refuse(bad: Array, values: Array, complaint: str) -> None:
+def _tolerance(entries: float) -> float:
+    return min(max(TYPED, _LAST_DIGIT * entries), 10 * TYPED)
+
+
+def _refuse(bad: Array, values: Array, complaint: str, item: Item = "matrix") -> None:
     if bad.any():
-        raise QneuronError(f"matrix {bad.argmax() + 1} {complaint.format(values[bad.argmax()])}")
+        raise QneuronError(f"{_named(item, bad)} {complaint.format(values[bad.argmax()])}")
+
+
+def _named(item: Item, bad: Array) -> str:
+    first = int(bad.argmax())
+    return item(first) if callable(item) else f"{item} {first + 1}"
 
 
 def _nearest_states(rho: Array) -> Array:

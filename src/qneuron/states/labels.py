@@ -1,10 +1,12 @@
 """States named by labels such as "01+" or "phi+"."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.states.linalg import Array, kron
 from qneuron.states.stack import States
@@ -22,7 +24,8 @@ _BELL = re.compile("|".join(map(re.escape, BELL_KETS)))
 # With a mark for each of a pair's two wires, a label has one character a wire.
 _PAIR_MARKS = dict(zip(BELL_KETS, "ABCD", strict=True))
 _SECOND = "="
-_LEGAL = re.compile(rf"(?:{_BELL.pattern}|[0-9+\-rl ])*")
+_LEGAL = re.compile(rf"(?:{_BELL.pattern}|[0-9+\-rl ])*+")
+_AS_TYPED = str.maketrans({"−": "-", "⁺": "+", "⁻": "-", "φ": "phi", "ϕ": "phi", "ψ": "psi", "|": "", ">": "", "⟩": ""})
 
 
 def from_labels(labels: Sequence[str], dims: Sequence[int]) -> States:
@@ -31,16 +34,25 @@ def from_labels(labels: Sequence[str], dims: Sequence[int]) -> States:
     >>> from_labels(["0+"], (2, 2)).kets.real.round(3)
     array([[0.707, 0.707, 0.   , 0.   ]])
     """
-    marks = np.array([_marks(label, len(dims)) for label in labels], dtype=f"S{max(1, len(dims))}")
+    known = {label: _marks(label, len(dims)) for label in dict.fromkeys(labels)}
+    marks = np.array([known[label] for label in labels], dtype=f"S{max(1, len(dims))}")
     table = marks.view(np.uint8).reshape(len(labels), -1)
     starts = [wire for wire in range(len(dims)) if not (table[:, wire] == ord(_SECOND)).any()]
+    spans = list(zip(starts, [*starts[1:], len(dims)], strict=False))
+    amplitudes = len(labels) * sum(math.prod(dims[start:stop]) for start, stop in spans)
+    limits.require_memory(32 * amplitudes, "writing out these labels", "Use fewer, or Bell pairs that line up.")
     factors = []
-    for start, stop in zip(starts, [*starts[1:], len(dims)], strict=False):
+    for start, stop in spans:
         pieces = np.ascontiguousarray(table[:, start:stop]).view(f"S{stop - start}").ravel()
         distinct, first, which = np.unique(pieces, return_index=True, return_inverse=True)
         kets = [_ket(piece.decode(), dims[start:stop], labels[row]) for piece, row in zip(distinct, first, strict=True)]
         factors.append(np.array(kets)[which])
     return States(dims, factors)
+
+
+def is_label(text: str) -> bool:
+    """Whether text is the label of some wires."""
+    return bool(text.strip() and _LEGAL.fullmatch(_plain(text)))
 
 
 def basis_label(index: int, dims: Sequence[int]) -> str:
@@ -57,12 +69,17 @@ def digits_label(digits: Iterable[object], dims: Sequence[int]) -> str:
     return ("" if max(dims, default=2) <= 10 else ",").join(map(str, digits))
 
 
+def _plain(label: str) -> str:
+    """A label without the ket's brackets, and with "Φ⁺" spelt "phi+"."""
+    return label.lower().translate(_AS_TYPED)
+
+
 def _marks(label: str, wires: int) -> str:
-    text = label.lower()
+    text = _plain(label)
     if not _LEGAL.fullmatch(text):
         raise QneuronError(
             f"{label!r:.60} is not a label. Write one of 0 1 + - r l a wire, or phi+ phi- psi+ psi- for a pair; "
-            'a whole set may be "basis", "axis", "haar", { random = N } or { file = "..." }.'
+            'a whole set may be "basis", "axis", "haar", { random = N }, { file = "..." } or { array = [...] }.'
         )
     marks = _BELL.sub(lambda pair: _PAIR_MARKS[pair[0]] + _SECOND, text).replace(" ", "")
     if len(marks) != wires:

@@ -10,11 +10,12 @@ from qneuron.errors import QneuronError, counted
 from qneuron.spec import Count, Spec, keyed
 from qneuron.states import families
 from qneuron.states.arrays import Source, read_states
+from qneuron.states.bits import Role
 from qneuron.states.labels import from_labels
 from qneuron.states.stack import States, is_basis
 
 StateSet = Any
-"""Labels, a family's name, an array, `{"random": n, "seed": s}` or `{"file": path}`."""
+"""Labels, a family's name, an array, Qiskit or QuTiP objects, `{"random": n, "seed": s}` or `{"file": path}`."""
 
 _FAMILIES = {"basis": families.basis, "axis": families.axis}
 
@@ -26,7 +27,7 @@ class Random(Spec, frozen=True):
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] | None = None
 
 
-def settle(value: StateSet, dims: Sequence[int], seed: int = 0) -> tuple[StateSet, States]:
+def settle(value: StateSet, dims: Sequence[int], seed: int = 0, role: Role | None = None) -> tuple[StateSet, States]:
     """The states that `value` names, after a way to write them that needs no file. `seed` is the default one."""
     if isinstance(value, States):
         if value.dims != tuple(dims):
@@ -42,7 +43,7 @@ def settle(value: StateSet, dims: Sequence[int], seed: int = 0) -> tuple[StateSe
         draw = Random.from_table(value)
         seed = seed if draw.seed is None else draw.seed
         return {"random": draw.random, "seed": seed}, families.random(dims, draw.random, seed)
-    states = read_states(value, dims)
+    states = read_states(value, dims, role)
     return _written_out(states), states
 
 

@@ -15,11 +15,13 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.files import PathLike, reading, writing
+from qneuron.spec import Natural
 from qneuron.states.linalg import Array
 
 _DOCUMENT, _ARRAYS, _DIGEST = "document.json", "arrays.bin", "sha256.txt"
 _DTYPES = {"c": "<c16", "f": "<f8", "i": "<i8", "u": "<i8", "b": "<i8"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, OverflowError)
+_BYTES_AS_OBJECTS = 40  # What a byte of JSON can take as Python's lists and tables.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError, OverflowError)
 
 
 def write_archive(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
@@ -35,6 +37,7 @@ def write_archive(path: PathLike, kind: str, version: int, content: dict[str, An
 
     document = msgspec.json.encode({"kind": kind, "format": version, **content}, enc_hook=reference)
     limits.require_at_most(len(document) + offset, limits.FILE_BYTES, f"bytes in a {kind} file", "Use less data.")
+    limits.require_at_most(len(document), limits.DOCUMENT_BYTES, "bytes of JSON", "Give the states as arrays.")
     digest = hashlib.sha256(document)
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
@@ -50,10 +53,8 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     with reading(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                limits.require_at_most(size, limits.FILE_BYTES, "bytes unpacked", "The file is not one of ours.")
-                limits.require_memory(2 * size, "opening it", "Use a larger machine.")
-                document = archive.read(_DOCUMENT)
+                _check_sizes(archive)
+                document = _member(archive, _DOCUMENT)
                 content = msgspec.json.decode(document, type=dict[str, Any])
                 if content.pop("kind") != kind:
                     raise QneuronError(f"this is one of qneuron's files, but not a {kind}.")
@@ -61,10 +62,10 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
                     raise QneuronError(
                         f"it has format {found}, and this qneuron reads up to {version}. Upgrade qneuron."
                     )
-                arrays = archive.read(_ARRAYS)
+                arrays = _member(archive, _ARRAYS)
                 digest = hashlib.sha256(document)
                 digest.update(arrays)
-                if digest.hexdigest().encode() != archive.read(_DIGEST):
+                if digest.hexdigest().encode() != _member(archive, _DIGEST):
                     raise QneuronError("it was altered after it was saved: its digest is wrong. Use the original.")
                 return _with_arrays(content, arrays)
         except QneuronError:
@@ -73,14 +74,39 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
             raise QneuronError(f"it is cut off, damaged, or not a qneuron {kind} file. Use a whole copy.") from None
 
 
-def _with_arrays(value: Any, arrays: bytes) -> Any:
-    if isinstance(value, list):
-        return [_with_arrays(item, arrays) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if isinstance(reference := value.get("$array"), dict):
-        dtype, shape = reference["dtype"], reference["shape"]
-        if dtype not in _DTYPES.values():
-            raise TypeError(dtype)
+def _check_sizes(archive: zipfile.ZipFile) -> None:
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    total, document, advice = sum(sizes.values()), sizes.get(_DOCUMENT, 0), "The file is not one of ours."
+    limits.require_at_most(total, limits.FILE_BYTES, "bytes unpacked", advice)
+    limits.require_at_most(document, limits.DOCUMENT_BYTES, "bytes of JSON", advice)
+    limits.require_memory(3 * total + _BYTES_AS_OBJECTS * document, "opening it", "Use a larger machine.")
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more bytes than the member says that it has. Only these two methods can stop there."""
+    member = archive.getinfo(name)
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
+
+
+def _with_arrays(content: dict[str, Any], arrays: bytes) -> Any:
+    unclaimed = len(arrays)  # References that overlapped could multiply a small file into a huge one.
+
+    def resolved(value: Any, depth: int) -> Any:
+        nonlocal unclaimed
+        if not isinstance(value, list | dict):
+            return value
+        limits.require_nesting(depth)
+        if isinstance(value, list):
+            return [item if type(item) in (str, float) else resolved(item, depth + 1) for item in value]
+        if not isinstance(reference := value.get("$array"), dict):
+            return {key: resolved(item, depth + 1) for key, item in value.items()}
+        dtype, shape = reference["dtype"], msgspec.convert(reference["shape"], list[Natural])
+        unclaimed -= np.dtype(_DTYPES[dtype[1]]).itemsize * math.prod(shape)
+        if dtype not in _DTYPES.values() or unclaimed < 0:
+            raise ValueError(reference)
         return np.frombuffer(arrays, dtype, math.prod(shape), reference["offset"]).reshape(shape)
-    return {key: _with_arrays(item, arrays) for key, item in value.items()}
+
+    return resolved(content, 0)

@@ -15,6 +15,7 @@ from qneuron.network.unitary_ops import given_unitary
 from qneuron.spec import Count, Name, Spec, checked, keyed
 from qneuron.states import families
 from qneuron.states.arrays import Source
+from qneuron.states.bits import Role
 from qneuron.states.linalg import Array, dagger, read_only
 from qneuron.states.sets import Random, StateSet, settle
 from qneuron.states.stack import States
@@ -66,7 +67,7 @@ class Data(Spec, frozen=True):
         wanted, targets = None, inputs if inputs.dims == dims else None
         if self.targets is not None:
             with at("targets"):
-                wanted, targets = settle_targets(self.targets, inputs, dims, self.is_haar)
+                wanted, targets = settle_targets(self.targets, inputs, dims, self.is_haar, network.outputs)
         weights = None
         if self.weights is not None:
             with at("weights"):
@@ -95,12 +96,14 @@ def settle_inputs(value: StateSet, network: Network, degree: int = 2) -> tuple[S
         return None, States((), ()), equal_shares(1)
     if isinstance(value, str) and value == "haar":
         return value, *families.design(dims, degree)
-    written, states = settle(value, dims)
+    written, states = settle(value, dims, role=Role(network.inputs))
     limits.require_at_most(len(states), limits.SAMPLES, "states", "Use fewer.")
     return written, states, equal_shares(len(states))
 
 
-def settle_targets(value: StateSet, inputs: States, dims: Sequence[int], haar: bool) -> tuple[StateSet, States]:
+def settle_targets(
+    value: StateSet, inputs: States, dims: Sequence[int], haar: bool, wires: Sequence[str] = ()
+) -> tuple[StateSet, States]:
     """A set of targets as it is kept, and the states: one for each input, or one for all."""
     if isinstance(value, Mapping):
         keyed(value, [*_MAPS, *Random.__struct_fields__, *Source.__struct_fields__], [])
@@ -108,7 +111,7 @@ def settle_targets(value: StateSet, inputs: States, dims: Sequence[int], haar: b
         return _mapped(value, inputs, tuple(dims))
     if isinstance(value, str) and value == "haar":
         raise QneuronError('"haar" is an average over inputs. Leave targets out to ask for the inputs back.')
-    written, targets = settle(value, dims, seed=1)
+    written, targets = settle(value, dims, seed=1, role=Role(wires, len(inputs)))
     if len(targets) > 1 and haar:
         raise QneuronError('"haar" inputs need one target for all, or a map of the inputs such as { gate = "x" }.')
     if len(targets) not in (1, len(inputs)):

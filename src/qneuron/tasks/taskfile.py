@@ -1,7 +1,6 @@
 """Reading task files, and the ones that come with qneuron."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,10 @@ from qneuron import limits
 from qneuron.errors import QneuronError, at, unknown
 from qneuron.files import PathLike, reading
 from qneuron.tasks.task import Task
+from qneuron.tasks.toml import BACKSLASH_ADVICE, parse_toml
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
+_INTEGER_BITS = 128
 
 
 def examples() -> dict[str, str]:
@@ -33,12 +34,9 @@ def read_table(path: PathLike) -> dict[str, Any]:
     """The tables of a task file, with the paths in it made relative to the working folder."""
     path = _found(path)
     with reading(path, limits.TASK_FILE_BYTES) as file:
-        try:
-            return _anchored(tomllib.loads(file.read().decode("utf-8-sig")), path.parent)
-        except UnicodeDecodeError:
-            raise QneuronError("this is not UTF-8 text. Save the task file as UTF-8.") from None
-        except (ValueError, RecursionError) as error:
-            raise QneuronError(f"this is not valid TOML: {error}.") from None
+        table = _anchored(parse_toml(file.read()), path.parent)
+        _refuse_bare_labels(table.get("data"))
+        return table
 
 
 def _found(given: PathLike) -> Path:
@@ -50,12 +48,30 @@ def _found(given: PathLike) -> Path:
     return _EXAMPLES / f"{path.name}.toml"
 
 
-def _anchored(value: Any, folder: Path) -> Any:
-    if isinstance(value, list):
-        return [_anchored(item, folder) for item in value]
-    if not isinstance(value, dict):
+def _anchored(value: Any, folder: Path, depth: int = 0) -> Any:
+    if isinstance(value, int) and value.bit_length() > _INTEGER_BITS:
+        raise QneuronError(f"a whole number in it has over {_INTEGER_BITS} bits. Use a smaller one.")
+    if not isinstance(value, list | dict):
         return value
+    limits.require_nesting(depth)
+    if isinstance(value, list):
+        return [_anchored(item, folder, depth + 1) for item in value]
     return {
-        key: str(folder / item) if key == "file" and isinstance(item, str) else _anchored(item, folder)
+        key: _located(item, folder) if key == "file" and isinstance(item, str) else _anchored(item, folder, depth + 1)
         for key, item in value.items()
     }
+
+
+def _located(name: str, folder: Path) -> str:
+    """A path in a task file, which may have been written on Windows."""
+    if any(character < " " for character in name):
+        raise QneuronError(f"the path {name!r:.80} holds a control character. {BACKSLASH_ADVICE}")
+    return str(folder / os.path.expanduser(name if os.path.exists(folder / name) else name.replace("\\", "/")))
+
+
+def _refuse_bare_labels(data: object) -> None:
+    """[0, 1] is the ket |1⟩, and also two labels that someone typed without their quotes."""
+    states = data.get("inputs") if isinstance(data, dict) else None
+    if states in ([0, 1], [1, 0]) and all(type(value) is int for value in states):
+        labels = '["{}", "{}"]'.format(*states)
+        raise QneuronError(f"[data]: inputs = {states} could be two labels or one ket. Write {labels} or [{states}].")

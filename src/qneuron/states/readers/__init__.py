@@ -1,22 +1,51 @@
-"""Arrays of numbers from users' files."""
+"""Users' files, as tables of numbers or as lists of circuits or cells. The suffix says which reader to use."""
 
+import os
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from qneuron.errors import unknown
+from qneuron import limits
+from qneuron.errors import QneuronError, at, listed
 from qneuron.files import PathLike, reading
 from qneuron.states.linalg import Array
+from qneuron.states.numbers import as_array
 from qneuron.states.readers.hdf5 import read_hdf5
 from qneuron.states.readers.matlab import read_mat
 from qneuron.states.readers.numpy_files import read_numpy
+from qneuron.states.readers.qasm import QASM_SUFFIXES, read_circuits
+from qneuron.states.readers.text import read_text
+from qneuron.states.tables import Table
 
-_READERS = {".npy": read_numpy, ".npz": read_numpy, ".mat": read_mat, ".h5": read_hdf5, ".hdf5": read_hdf5}
+_ARRAYS = {".npy": read_numpy, ".npz": read_numpy, ".mat": read_mat} | dict.fromkeys(
+    (".h5", ".hdf5", ".hdf"), read_hdf5
+)
+_TEXT = (".csv", ".tsv", ".txt", ".dat", ".out")
+_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".qu", ".joblib")
+
+
+def read_file(path: PathLike, key: str | None = None) -> Table | dict[str, Any]:
+    """The array in a file, or its circuits or cells by their places. `key` picks one where the file holds several."""
+    suffix = Path(path).suffix.lower()
+    has_circuits = os.path.isdir(path) or suffix in QASM_SUFFIXES
+    if key is not None and (has_circuits or suffix in _TEXT):
+        advice = "Remove key." if has_circuits else f'To pick a column, write columns = "{key}".'
+        raise QneuronError(f"{path}: it holds no named arrays. {advice}")
+    if has_circuits:
+        return read_circuits(path)
+    with reading(path, limits.TEXT_FILE_BYTES if suffix in _TEXT else limits.FILE_BYTES) as file:
+        if suffix in _TEXT:
+            return read_text(file)
+        if suffix not in _ARRAYS:
+            cause = "a pickle is never read, since it could run code" if suffix in _PICKLES else "its kind is unknown"
+            raise QneuronError(f"{cause}. Save it as one of: {listed([*_ARRAYS, *_TEXT, *QASM_SUFFIXES])}.")
+        found = _ARRAYS[suffix](file, key)
+        if isinstance(found, list) and found:
+            return {f"cell {number}": cell for number, cell in enumerate(found, 1)}
+        return Table(as_array(found))
 
 
 def read_array(path: PathLike, key: str | None = None) -> Array:
-    """The array in a file. `key` picks one where the file holds several."""
-    with reading(path) as file:
-        if (suffix := Path(path).suffix.lower()) not in _READERS:
-            raise unknown("kind of file", suffix, _READERS)
-        return np.asarray(_READERS[suffix](file, key))
+    """The numbers in a file, in the shape and type that they were saved with. Cells are stacked."""
+    content = read_file(path, key)
+    with at(path):
+        return (content if isinstance(content, Table) else Table(as_array(list(content.values())))).parsed().cells

@@ -1,0 +1,158 @@
+"""Tables as text: CSV, TSV and what `numpy.savetxt`, MATLAB, Mathematica and spreadsheets write."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import QneuronError, counted
+from qneuron.states.labels import is_label
+from qneuron.states.linalg import Array
+from qneuron.states.numbers import parse_number, respelt
+from qneuron.states.tables import Table
+
+_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
+# A faulty or missing number must be refused. It must never pass for a heading and be skipped.
+_MEANT_AS_NUMBER = re.compile(r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|nan|null|none|true|false|#.*", re.IGNORECASE)
+_BIT_STRING = re.compile(r"[01]{2,}")
+_BRACKETS = {"[": "[] ", "{": "{} "}
+
+
+def decoded(data: bytes) -> str:
+    """Text in UTF-8 or UTF-16. Only names could be in another encoding, and their odd letters do no harm."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_text(file: IO[bytes]) -> Table:
+    """The table in a file, without its titles, comments and empty rows."""
+    rows, comment = _rows(file)
+    lines, texts = list(rows), list(rows.values())
+    sample = next((text for text in reversed(texts) if re.search(r"\d", text)), texts[-1])
+    if brackets := _BRACKETS.get(sample[0]):
+        texts, sample = [text.strip(brackets) for text in texts], sample.strip(brackets)
+    delimiter = _delimiter(sample)
+    model = next(_split([sample], delimiter))
+    start, headings = _headings(texts, delimiter, model)
+    limits.require_array((len(texts), len(model)))
+    names = _names(headings or list(_split([comment], delimiter)), len(model))
+    texts, lines = texts[start:], lines[start:]
+    cells = None if any(map(_BIT_STRING.fullmatch, model)) else _numbers(texts, delimiter)
+    if cells is None:
+        cells = _cells(texts, lines, delimiter, len(model))
+    return Table(cells, names if len(names) == cells.shape[1] else (), lines)
+
+
+def _rows(file: IO[bytes]) -> tuple[dict[int, str], str]:
+    """The lines that hold something, by number, and the last comment above them: `savetxt` puts its header there."""
+    if "\0" in decoded(file.read(1024)):
+        raise QneuronError("this is not text. Save it as CSV, or give it the suffix of its kind.")
+    limits.require_memory(6 * os.fstat(file.fileno()).st_size, "reading it", "Save it as .npy.")
+    file.seek(0)
+    whole = decoded(file.read())
+    limits.require_at_most(max(map(whole.count, "\n\r")), limits.SAMPLES, "lines", "Use fewer.")
+    rows: dict[int, str] = {}
+    comment = ""
+    for number, line in enumerate(whole.splitlines(), 1):
+        text = line.rstrip(" \t,;\xa0").lstrip(" ")
+        if _COMMENT.match(text):
+            comment = comment if rows else text.lstrip("#% ")
+        elif text.strip('",;\t '):
+            rows[number] = text
+    if not rows:
+        raise QneuronError("it holds no numbers. Save it again.")
+    return rows, comment
+
+
+def _delimiter(row: str) -> str | None:
+    """What parts the cells of a row, or None for spaces. Beside semicolons or tabs, commas are decimal ones."""
+    if ";" in row:
+        return ";"
+    if "\t" in row and not re.search(r"^\t|[,\t]\t", row):
+        return "\t"
+    return "," if "," in row or '"' in row else None
+
+
+def _split(texts: Sequence[str], delimiter: str | None) -> Iterator[list[str]]:
+    if delimiter is None:
+        yield from (re.sub(r" ([+-]) +(?=[\d.(I])| (?=I\b)", r"\1", text).split() for text in texts)
+        return
+    for text in texts:  # A line at a time, so that a stray quote cannot swallow the rows after it.
+        try:
+            yield [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
+        except csv.Error as error:
+            raise QneuronError(f"the row {text!r:.60} cannot be read: {error}. Mend it.") from None
+
+
+def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> tuple[int, list[list[str]]]:
+    """How many rows come before the data, and their cells."""
+    headings: list[list[str]] = []
+    for cells in _split(texts[:1000], delimiter):
+        numbers = [cell for cell in cells if _is_number(cell)]
+        is_title = len(cells) != len(model) and len(cells) - len(numbers) > sum(not _is_number(cell) for cell in model)
+        is_header = not any(map(_MEANT_AS_NUMBER.fullmatch, cells)) and not any(re.search(r"\d", n) for n in numbers)
+        is_data = len(numbers) == len(cells) or (all(map(is_label, cells)) and "|" not in "".join(cells[1:]))
+        if not (((is_title or is_header) and not is_data) or _counts_columns(cells, texts, len(headings), delimiter)):
+            return len(headings), headings
+        headings.append(cells)
+    raise QneuronError(f"it holds no numbers, only text such as {texts[-1]!r:.60}. Save it again.")
+
+
+def _counts_columns(cells: list[str], texts: Sequence[str], row: int, delimiter: str | None) -> bool:
+    """Whether a row is a header of numbers: the basis states 00, 01, 10, 11, or the 0, 1, 2, 3 that pandas writes."""
+    numbers, count = [cell for cell in cells if _is_number(cell)], sum(map(_is_number, cells))
+    if count >= 4 and sorted(numbers) == [f"{index:0{count.bit_length() - 1}b}" for index in range(count)]:
+        return True
+    if not count or numbers != [str(index) for index in range(count)]:
+        return False
+    if not cells[0]:
+        return row + 1 < len(texts) and next(_split([texts[row + 1]], delimiter))[:1] == ["0"]
+    later = (cell for cells in _split(texts[row + 1 : row + 1000], delimiter) for cell in cells)
+    return count >= 4 and row + 1 < len(texts) and not any(cell.isdigit() and cell not in "01" for cell in later)
+
+
+def _is_number(cell: str) -> bool:
+    if _MEANT_AS_NUMBER.fullmatch(cell):
+        return True
+    with suppress(QneuronError):
+        parse_number(cell)
+        return True
+    return False
+
+
+def _names(headings: list[list[str]], width: int) -> list[str]:
+    """The heading that best tells the columns apart, rather than a row of groups or units."""
+    fitting = [[cell.lower() for cell in cells] for cells in reversed(headings) if len(cells) == width]
+    return max(fitting, key=lambda names: len(set(names)), default=[])
+
+
+def _numbers(texts: Sequence[str], delimiter: str | None) -> Array | None:
+    """All the cells in one call, if they are plain numbers."""
+    body = respelt("\n".join(texts))
+    if delimiter != ",":
+        body = body.replace(",", ".")
+    if body.count("(") != body.count("j)") and "(" in body:
+        return None
+    with suppress(ValueError):
+        rows = body.split("\n")
+        cells = np.loadtxt(rows, complex if "j" in body else float, None, delimiter, ndmin=2, quotechar='"')
+        return cells if len(cells) == len(rows) else None
+    return None
+
+
+def _cells(texts: Sequence[str], lines: Sequence[int], delimiter: str | None, width: int) -> Array:
+    limits.require_memory(160 * len(texts) * width, "reading its cells one by one", "Save it as .npy.")
+    table = np.empty((len(texts), width), object)
+    for row, cells in enumerate(_split(texts, delimiter)):
+        if len(cells) != width:
+            raise QneuronError(
+                f"line {lines[row]} has {counted(len(cells), 'value')}, where the last row has {width}. "
+                "Give every row the same number."
+            )
+        table[row] = cells
+    return table
