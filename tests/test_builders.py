@@ -1,5 +1,7 @@
 """Layered networks, with and without fan-outs and ancillas, and brick walls."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.stats import unitary_group
@@ -18,7 +20,7 @@ def test_fig_8_is_a_neuron_of_m_inputs_and_a_fanout_to_n_readers():
 @pytest.mark.parametrize("widths", [(2, 2, 2, 2), (1, 3, 2), (3, 1, 3), (2,) * 60], ids=len)
 def test_with_fanouts_no_two_neurons_of_a_layer_share_a_wire(widths, ancillas):
     neurons = iter(op for op in qn.layers(widths, fanout=True, ancillas=ancillas).ops if op.kind != "fanout")
-    for before, width in zip(widths, widths[1:], strict=False):
+    for before, width in itertools.pairwise(widths):
         wires = [wire for _ in range(width) for wire in next(neurons).wires]
         assert len(set(wires)) == len(wires) == width * (before + ancillas)
 

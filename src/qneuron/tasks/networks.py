@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from qneuron.errors import QneuronError, at
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
+from qneuron.network.hourglass import hourglass
 from qneuron.network.network import Network
 from qneuron.spec import keyed
 
 _WIRES = ["inputs", "outputs"]
-_SHAPES = ("ops", "layers", "bricks", "classical")
+_SHAPES = ("ops", "layers", "bricks", "classical", "autoencoder")
 _LAYER_KEYS = ["layers", "neuron", "fanout", "ancillas"]
+_AUTOENCODER_KEYS = ["wires", "bottleneck", "widest", "diagonal", "ancillas"]
 _CLASSICAL_KEYS = ["weights", "thresholds", "neurons", "fanout", "depth", "gamma"]
 
 
@@ -31,6 +33,10 @@ def network_from_table(table: object) -> Network:
 def _built(shape: str, keys: Mapping[str, object]) -> Network:
     if shape == "layers":
         return layers(**keyed(keys, [*_LAYER_KEYS, *_WIRES, "dims"], []))
+    if shape == "autoencoder":
+        table = keyed(keys, [shape], [])[shape]
+        with at(shape):
+            return hourglass(**keyed(table, _AUTOENCODER_KEYS, ["wires", "bottleneck"]))
     wires = keyed(keys, [shape, *_WIRES, *["dims"] * (shape == "bricks")], [])
     inner = wires.pop(shape)
     with at(shape):

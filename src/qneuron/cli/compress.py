@@ -1,0 +1,68 @@
+"""`qneuron compress`."""
+
+from typing import Any
+
+import click
+import msgspec
+
+from qneuron.cli import common
+from qneuron.cli.progress import progress_bar
+from qneuron.cli.settings import settings_options
+from qneuron.cli.split import checked_outputs, halves_options
+from qneuron.cli.train import training_words
+from qneuron.display.summary import Rows, duration, number, table
+from qneuron.errors import at, counted
+from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder
+
+
+@click.command("compress", epilog=f"STATES: {common.STATES_HELP}")
+@click.argument("states")
+@click.option("--bottleneck", type=int, metavar="QUBITS", help="Default: the fewest that reach --fidelity.")
+@click.option("--fidelity", type=float, help=f"The mean fidelity to reach. Default: {FIDELITY}.")
+@click.option("--diagonal", is_flag=True, help="Measure the code, so that it is a string of bits.")
+@click.option("--widest", type=int, metavar="QUBITS", help="The widest neuron. Default: 6, and more where needed.")
+@click.option("--wires", type=int, help="The qubits of each state, for families such as haar.")
+@click.option("--test", metavar="STATES", help="Unseen states to score as well.")
+@click.option("-o", "--output", "model", metavar="MODEL", help="Save the whole autoencoder.")
+@halves_options
+@settings_options
+@common.json_option
+def command(as_json: bool, **options: Any) -> None:
+    """Build and train an autoencoder for some states."""
+    sets = {key: common.states(options.pop(key)) for key in ("states", "test")}
+    sources = [str(each["file"]) for each in sets.values() if isinstance(each, dict) and "file" in each]
+    files = checked_outputs({key: options.pop(key) for key in ("model", "encoder", "decoder")}, sources)
+    with progress_bar(training_words) as progress:
+        found = autoencoder(sets["states"], progress=progress, **options)
+    for part, path in files.items():
+        getattr(found, part).save(path)
+    test = None
+    if sets["test"] is not None:
+        with at("--test"):
+            test = found.evaluate(sets["test"])
+    common.emit(as_json, lambda: _result(found, test) | files, lambda: table([*_rows(found, test), *files.items()]))
+
+
+def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:
+    keys = ("bottleneck", "widest", "fidelity", "discarded", "ceiling", "constant", "seconds")
+    return {key: getattr(found, key) for key in keys} | {
+        "seed": found.fit.seed,
+        "test": test and msgspec.structs.asdict(test),
+    }
+
+
+def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
+    wires = len(found.model.network.inputs)
+    rows = [
+        ("qubits", f"{wires} → {found.bottleneck} → {wires}, with neurons of {counted(found.widest, 'qubit')}"),
+        ("fidelity", f"{number(found.fidelity)} (worst state {number(1 - found.fit.scores.costs.max())})"),
+        ("discarded", f"{number(round(found.discarded, 14))} of the weight"),
+        (
+            "yardsticks",
+            f"fidelity at most {number(found.ceiling)}; {number(found.constant)} for always giving the likeliest state",
+        ),
+    ]
+    if test is not None:
+        worst, discarded = number(test.fidelities.min()), number(round(test.discarded, 14))
+        rows.append(("test", f"fidelity {number(test.fidelity)} (worst state {worst}), discarded {discarded}"))
+    return [*rows, ("seed", f"{found.fit.seed} ({duration(found.seconds)})")]
