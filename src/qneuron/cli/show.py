@@ -1,17 +1,40 @@
 """`qneuron show`."""
 
 import shutil
+from typing import Any
 
 import click
+from msgspec.structs import asdict
 
-from qneuron.cli.common import emit, json_option, open_task
-from qneuron.display.summary import describe, facts
+from qneuron.cli.common import check_output, emit, json_option, open_task
+from qneuron.display.summary import describe, fact_rows, facts, table
+from qneuron.errors import QneuronError
+from qneuron.tasks.resources import resources
 
 
 @click.command("show")
 @click.argument("task")
+@click.option("-o", "--output", metavar="PICTURE", help="Draw it as a .png, .svg or .pdf file, and plan no work.")
+@click.option(
+    "--kind",
+    type=click.Choice(["auto", "circuit", "graph"]),
+    default="auto",
+    help="What the picture shows. Default: the graph of a network of nothing but neurons, and otherwise the circuit.",
+)
 @json_option
-def command(task: str, as_json: bool) -> None:
+def command(task: str, output: str | None, kind: Any, as_json: bool) -> None:
     """Draw a task or a model, with its resources and its planned work and memory."""
     subject = open_task(task)
-    emit(as_json, lambda: facts(subject), lambda: describe(subject, shutil.get_terminal_size((110, 24)).columns))
+    if output is None:
+        if kind == "graph":
+            raise QneuronError("a graph is drawn only as a picture. Add -o, as in -o graph.png.")
+        emit(as_json, lambda: facts(subject), lambda: describe(subject, shutil.get_terminal_size((110, 24)).columns))
+        return
+    from qneuron.display.drawing import draw
+    from qneuron.display.figures import check_picture, save_figure
+
+    check_picture(output)
+    check_output(output, task)
+    save_figure(draw(subject, kind), output)
+    found = asdict(resources(subject.network))
+    emit(as_json, lambda: found | {"picture": output}, lambda: table([*fact_rows(found), ("saved", output)]))

@@ -1,83 +1,118 @@
 """A network as a text diagram."""
 
-from qneuron.display.layout import Line, Mark, marks, rows
-from qneuron.errors import counted
+from rich.cells import cell_len
+
+from qneuron.display.folds import Column, Fold, folds
+from qneuron.display.layout import Layout, Mark
+from qneuron.display.symbols import printable as printable
+from qneuron.display.symbols import shortened
 from qneuron.network.network import Network
 
-_MOST_WIRES, _MOST_COLUMNS = 40, 60
-_STROKES: dict[Line, str] = {"none": " ", "quantum": "─", "classical": "═"}
+_STROKES = {None: " ", "quantum": "─", "classical": "═"}
+_UPRIGHTS = {False: {"─": "┼", "═": "╪", " ": "│"}, True: {"─": "╫", "═": "╬", " ": "║"}}
+_CORNERS = {False: "╮╯╭╰", True: "╗╝╔╚"}  # A wire leaves downwards or upwards, or arrives from below or above.
+_SIGNS = {"dot": "●", "swap": "×", "move": " "}
+_BORDER = "┄"
 
 
 def diagram(network: Network, width: int = 100) -> str:
-    """Time runs to the right, folded at `width`. A double line is a measured wire, and ● is a control.
+    """Time runs to the right, folded at `width`. A double line is a measured wire, ● a control and ■ a switch's.
 
     >>> from qneuron import Dephase, Gate
     >>> print(diagram(Network(["a"], ["b"], [Dephase(["a"]), Gate(["a", "b"], "cx")])))
-    a in ─[M]═══●══
-                │
-    b          [X]─ out
+    a in  ─[M]═══●
+                 ║
+    b |0⟩ ──────[X]─ out
     """
-    wires = rows(network)[:_MOST_WIRES]
-    columns: dict[int, list[Mark]] = {}
-    for mark in marks(network):
-        columns.setdefault(mark.column, []).append(mark)
-    lines: dict[str, Line] = {wire: "quantum" if wire in network.inputs else "none" for wire in network.wires}
-    held = {wire: f" ({party})" for wire, party in network.first_holders.items()}
-    names = _padded([f"{printable(wire + held.get(wire, ''))}" for wire in wires])
-    blocks = [_beside(names, _padded([" in" * (wire in network.inputs) + " " for wire in wires]))]
-    for column in range(min(len(columns), _MOST_COLUMNS)):
-        cells = _column(columns[column], wires, lines)
-        if len(blocks[-1][0]) + len(cells[0]) > width - 5 and column:
-            blocks[-1] = _beside(blocks[-1], _padded([" »"] * len(wires)))
-            blocks.append(_beside(names, _padded([" » "] * len(wires))))
-        blocks[-1] = _beside(blocks[-1], cells)
-    whole = len(columns) <= _MOST_COLUMNS
-    ends = [(" out" if wire in network.outputs else "") if whole else " …" for wire in wires]
-    blocks[-1] = _beside(blocks[-1], _padded(ends))
-    text = "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
-    left_out = [
-        counted(count, noun)
-        for count, noun in (
-            (len(network.wires) - len(wires), "more wire"),
-            (len(columns) - _MOST_COLUMNS, "more column"),
-        )
-        if count > 0
-    ]
-    return text + (f"\n(and {' and '.join(left_out)})" if left_out else "")
+    layout = Layout(network)
+    names = [*(f"{layout.name(wire)} |0⟩" for wire in network.wires), *map(shortened, network.parties or ())]
+    room = width - max(map(cell_len, names)) - len("  out")
+    return "\n\n".join(_Sheet(fold).text() for fold in folds(layout, room, _width))
 
 
-def printable(text: str) -> str:
-    """A user's name with any control character made harmless to a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+def _width(mark: Mark) -> int:
+    tall = any(len(box) > 1 for box in mark.boxes)
+    return 3 if mark.shape in _SIGNS else cell_len(mark.label) + (6 if tall else 4)
 
 
-def _column(column: list[Mark], wires: list[str], lines: dict[str, Line]) -> list[str]:
-    """One column's text, a line for each wire and one between each two. Brings `lines` past it."""
-    row = {wire: 2 * place for place, wire in enumerate(wires)}
-    signs: dict[int, str] = {}
-    before = dict(lines)
-    for mark in column:
-        places = [row.get(wire, 2 * len(wires)) for wire in mark.op.touched]
-        for place in range(min(places), max(places)) if mark.joined else ():
-            crossing = place % 2 == 0 and place < 2 * len(wires) and lines[wires[place // 2]] != "none"
-            signs[place] = "┼" if crossing else "│"
-        signs |= {row[wire]: "●" for wire in mark.controls if wire in row}
-        signs |= {row[wire]: f"[{printable(label)}]" for wire, label in mark.labels.items() if wire in row}
-        lines |= mark.after
-    size = max(map(len, signs.values()), default=1) + 2
-    cells = []
-    for place in range(2 * len(wires) - 1):
-        wire, sign = wires[place // 2], signs.get(place, "")
-        left, right = (" " if place % 2 else _STROKES[state[wire]] for state in (before, lines))
-        cells.append((left * ((size - len(sign)) // 2) + sign).ljust(size, right))
-    return cells
+class _Sheet:
+    """One fold as a grid of characters: a line for each row, one between each two, and one above each lane."""
+
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        heads = [rows.start for _, rows in fold.lanes]
+        self._y = [2 * row + bool(heads) for row in range(len(fold.labels))]
+        size = int(sum(column.width for column in fold.columns))
+        self._grid = [[" "] * size for _ in range(self._y[-1] + 1)]
+        for head in heads:
+            self._write(self._y[head] - 1, 0, _BORDER * size)
+        left = 0
+        for column in fold.columns:
+            self._column(column, left, int(column.width))
+            left += int(column.width)
+        for y in (y for y, label in zip(self._y, fold.labels, strict=True) if not label.wire):
+            self._grid[y] = [" " if cell == " " else "⋮" for cell in self._grid[y]]
+
+    def text(self) -> str:
+        """The grid, with the names to its left and right."""
+        fold, lefts, rights = self._fold, [""] * len(self._grid), [""] * len(self._grid)
+        names = max(cell_len(label.wire) for label in fold.labels)
+        for row, label in enumerate(fold.labels):
+            start = label.start or "»" * bool(fold.columns[0].before.get(row))
+            lefts[self._y[row]] = f"{_padded(label.wire or '⋮', names)} {start}".rstrip()
+            rights[self._y[row]] = f" {label.end}"
+        margin = max(map(cell_len, [*lefts, *(party for party, _ in fold.lanes)])) + 1
+        for party, rows in fold.lanes:
+            lefts[self._y[rows.start] - 1] = _padded(f"{party} ", margin, _BORDER)
+        parts = zip(lefts, self._grid, rights, strict=True)
+        lines = [(_padded(left, margin) + "".join(cells) + right).rstrip() for left, cells, right in parts]
+        return "\n".join(lines) + f"\n\n({fold.note})" * bool(fold.note)
+
+    def _column(self, column: Column, left: int, width: int) -> None:
+        middle = left + width // 2
+        for row, before in column.before.items():
+            strokes = _STROKES[before] * (middle - left)
+            self._write(self._y[row], left, strokes.ljust(width, _STROKES[column.after[row]]))
+        for mark in column.marks:
+            for y in range(self._y[mark.span[0]], self._y[mark.span[-1]] + 1) if len(mark.span) > 1 else ():
+                uprights = _UPRIGHTS[mark.doubled]
+                self._grid[y][middle] = uprights.get(self._grid[y][middle], uprights[" "])
+            for row in mark.controls:
+                self._write(self._y[row], middle, "■" if mark.selects else "●")
+            self._targets(mark, column, middle)
+
+    def _targets(self, mark: Mark, column: Column, middle: int) -> None:
+        if mark.shape not in _SIGNS:
+            for box in mark.boxes:
+                self._box(box, mark.label, column, middle)
+            return
+        for row in mark.targets:
+            corner = _CORNERS[mark.doubled][2 * (column.before[row] is None) + (row != mark.span[0])]
+            self._write(self._y[row], middle, corner if mark.shape == "move" else _SIGNS[mark.shape])
+
+    def _box(self, rows: range, label: str, column: Column, middle: int) -> None:
+        size = cell_len(label) + 2
+        if len(rows) == 1:
+            self._write(self._y[rows[0]], middle - size // 2, f"[{label}]")
+            return
+        top, bottom = self._y[rows[0]], self._y[rows[-1]]
+        wired = {self._y[row]: (bool(column.before[row]), bool(column.after[row])) for row in rows}
+        for y in range(top, bottom + 1):
+            inside = f" {label} " if y == (top + bottom) // 2 else ("─" if y in (top, bottom) else " ") * size
+            left, right = ("┌┬", "┐┬") if y == top else ("└┴", "┘┴") if y == bottom else ("│┤", "│├")
+            enters, leaves = wired.get(y, (False, False))
+            self._write(y, middle - size // 2 - 1, left[enters] + inside + right[leaves])
+
+    def _write(self, y: int, x: int, text: str) -> None:
+        """A letter that is two cells wide empties the second, and an accent joins the letter before it."""
+        for letter in text:
+            size = cell_len(letter)
+            if size:
+                self._grid[y][x : x + size] = [letter, ""][:size]
+            else:
+                self._grid[y][x - 1] += letter
+            x += size
 
 
-def _padded(texts: list[str]) -> list[str]:
-    """Texts of one width, with a blank line between each two."""
-    size = max(map(len, texts))
-    return [line.ljust(size) for text in texts for line in (text, "")][:-1]
-
-
-def _beside(left: list[str], right: list[str]) -> list[str]:
-    return [a + b for a, b in zip(left, right, strict=True)]
+def _padded(text: str, size: int, filler: str = " ") -> str:
+    return text + filler * (size - cell_len(text))
