@@ -48,6 +48,11 @@ class Network(Spec, frozen=True):
         checks.check_known([wire for held in (self.parties or {}).values() for wire in held], self.wires, "parties")
         _ = self.holders
 
+    def _repr_html_(self) -> str:
+        from qneuron.display.notebook import shown
+
+        return shown(self)
+
     @cached_property
     def wires(self) -> dict[str, int]:
         """The dimension of every wire: the inputs first, then the others in order of appearance."""

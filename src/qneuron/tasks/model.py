@@ -73,6 +73,11 @@ class Model(Spec, frozen=True):
         cost = "" if self.record is None else f", cost {self.record.cost:.3g}"
         return f"<model of {len(network.ops)} ops from {len(network.inputs)} to {len(network.outputs)} wires{cost}>"
 
+    def _repr_html_(self) -> str:
+        from qneuron.display.notebook import shown
+
+        return shown(self)
+
     @property
     def network(self) -> Network:
         """The network, with its values."""

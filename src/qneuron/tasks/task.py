@@ -45,6 +45,11 @@ class Task(Spec, frozen=True):
         if self.cost is not None:
             _ = self.terms, self.validation
 
+    def _repr_html_(self) -> str:
+        from qneuron.display.notebook import shown
+
+        return shown(self)
+
     @cached_property
     def samples(self) -> Samples:
         """The states of the data."""

@@ -42,6 +42,11 @@ class Fit:
     def __repr__(self) -> str:
         return f"Fit({self.stop}, cost={self.cost:.6g}, starts={self.starts}, steps={self.steps}, seed={self.seed})"
 
+    def _repr_html_(self) -> str:
+        from qneuron.display.notebook import shown
+
+        return shown(self)
+
     @cached_property
     def scores(self) -> Scores:
         """The model's scores on the task's data."""
