@@ -7,6 +7,11 @@ from .bounds.floors import Bound as Bound
 from .bounds.floors import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
+from .display.activation import plot_activation as plot_activation
+from .display.bloch import plot_bloch as plot_bloch
+from .display.density import plot_density as plot_density
+from .display.drawing import draw as draw
+from .display.history import plot_history as plot_history
 from .display.landscape import plot_landscape as plot_landscape
 from .display.optics import draw_optics as draw_optics
 from .display.summary import describe as describe
