@@ -121,6 +121,15 @@ def test_fixed_ops_at_the_end_count():
     assert_tight(task, 0.15)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_mixed_target_that_the_output_cannot_cover(seed):
+    """The fidelity's slope is infinite here. The best is the chance that the target has the second wire in |+⟩."""
+    target, plus = mixed(np.random.default_rng(seed), 1, 4), np.kron(np.eye(2), oracle.density("+"))
+    network = qn.Network([], ["a", "b"], [qn.Unitary(["a", "work"]), qn.Gate(["b"], "h")])
+    expected = 1 - np.trace(target[0] @ plus).real
+    assert expected - 1e-3 < qn.bound(qn.Task(network, qn.Data(targets=target), FIDELITY)).bound <= expected
+
+
 def autoencoder(states, cost=FIDELITY, middle=(), **keys):
     ops = [qn.Unitary(["a", "b"], name="encode"), qn.Reset(["b"]), *middle, qn.Unitary(["a", "b", "work"])]
     return qn.Task(qn.Network(["a", "b"], ["a", "b"], ops), qn.Data(states, **keys), cost)

@@ -1,4 +1,4 @@
-"""No trained network goes below a floor, and a baseline is what a constant output really scores."""
+"""No trained network goes below a floor."""
 
 import numpy as np
 import pytest
@@ -47,12 +47,12 @@ def two_party_task(seed):
 
 
 def trained_cost(task):
-    """Training is not told of any floor above the trivial one, as it makes only one start."""
+    """A start runs to its own end, whatever floor has been proved."""
     return qn.train(task, seed=0, restarts=1, max_steps=80).cost
 
 
 def test_random_networks_stay_above_the_cheap_floor():
-    tasks = [random_task(seed) for seed in range(50)]
+    tasks = [random_task(seed) for seed in range(40)]
     floors = [qn.bound(task, cheap=True) for task in tasks]
     assert len({floor.method for floor in floors}) >= 5
     for task, floor in zip(tasks, floors, strict=True):

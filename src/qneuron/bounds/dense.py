@@ -12,8 +12,11 @@ from qneuron.network.op import Dims
 from qneuron.states.linalg import Array, dagger, kron, projectors
 from qneuron.tasks.terms import Infidelity, Term
 
-_LEAST_FIDELITY = 1e-30
-_LEAST_EIGENVALUE = 1e-24
+# A tangent grows steep as a fidelity or an eigenvalue nears zero. It is then taken a little way off, and every one is
+# lowered by what rounding could add to a slope of its size.
+_LEAST_FIDELITY = 1e-9
+_LEAST_EIGENVALUE = 1e-16
+_ROUNDING = 1e-15
 
 
 class DenseCost:
@@ -36,7 +39,7 @@ class DenseCost:
             local = blocks.sum(tuple(range(len(self.dims) - len(places))))
             gap, slope = _tangent(term, probes, local.reshape(len(rho), -1))
             parts.append((places, slope))
-            offset = offset + gap
+            offset = offset + gap - _ROUNDING * np.abs(slope).sum(1)
         matrices = np.zeros((max(len(offset), len(rho)), self.side, self.side), complex)
         np.einsum("sii->si", matrices)[...] = offset[:, None]
         for places, slope in parts:
@@ -93,6 +96,7 @@ def _witnesses(roots: Array, rho: Array) -> Array:
     """
     side = roots.shape[1]
     values, vectors = np.linalg.eigh(dagger(roots) @ rho.reshape(-1, side, side) @ roots)
-    sizes, basis = np.sqrt(values.clip(_LEAST_EIGENVALUE)), roots @ vectors
+    basis = roots @ vectors
+    sizes = np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * np.linalg.norm(basis, axis=1) ** 2) + 1e-100)
     matrices = (basis * (sizes.sum(1, keepdims=True) / sizes)[:, None]) @ dagger(basis)
     return matrices.reshape(len(matrices), 1, -1)

@@ -4,6 +4,7 @@ The solver is never trusted. What it proposes is made feasible here, and then va
 """
 
 import math
+import signal
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -110,15 +111,7 @@ class Dual:
             symbols.ratio + (cp.real(gain) if gain.is_complex() else gain) / max(self._problem.success, 1e-6) ** drops
         )
         steps = int(_WORK / sum((each.shape[0] * (2 - real)) ** 3 for each in positive))
-        with warnings.catch_warnings(action="ignore"):
-            program = cp.Problem(cp.Maximize(gain), [each >> 0 for each in positive])
-            try:
-                program.solve(cp.SCS, **_SOLVER, max_iters=min(max(steps, _STEPS.start), _STEPS.stop))
-            except cp.SolverError as error:
-                raise QneuronError(f"the solver failed: {error}") from None
-        if symbols.trace.value is None:
-            raise QneuronError(f"the solver found the program {program.status}.")
-        self.converged = program.status == cp.OPTIMAL
+        self.converged = _maximise(cp, gain, positive, min(max(steps, _STEPS.start), _STEPS.stop))
         lists = ([_hermitian(each.value) for each in part] for part in symbols[2:])
         return _Variables(float(symbols.ratio.value), _hermitian(symbols.trace.value), *lists)
 
@@ -138,6 +131,21 @@ class Dual:
         """Each message's matrix with the sender's inputs traced out, flattened."""
         parts = zip(self._receivers, self._channels, variables.heard, strict=True)
         return [_embedding(receiver, channel).T @ _flat(heard) for receiver, channel, heard in parts]
+
+
+def _maximise(cp: Any, gain: Any, positive: list[Any], steps: int) -> bool:
+    """Give the symbols their best values, and say whether the solver converged."""
+    with warnings.catch_warnings(action="ignore"):
+        program = cp.Problem(cp.Maximize(gain), [each >> 0 for each in positive])
+        data, chain, inverse = program.get_problem_data(cp.SCS)
+        answer = chain.solve_via_data(program, data, solver_opts=_SOLVER | {"max_iters": steps})
+        status = answer["info"]["status"]
+        if status == "interrupted":  # SCS catches Ctrl-C itself.
+            signal.raise_signal(signal.SIGINT)
+        if not status.startswith("solved"):
+            raise QneuronError(f"the solver ended as {status!r}.")
+        program.unpack_results(answer, chain, inverse)
+    return status == "solved"
 
 
 def _inputs(ports: Ports) -> dict[Port, int]:
