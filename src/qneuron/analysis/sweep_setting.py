@@ -1,0 +1,76 @@
+"""Changing one key of a task file, named by its path or by a short form."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from qneuron.errors import QneuronError, counted, unknown
+from qneuron.tasks.settings import Settings
+
+Table = Mapping[str, Any]
+_Path = list[str]
+
+_SECTIONS = ("data", "cost", "network", "train")
+_OPTIONAL = {"min_success": "cost", "pooled": "cost", "local": "cost", "order": "cost", "dims": "network"}
+_OPTIONAL |= {"weights": "data"} | dict.fromkeys(Settings.__struct_fields__, "train")
+
+
+def with_setting(table: Table, setting: str, value: object) -> Table:
+    """The tables of a task file with a setting changed. Lists count from 1.
+
+    >>> table = {"network": {"ops": [{"op": "noise", "p": 0.1}]}}
+    >>> all(with_setting(table, name, 0.5)["network"]["ops"][0]["p"] == 0.5 for name in ("p", "noise.p", "1.p"))
+    True
+    """
+    for path in _paths(table, setting):
+        table = _changed(table, path, value)
+    return table
+
+
+def _paths(table: Table, setting: str) -> list[_Path]:
+    """Every place that a setting names."""
+    sections = {name: table[name] for name in _SECTIONS if isinstance(table.get(name), Mapping)}
+    ops = sections.get("network", {}).get("ops")
+    ops = {str(number): op for number, op in enumerate(ops, 1) if isinstance(op, Mapping)} if type(ops) is list else {}
+    short = setting.removeprefix("network.ops.").removeprefix("ops.")
+    for label in ("name", "op"):
+        if named := [(number, f"{op[label]}.") for number, op in ops.items() if short.startswith(f"{op.get(label)}.")]:
+            return [["network", "ops", number, *short.removeprefix(prefix).split(".")] for number, prefix in named]
+    path = short.split(".")
+    if ops and (path[0].isdecimal() or short != setting):
+        return [["network", "ops", *path]]
+    if path[0] in _SECTIONS and len(path) > 1:
+        return [path]
+    if holders := [[name, *path] for name, keys in sections.items() if path[0] in keys]:
+        return holders[:1]
+    if holders := [["network", "ops", number, *path] for number, op in ops.items() if path[0] in op]:
+        return holders
+    if path[0] in _OPTIONAL:
+        return [[_OPTIONAL[path[0]], *path]]
+    raise unknown("setting", setting, _numeric(sections, list(ops.values())))
+
+
+def _numeric(sections: Mapping[str, Table], ops: Sequence[Table]) -> dict[str, None]:
+    """The settings that a user most likely meant."""
+    keys = [(op.get("name") or op.get("op"), op) for op in ops] + list(sections["network"].items())
+    names = [
+        f"{owner}.{key}"
+        for owner, part in keys
+        for key, value in (
+            part.items() if isinstance(part, Mapping) else enumerate(part, 1) if owner == "layers" else ()
+        )
+        if isinstance(value, int | float)
+    ]
+    return dict.fromkeys([*names, "min_success", "dims.WIRE"])
+
+
+def _changed(part: Any, path: _Path, value: object) -> Any:
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(part, Mapping):
+        return {**part, key: _changed(part.get(key, {}), rest, value)}
+    if not isinstance(part, list):
+        raise QneuronError(f"{part!r:.60} has no part {key!r}. Leave that off the setting.")
+    if not key.isdecimal() or not 1 <= int(key) <= len(part):
+        raise QneuronError(f"{key!r} names nothing in a list of {counted(len(part), 'item')}. Count from 1.")
+    return [_changed(item, rest, value) if number == int(key) else item for number, item in enumerate(part, 1)]

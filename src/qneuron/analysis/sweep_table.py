@@ -1,0 +1,74 @@
+"""The result of a sweep, and its CSV file."""
+
+import csv
+import io
+from typing import Any, Literal
+
+import msgspec
+
+from qneuron.files import PathLike, write_text
+from qneuron.tasks.model import Model
+
+Start = Literal["fresh", "previous", "next"]
+
+
+class Point(msgspec.Struct, frozen=True, kw_only=True):
+    """The best network found at one value of the setting.
+
+    `nothing` and `constant` are the baselines, and `against` is the cost of the model to compare with. `start` says
+    whether a fresh start won, or one from a neighbouring value. Where training failed, `note` says why.
+    """
+
+    value: Any
+    cost: float | None = None
+    fidelity: float | None = None
+    success: float | None = None
+    nothing: float | None = None
+    constant: float | None = None
+    against: float | None = None
+    bound: float | None = None
+    method: str | None = None
+    optimal: bool | None = None
+    start: Start | None = None
+    note: str | None = None
+    model: Model | None = None
+
+
+class Sweep(msgspec.Struct, frozen=True):
+    """A point for each value, in the order given. If it was `interrupted`, only those that were finished."""
+
+    setting: str
+    points: tuple[Point, ...]
+    seed: int
+    interrupted: bool = False
+
+    def __repr__(self) -> str:
+        return f"Sweep({self.setting!r}, points={len(self.points)}, seed={self.seed}, interrupted={self.interrupted})"
+
+    def column(self, name: str) -> list[Any]:
+        """One field of every point, such as "cost"."""
+        return [getattr(point, name) for point in self.points]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The points as tables, without their models."""
+        return [{name: getattr(point, name) for name in _COLUMNS} for point in self.points]
+
+    def to_csv(self) -> str:
+        """A row for each point, with the setting's name over its values. What is absent is an empty cell."""
+        text = io.StringIO()
+        rows = [[self.setting, *_COLUMNS[1:]], *(row.values() for row in self.rows())]
+        csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+        return text.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        """Write the CSV file. If that fails, any earlier file is whole."""
+        write_text(path, self.to_csv())
+
+
+_COLUMNS = [name for name in Point.__struct_fields__ if name != "model"]
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    risky = isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@")))
+    return f"'{value}" if risky else value

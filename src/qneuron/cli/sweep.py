@@ -1,0 +1,125 @@
+"""`qneuron sweep`."""
+
+import os
+import re
+import tomllib
+from contextlib import suppress
+from decimal import Decimal, DecimalException
+from typing import Any
+
+import click
+
+from qneuron.analysis.sweep import SweepProgress, sweep
+from qneuron.analysis.sweep_table import Sweep
+from qneuron.analysis.sweep_tasks import MOST_POINTS
+from qneuron.cli.bound import cheap_option
+from qneuron.cli.common import check_output, emit, json_option
+from qneuron.cli.progress import progress_bar
+from qneuron.cli.settings import settings_options
+from qneuron.display.summary import number
+from qneuron.errors import QneuronError
+
+_SHOWN = ("cost", "fidelity", "success", "against", "nothing", "constant", "bound")
+
+
+@click.command("sweep")
+@click.argument("task")
+@click.argument("setting")
+@click.argument("values")
+@click.option("-o", "--output", metavar="CSV", help="A file for the table.")
+@click.option("--plot", metavar="PICTURE", help="A PNG, SVG or PDF file for the plot.")
+@click.option("--models", metavar="FOLDER", help="A folder for the models: 1.qnn, 2.qnn, ... in the table's order.")
+@click.option("--against", metavar="MODEL", help="A model to score at each value, with no training.")
+@cheap_option
+@settings_options
+@json_option
+def command(task: str, setting: str, values: str, as_json: bool, **options: Any) -> None:
+    """Train at each value of one setting, with baselines and bounds.
+
+    SETTING is a key of the task file, such as noise.p, min_success, dims.h or layers.2. VALUES is FIRST:LAST:COUNT,
+    or a list such as 2,3,4. Put -- before the arguments if a value starts with a minus sign.
+    """
+    output, plot, models = (options.pop(key) for key in ("output", "plot", "models"))
+    listed = _values(values)
+    _check_outputs([output, plot], models, len(listed), [task, options["against"] or task])
+    if plot is not None:
+        from qneuron.display.figures import check_picture, save_figure
+        from qneuron.display.sweep import plot_sweep
+
+        check_picture(plot)
+    with progress_bar(_words) as progress:
+        result = sweep(task, setting, listed, progress=progress, **options)
+    if not result.points:
+        raise KeyboardInterrupt
+    if output is not None:
+        result.save(output)
+    for row, point in enumerate(result.points, 1):
+        if models is not None and point.model is not None:
+            point.model.save(_model_path(models, row))
+    if plot is not None:
+        save_figure(plot_sweep(result), plot)
+    head = {"setting": result.setting, "seed": result.seed, "interrupted": result.interrupted}
+    emit(as_json, lambda: head | {"points": result.rows()}, lambda: _text(result))
+    if result.interrupted:
+        raise SystemExit(130)
+
+
+def _values(text: str) -> list[Any]:
+    """A range is worked out in decimals, so that 0:1:11 holds 0.3 itself. Whole numbers stay whole."""
+    if match := re.fullmatch(r"([^:,]+):([^:,]+):(\d{1,9})", text.replace(" ", "")):
+        with suppress(DecimalException):
+            first, last, count = Decimal(match[1]), Decimal(match[2]), min(int(match[3]), MOST_POINTS + 1)
+            if count > 1 and first.is_finite() and last.is_finite() and max(abs(first), abs(last)) < 10**18:
+                steps = [first + (last - first) * step / (count - 1) for step in range(count)]
+                return list(map(int if all(step == int(step) for step in steps) else float, steps))
+    if ":" in text and not any(quote in text for quote in "\"'"):
+        raise QneuronError(f"{text!r:.60} is not a range. Write FIRST:LAST:COUNT, as in 0:1:11.")
+    with suppress(ValueError, RecursionError):
+        listed = tomllib.loads(f"values = [{text}]")["values"]
+        return listed[0] if len(listed) == 1 and isinstance(listed[0], list) else listed
+    return [_word(word.strip()) for word in text.split(",")]
+
+
+def _word(word: str) -> object:
+    """Numbers that TOML refuses, such as .5, and bare names."""
+    with suppress(ValueError):
+        return float(word) if "." in word else word
+    return word
+
+
+def _check_outputs(files: list[str | None], models: str | None, count: int, sources: list[str]) -> None:
+    if models is not None:
+        try:
+            os.makedirs(models, exist_ok=True)
+        except OSError as error:
+            raise QneuronError(f"cannot make the folder {models}: {error.strerror}.") from None
+        files = [*files, *(_model_path(models, row + 1) for row in range(count))]
+    paths = [os.path.realpath(path) for path in files if path is not None]
+    if len(set(paths)) < len(paths):
+        raise QneuronError("two outputs have the same name. Give each a file of its own.")
+    for path in files:
+        for source in sources:
+            check_output(path, source)
+
+
+def _model_path(folder: str, row: int) -> str:
+    return os.path.join(folder, f"{row}.qnn")
+
+
+def _words(progress: SweepProgress) -> tuple[str, int, int]:
+    stage = f"from neighbours, round {progress.round}" if progress.round else "fresh starts"
+    return f"{stage}: {progress.done} of {progress.jobs}", progress.done, progress.jobs
+
+
+def _text(result: Sweep) -> str:
+    shown = [name for name in _SHOWN if set(result.column(name)) - {None, 1.0 if name == "success" else None}]
+    rows = [[result.setting, *shown, ""]]
+    for point in result.points:
+        cells = ["-" if (cell := getattr(point, name)) is None else number(round(cell, 12)) for name in shown]
+        value = f"{point.value:.6g}" if isinstance(point.value, float) else str(point.value)
+        rows.append([value, *cells, "optimal" if point.optimal else ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    notes = [f"note: {note}" for note in dict.fromkeys(result.column("note")) if note is not None]
+    ending = f"seed {result.seed}{', interrupted' * result.interrupted}"
+    return "\n".join([*lines, "", *notes, ending])
