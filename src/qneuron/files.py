@@ -45,6 +45,11 @@ def write_text(path: PathLike, text: str) -> None:
         file.write(text.encode())
 
 
+def as_text(cell: str) -> str:
+    """A user's text for a CSV cell. A spreadsheet would run one that starts like a formula."""
+    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def check_writable(path: PathLike) -> None:
     """Fail now, before a long job, if `path` could not be written at its end."""
     with _draft(path) as (draft, _):

@@ -11,7 +11,8 @@ from qneuron.circuits.runs import Runs
 from qneuron.circuits.steps import Measure, Reset, Step, changed, walk
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
-from qneuron.spec import Count, Natural, checked
+from qneuron.seeds import seed_or_new
+from qneuron.spec import Count, checked
 from qneuron.states.linalg import Array
 from qneuron.states.stack import States
 
@@ -63,8 +64,7 @@ def sample(
     steps: Sequence[Step], qubits: int, bits: int, outputs: Sequence[int], inputs: States, shots: int, seed: int | None
 ) -> Shots:
     """Run steps `shots` times on each input, which enters on the first qubits."""
-    shots, seed = checked("shots", shots, Count), checked("seed", seed, Natural | None)
-    seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
+    shots, seed = checked("shots", shots, Count), seed_or_new(seed)
     rng, total = np.random.default_rng(seed), shots * len(inputs)
     stages, needed = _stages(steps)
     side = 1 << _width(stages, needed, inputs)

@@ -11,6 +11,7 @@ from qneuron.cli.common import STATES_HELP, check_output, device_option, emit, j
 from qneuron.display.summary import input_names, more_inputs, number, table
 from qneuron.errors import listed
 from qneuron.export.arrays import write_npz
+from qneuron.seeds import seed_or_new
 from qneuron.states.labels import basis_label, digits_label
 from qneuron.states.linalg import Array
 from qneuron.tasks.outputs import Outputs
@@ -50,7 +51,7 @@ def command(
     if marginals:
         views |= {f"marginal_{wire}": rho for wire, rho in outputs.marginals.items()}
     if samples is not None:
-        seed = int(np.random.default_rng().integers(1 << 32)) if seed is None else seed
+        seed = seed_or_new(seed)
         views |= {"samples": outputs.sample(samples, seed), "seed": np.array(seed)}
     if output is not None:
         write_npz(output, (views or {"rho": outputs.rho}) | {"success": outputs.success})

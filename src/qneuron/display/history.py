@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import bound
 from qneuron.display.figures import COLOURS, GREY, new_figure, plain, tidy
-from qneuron.display.summary import _BASELINES, number
+from qneuron.display.summary import BASELINES, number
 from qneuron.display.symbols import shortened
 from qneuron.errors import QneuronError
 from qneuron.states.linalg import Array
@@ -52,7 +52,7 @@ def history_figure(histories: Mapping[str, Array], beside: Mapping[str, float], 
         _curve(axes, plain(shortened(str(name))), costs, place) for place, (name, costs) in enumerate(histories.items())
     ]
     for (name, cost), dashes in zip(beside.items(), ("--", ":", "-."), strict=False):
-        axes.axhline(cost, color=GREY, ls=dashes, lw=1.2, label=f"{_BASELINES[name]}: {number(round(cost, 14))}")
+        axes.axhline(cost, color=GREY, ls=dashes, lw=1.2, label=f"{BASELINES[name]}: {number(round(cost, 14))}")
     means = np.concatenate(lows)
     logarithmic = abs(floor) < _ZERO and means.min() > -_ZERO and 0 <= max(means.min(), 0) < means.max() / 300
     if logarithmic:

@@ -19,7 +19,7 @@ from qneuron.training.fit import Fit
 Rows = list[tuple[str, str]]
 
 _LISTED_INPUTS = 32
-_BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
+BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
 _STOPS = {
     "reached": "reached its goal",
     "agreed": "the starts agreed",
@@ -55,7 +55,7 @@ def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Ro
         worst = f" (worst input {number(scores.worst_success)})" if len(scores.successes) > 1 else ""
         rows.append(("success", number(scores.success) + worst))
     if baselines:
-        costs = (f"{number(round(cost, 14))} for {_BASELINES[name]}" for name, cost in baselines.items())
+        costs = (f"{number(round(cost, 14))} for {BASELINES[name]}" for name, cost in baselines.items())
         rows.append(("baselines", "cost " + ", ".join(costs)))
     return rows
 

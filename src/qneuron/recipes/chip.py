@@ -1,6 +1,5 @@
 """A simulated photonic chip with faults, whose settings are trained in place from photon counts."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
@@ -17,6 +16,7 @@ from qneuron.export.optics.parts import propagate
 from qneuron.network.network import Network
 from qneuron.recipes.tomography import Tomography
 from qneuron.recipes.tuning import Photons, Schedule, Tuning, tune
+from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Spec, checked
 from qneuron.states.linalg import Array, dagger, read_only
 from qneuron.states.stack import States
@@ -62,8 +62,7 @@ class Chip(Spec, frozen=True):
     seed: Natural | None = None
 
     def _check(self) -> None:
-        if self.seed is None:
-            self._set("seed", int.from_bytes(os.urandom(4)))
+        self._set("seed", seed_or_new(self.seed))
         modes, tomography = self.layout.modes, self._tomography
         size = 128 * len(self._inputs) * (modes**2 + tomography.projectors[:, :, 0, 0].size)
         limits.require_memory(size, "simulating this chip", "Use fewer inputs.")

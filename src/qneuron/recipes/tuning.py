@@ -1,6 +1,5 @@
 """Training a chip's settings in place. Nothing here knows the chip's faults: it sees only counts."""
 
-import os
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from qneuron.export.optics.layout import Layout
 from qneuron.recipes.tomography import Tomography
+from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Positive, Spec, checked
 from qneuron.states.linalg import Array
 from qneuron.tasks.scores import Scores
@@ -45,7 +45,7 @@ class Schedule(Spec, frozen=True, kw_only=True):
 
     def _check(self) -> None:
         self._set("rate", self.rate or _RATES[self.start])
-        self._set("seed", int.from_bytes(os.urandom(4)) if self.seed is None else self.seed)
+        self._set("seed", seed_or_new(self.seed))
 
 
 class Tuning(msgspec.Struct, frozen=True, eq=False):

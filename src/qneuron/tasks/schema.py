@@ -1,7 +1,6 @@
 """The JSON Schema of the task file, made from the same annotations that check it."""
 
 import inspect
-from collections.abc import Callable
 from typing import Any, get_type_hints
 
 import msgspec
@@ -29,7 +28,7 @@ def schema() -> Schema:
     """A schema that every task file meets. What depends on sizes or on other keys is checked only on loading."""
     states = _keys(Source) | _keys(Random) | {"gate": {"type": "string"}, "matrix": {}, "copies": {"type": "integer"}}
     state_set = {"anyOf": [{"type": ["string", "array"]}, _table(states)]}
-    data = {"inputs": state_set, "targets": state_set, "weights": {"type": ["array", "object"]}}
+    data: dict[str, Schema] = {"inputs": state_set, "targets": state_set, "weights": {"type": ["array", "object"]}}
     wiring = ("inputs", "outputs", "dims")
     network = _keys(layers) | _keys(Network)
     for builder in (bricks, classical):
@@ -64,7 +63,7 @@ def _table(keys: dict[str, Schema], source: object = None) -> Schema:
     return {"type": "object", **described, "properties": keys, "additionalProperties": False}
 
 
-def _keys(source: type[Spec] | Callable[..., Network]) -> dict[str, Schema]:
+def _keys(source: Any) -> dict[str, Schema]:
     hints = get_type_hints(source, include_extras=True)
     names = source.__struct_fields__ if isinstance(source, type) else inspect.signature(source).parameters
     return {name: _REFERENCES.get(name) or _without_null(msgspec.json.schema(hints[name])) for name in names}

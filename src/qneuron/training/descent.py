@@ -31,22 +31,28 @@ class Outcome(Stateful):
         """Points are ranked by `score`: the validation cost if there is one, and otherwise the cost."""
         self.best_step = self.steps = self.evaluations = self.shots = 0
         self.history: list[float] = []
-        self.scores: list[float] = []
-        """The validation cost each time that it was taken."""
+        self.held_out: float | None = None
+        """The cost on samples that were not trained on, if there are any."""
         self.done = False
 
 
 class Descent(Stateful):
-    """Start number `number` of a run. It depends on nothing but the task, the settings and that number."""
+    """Start number `number` of a run. It depends on nothing but the task, the settings and that number.
 
-    def __init__(self, setup: Setup, number: int) -> None:
-        self._setup, self.number = setup, number
+    Cross-validation gives it its `steps`, and the cost that it found for them.
+    """
+
+    def __init__(
+        self, setup: Setup, number: int, steps: int | None = None, cross_validated: float | None = None
+    ) -> None:
+        self._setup, self.number, self.cross_validated = setup, number, cross_validated
+        self.most_steps = setup.settings.max_steps if steps is None else steps
         self.outcome = Outcome()
         self.reached_at = math.inf
         self.handed_over = False
         """Whether Levenberg-Marquardt has stalled, and L-BFGS has taken its place."""
         self.optimizer = self._first_optimizer(np.random.default_rng([setup.seed, number]))
-        self._note(last=not setup.settings.max_steps or not setup.space.size)
+        self._note(last=not self.most_steps or not setup.space.size)
 
     def advance(self) -> bool:
         """Take a step, unless the start is over. Says whether there are more."""
@@ -55,7 +61,7 @@ class Descent(Stateful):
             return False
         if self.optimizer.step():
             outcome.steps += 1
-            self._note(last=outcome.steps == self._setup.settings.max_steps)
+            self._note(last=outcome.steps == self.most_steps)
         elif isinstance(self.optimizer, LevenbergMarquardt):
             self._hand_over()
         else:
@@ -100,16 +106,18 @@ class Descent(Stateful):
             return
         point = optimizer.point
         cost, feasible = (optimizer.cost, optimizer.feasible) if setup.exact else setup.objective().judge(point)
-        score = cost
-        if setup.validation is not None:
-            outcome.scores.append(score := setup.validation.judge(point)[0])
-            outcome.done |= (
-                outcome.steps - outcome.best_step >= (setup.settings.patience or 0) and outcome.point is not None
-            )
+        if setup.validation is None:
+            held_out = self.cross_validated
+            # A start that is stuck where its folds were not must not take their score.
+            score = cost if held_out is None else max(cost, held_out)
+        else:
+            score = held_out = setup.validation.judge(point)[0]
         # A laboratory cannot look at the exact cost, so with shots the last point is the result, not the luckiest.
-        if feasible and (score < outcome.score or (setup.settings.shots and setup.validation is None)):
-            outcome.point, outcome.cost, outcome.score, outcome.best_step = point, cost, score, outcome.steps
-            outcome.done = last
+        if feasible and (score <= outcome.score or (setup.settings.shots and setup.validation is None)):
+            outcome.point, outcome.cost, outcome.score, outcome.held_out = point, cost, score, held_out
+            outcome.best_step = outcome.steps
+        elif setup.validation is not None and outcome.point is not None:
+            outcome.done |= outcome.steps - outcome.best_step >= (setup.settings.patience or 0)
         if feasible and cost <= setup.goal:
             self.reached_at = min(self.reached_at, float(outcome.steps))
             polish = setup.exact and setup.squares and setup.settings.stop_at is None

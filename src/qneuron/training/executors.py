@@ -14,8 +14,8 @@ from qneuron.engine import cores
 from qneuron.errors import QneuronError, require
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
-from qneuron.training.descent import Descent
 from qneuron.training.setup import Setup
+from qneuron.training.starts import begin
 
 State = dict[str, Any]
 
@@ -47,9 +47,7 @@ def run_slice(run: str, task: dict[str, Any], settings: Settings, number: int, s
     with cores.one_blas_thread:
         if getattr(_local, "run", None) != run:
             _local.setup, _local.run = Setup(Task.from_table(task), settings), run
-        descent = Descent(_local.setup, number)
-        if state is not None:
-            descent.restore(state, _local.setup.device)
+        descent = begin(_local.setup, number, state)
         until, steps = time.monotonic() + _SLICE, descent.outcome.steps + 20
         while descent.advance() and (time.monotonic() < until or descent.outcome.steps < steps):
             pass

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from qneuron.tasks.task import Task
 from qneuron.training.descent import Descent, Outcome
 from qneuron.training.setup import Setup
+from qneuron.training.starts import begin
 from qneuron.training.tally import Tally
 
 if TYPE_CHECKING:
@@ -32,10 +33,8 @@ class Search:
             if state is not None and (outcome := self._outcome(state)).done:
                 self._count(outcome)
                 continue
-            descent = Descent(self._setup, number)
-            if state is not None:
-                descent.restore(self._elsewhere.pop(number), self._setup.device)
-            self._here = descent
+            descent = self._here = begin(self._setup, number, state)
+            self._elsewhere.pop(number, None)
             yield descent.outcome
             while descent.advance():
                 yield descent.outcome

@@ -41,7 +41,7 @@ class Setup:
 
     def __init__(self, task: Task, settings: Settings) -> None:
         assert settings.seed is not None
-        self.seed, self.given = settings.seed, settings
+        self.seed, self.given, self._whole = settings.seed, settings, task
         task.require_cost()
         self.task, self.held_out = _split(task, settings)
         if settings.superposed:
@@ -103,6 +103,21 @@ class Setup:
         """The objective on the samples that are held out."""
         return None if self.held_out is None else Objective(self.held_out, self.space, self.device)
 
+    @cached_property
+    def folds(self) -> list[tuple["Setup", Objective]]:
+        """For each fold of a cross-validation, the setup without it and the objective on it."""
+        task, count = self._whole, self.given.folds
+        if count is None:
+            return []
+        order, settings = _shuffled(task, self.given, count), self.given._trusting(folds=None, optimizer=self.optimizer)
+        return [
+            (
+                Setup(task.subset(np.setdiff1d(order, fold)), settings),
+                Objective(task.subset(fold), self.space, self.device),
+            )
+            for fold in np.array_split(order, count)
+        ]
+
     def _optimizer(self, settings: Settings) -> str:
         if settings.optimizer not in _JACOBIAN_ENTRIES:
             return settings.optimizer
@@ -136,16 +151,16 @@ class Setup:
 
 def _split(task: Task, settings: Settings) -> tuple[Task, Task | None]:
     """The task to train on, and the one to validate on."""
+    if task.validation is not None and (settings.validation or settings.folds):
+        raise QneuronError("the task has validation data already. Remove that, or the validation or folds setting.")
     if settings.validation is None:
         return task, task.validation
-    if task.validation is not None:
-        raise QneuronError("the task has validation data already. Remove that, or the validation setting.")
-    order = shuffled(task, settings, 2)
+    order = _shuffled(task, settings, 2)
     held = min(max(round(settings.validation * len(order)), 1), len(order) - 1)
     return task.subset(np.sort(order[held:])), task.subset(np.sort(order[:held]))
 
 
-def shuffled(task: Task, settings: Settings, parts: int) -> Array:
+def _shuffled(task: Task, settings: Settings, parts: int) -> Array:
     """The numbers of the samples in a random order, if there are enough to split into that many parts."""
     if task.data.is_haar or len(task.samples) < parts:
         raise QneuronError(f"holding samples out needs a list of at least {counted(parts, 'sample')}. Give more.")

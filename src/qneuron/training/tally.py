@@ -14,6 +14,7 @@ CLOSED = 1e-8
 """A cost this near a proven floor has reached it."""
 
 _MOST_STARTS = 200
+_VALIDATED_STARTS = 4  # Starts that stop early never agree, and the best of many would fit the held-out samples.
 _BUDGET = 10.0  # Planned seconds after which no further start is made, unless `restarts` asks for it.
 _STEP_SECONDS = 5e-5  # What a step takes besides its plan.
 _ALIKE = 1e-6
@@ -36,8 +37,10 @@ class Tally(Stateful):
     def most(self) -> int:
         """The most starts that will be made."""
         setup = self._setup
-        several = setup.exact and setup.settings.max_steps and setup.settings.folds is None
-        return (setup.settings.restarts or (_MOST_STARTS if several else 1)) if setup.space.size else 1
+        if not setup.space.size:
+            return 1
+        usual = _MOST_STARTS if setup.held_out is None and setup.settings.folds is None else _VALIDATED_STARTS
+        return setup.settings.restarts or (usual if setup.exact and setup.settings.max_steps else 1)
 
     def add(self, outcome: Outcome) -> None:
         """Count a start, and decide whether it was the last."""

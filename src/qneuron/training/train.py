@@ -10,6 +10,7 @@ from qneuron.engine import cores
 from qneuron.engine.device import Device
 from qneuron.errors import QneuronError
 from qneuron.files import PathLike, check_writable
+from qneuron.seeds import seed_or_new
 from qneuron.tasks.model import Model, Record, task_of
 from qneuron.tasks.scores import score
 from qneuron.tasks.settings import Settings
@@ -17,7 +18,6 @@ from qneuron.tasks.task import Task
 from qneuron.training.checkpoint import Checkpoint
 from qneuron.training.descent import Outcome
 from qneuron.training.fit import Fit
-from qneuron.training.folds import best_steps
 from qneuron.training.interrupts import Interrupts
 from qneuron.training.search import Outcomes, Search
 from qneuron.training.setup import Setup
@@ -94,12 +94,10 @@ def fit(
         if checkpoint is None:
             raise QneuronError("resume needs the output file of the run that is to go on.")
         asked, state = checkpoint.read(asked)
-    if asked.seed is None:
-        asked = asked._trusting(seed=int.from_bytes(os.urandom(4)))
+    asked = asked._trusting(seed=seed_or_new(asked.seed))
 
     with cores.one_blas_thread, ExitStack() as stack:
-        steps, held_out = (asked.max_steps, None) if asked.folds is None else best_steps(task, asked)
-        setup = Setup(task, asked._trusting(max_steps=steps))
+        setup = Setup(task, asked)
         search = Search(task, setup)
         if state is not None:
             search.restore(state)
@@ -116,7 +114,7 @@ def fit(
         outcomes.close()
         if search.tally.stop is None:
             search.count_unfinished()
-        result = _fit(task, setup, search, asked, held_out, began)
+        result = _fit(task, setup, search, asked, began)
         if output is not None:
             result.model.save(output)
     if result.stop == "interrupted":
@@ -140,7 +138,7 @@ def _progress(search: Search, setup: Setup, outcome: Outcome) -> Progress:
     return Progress(len(tally.scores) + 1, outcome.steps, setup.settings.max_steps or 0, cost, best)
 
 
-def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: float | None, began: float) -> Fit:
+def _fit(task: Task, setup: Setup, search: Search, asked: Settings, began: float) -> Fit:
     tally, best = search.tally, search.tally.best
     if best.point is None:
         if tally.stop is None:
@@ -162,7 +160,7 @@ def _fit(task: Task, setup: Setup, search: Search, asked: Settings, held_out: fl
         evaluations=tally.evaluations,
         history=best.history,
         shots=tally.shots,
-        validation_cost=held_out if setup.validation is None else best.score,
+        validation_cost=best.held_out,
         warm=setup.warm,
     )
     return Fit(task, Model(trained, record), record, time.perf_counter() - began)

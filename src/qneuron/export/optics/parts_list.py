@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qneuron.export.optics.layout import Layout
+from qneuron.files import as_text
 
 _COLUMNS = ("part", "path", "second path", "polarisation", "angle", "adjustable", "for")
 
@@ -21,7 +22,7 @@ def to_csv(layout: Layout) -> str:
     for part in layout.parts:
         paths = dict(zip(("path", "second path"), part.paths, strict=False))
         setting = {"angle": part.angle, "adjustable": "yes" if part.adjustable else "no"}
-        table.writerow({"part": part.kind, **paths, **setting, "for": _as_text(part.stage)})
+        table.writerow({"part": part.kind, **paths, **setting, "for": as_text(part.stage)})
     for mode, state in enumerate(layout.exits.argsort(axis=None) // layout.exits.shape[1]):
         reading = _values(layout, network.outputs, state) if layout.kept[mode] else "dropped"
         table.writerow(_port(layout, "detector", mode, reading))
@@ -30,14 +31,9 @@ def to_csv(layout: Layout) -> str:
 
 def _port(layout: Layout, kind: str, mode: int, meaning: str) -> dict[str, object]:
     polarisation = "HV"[mode % 2] * layout.polarised
-    return {"part": kind, "path": int(mode) >> layout.polarised, "polarisation": polarisation, "for": _as_text(meaning)}
+    return {"part": kind, "path": int(mode) >> layout.polarised, "polarisation": polarisation, "for": as_text(meaning)}
 
 
 def _values(layout: Layout, wires: Sequence[str], state: int) -> str:
     digits = np.unravel_index(state, layout.network.dims_of(wires))
     return " ".join(f"{wire}={digit}" for wire, digit in zip(wires, digits, strict=True))
-
-
-def _as_text(text: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@")) else text

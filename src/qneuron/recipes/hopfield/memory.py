@@ -1,7 +1,6 @@
 """Storing patterns, and recalling them from a cue."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -17,7 +16,8 @@ from qneuron.recipes.hopfield.ensembles import EXACT_CELLS, EveryGrid, Runs
 from qneuron.recipes.hopfield.grids import fitted, read_grid, read_patterns, size
 from qneuron.recipes.hopfield.recall import Recall
 from qneuron.recipes.hopfield.schedule import Schedule
-from qneuron.spec import Count, Natural, checked
+from qneuron.seeds import seed_or_new
+from qneuron.spec import Count, checked
 from qneuron.states.arrays import Source
 from qneuron.states.linalg import Array, read_only
 
@@ -99,8 +99,8 @@ class Hopfield:
         """
         schedule, cells = Schedule(order, updates, sweeps, settle), self._cells
         runs = checked("runs", runs, Count | None) or (_RUNS if len(cells) > EXACT_CELLS else None)
-        if (seed := checked("seed", seed, Natural | None)) is None and (runs or schedule.order == "random"):
-            seed = int.from_bytes(os.urandom(4))
+        if seed is not None or runs or schedule.order == "random":
+            seed = seed_or_new(seed)
         grid = read_grid(cue, "cue")
         with at("cue"):
             grid = fitted(grid, self.shape)
