@@ -33,12 +33,12 @@ def plot_landscape(landscape: Landscape, path: PathLike | None = None, *, view: 
     figure = new_figure(5.6 * len(views), 4.6)
     low, high = float(np.nanmin(landscape.costs)), float(np.nanmax(landscape.costs))
     span = (low, high) if high - low > _FLAT else (low - 0.5, high + 0.5)
-    for place, kind in zip(figure.add_gridspec(1, len(views), wspace=0.08), views, strict=True):
+    grid = figure.add_gridspec(1, len(views), wspace=0.08)
+    for place, kind in enumerate(views):
         if kind == "surface":
-            axes = figure.add_subplot(place, projection="3d", computed_zorder=False)
-            _surface(axes, landscape, span)
+            _surface(axes := figure.add_subplot(grid[place], projection="3d", computed_zorder=False), landscape, span)
         else:
-            _contour(axes := figure.add_subplot(place), landscape, span)
+            _contour(axes := figure.add_subplot(grid[place]), landscape, span)
         x, y = (plain(textwrap.shorten(label, 48, placeholder=" ...")) for label in landscape.labels)
         axes.set(xlabel=x, ylabel=y, xlim=landscape.x[[0, -1]], ylim=landscape.y[[0, -1]])
     if path is not None:
