@@ -193,6 +193,7 @@ def test_a_task_file_builds_one(cli, tmp_path):
         ({"bottleneck": 1, "widest": 1}, "wider than the bottleneck"),
         ({"widest": 1}, "narrower than the widest neuron"),
         ({"diagonal": True}, "no bottleneck reached the fidelity 0.999: the best was 0.933"),
+        ({"folds": 2}, "none can be held out"),
         ({"sed": 1}, "Did you mean 'seed'"),
         ({"states": "haar"}, "Say how many with wires"),
         ({"states": []}, "found none"),

@@ -141,6 +141,8 @@ def autoencoder(
     if bottleneck is not None and fidelity is not None:
         raise QneuronError("fidelity is for finding the smallest bottleneck. Give one or the other.")
     asked = Settings.from_table({key: value for key, value in settings.items() if value is not None})
+    if asked.validation or asked.folds:
+        raise QneuronError("the start is made from all the states, so none can be held out. Score unseen ones instead.")
     with cores.one_blas_thread:
         bare = _bare_task(Data(states, weights=weights), checked("wires", wires, Count | None), asked)
         principal, qubits = principal_states(bare.samples), len(bare.network.inputs)
@@ -174,7 +176,7 @@ def _defaults(task: Task, ceiling: float) -> dict[str, Any]:
     objective = Objective(task)
     retracting = sum(math.prod(each.shape) * each.shape[-1] for each in objective.space.weights.values()) * 6e-10
     steps = int(_BUDGET / (objective.plan.seconds + retracting + 1e-4))
-    restarts = 1 if task.train.folds else min(max(steps // _STEPS_A_START, 1), _MOST_STARTS)
+    restarts = min(max(steps // _STEPS_A_START, 1), _MOST_STARTS)
     defaults = {"stop_at": 1 - ceiling + _CLOSE, "max_steps": min(steps, _MOST_STEPS), "restarts": restarts}
     return {key: value for key, value in defaults.items() if getattr(task.train, key) is None}
 
