@@ -132,7 +132,7 @@ def test_a_chain_is_found_among_shuffled_qubits(ring):
 
 def test_neurons_widen_only_if_they_must_and_may():
     drawn = {"states": {"random": 4}, "bottleneck": 2, "wires": 10, "seed": 0, "max_steps": 0}
-    free, held = qn.autoencoder(**drawn), qn.autoencoder(**drawn, widest=6)
+    free, held = qn.autoencoder(**drawn, widest=99), qn.autoencoder(**drawn, widest=6)
     assert (widest(free), free.widest, widest(held)) == (7, 7, 6)
     assert free.fidelity > 1 - 1e-12 > 0.99 > held.fidelity
 
@@ -148,6 +148,20 @@ def test_h2_fits_in_one_qubit(shared):
 def test_the_qubits_are_counted_in_any_layout(shape):
     array = np.eye(*shape) if len(shape) == 2 and shape != (8, 8) else np.ones(shape) / 8
     assert count_qubits(array) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.txt", "0110\n1001\n"),
+        ("bell.txt", "phi+0-\n"),
+        ("kets.csv", "0.6,0.8i" + ",0" * 14 + "\n"),
+        ("ghz.qasm", 'OPENQASM 2.0; include "qelib1.inc"; qreg q[4]; h q[0]; cx q[0], q[1];'),
+    ],
+)
+def test_the_qubits_are_counted_in_any_file(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert len(qn.autoencoder(tmp_path / name, seed=0).encoder.network.inputs) == 4
 
 
 @pytest.mark.parametrize("name", ["teleport", "bell_autoencoder", "damping_code", "distill"])
@@ -193,13 +207,15 @@ def test_a_task_file_builds_one(cli, tmp_path):
         ({"bottleneck": 1, "widest": 1}, "wider than the bottleneck"),
         ({"widest": 1}, "narrower than the widest neuron"),
         ({"diagonal": True}, "no bottleneck reached the fidelity 0.999: the best was 0.933"),
+        ({"bottleneck": 10**12}, "wider than the input"),
+        ({"states": ["0" * 14], "bottleneck": 13}, "14 qubits in a neuron is past the limit"),
         ({"folds": 2}, "none can be held out"),
         ({"sed": 1}, "Did you mean 'seed'"),
         ({"states": "haar"}, "Say how many with wires"),
         ({"states": []}, "found none"),
         ({"states": None}, "states"),
         ({"states": ["00", "0"]}, "one character a wire"),
-        ({"states": np.eye(3)}, "does not hold states of qubits"),
+        ({"states": np.eye(3)}, "do not look like states of qubits"),
         ({"states": np.ones((3, 4))}, "has norm 2"),
         ({"states": ["0" * 40]}, "past the limit"),
     ],

@@ -19,7 +19,7 @@ def fired(weights, thresholds, bits):
 
 
 @pytest.mark.parametrize("fanout", [True, False])
-@pytest.mark.parametrize("widths", [(1, 1), (3, 2), (2, 3, 2), (3, 3, 1), (1, 13), (2, 2, 2, 2)], ids=str)
+@pytest.mark.parametrize("widths", [(1, 1), (3, 2), (2, 3, 2), (3, 3, 1), (1, 13), (6, 6, 2), (2, 2, 2, 2)], ids=str)
 def test_it_equals_the_classical_net_on_every_bit_string_ties_included(widths, fanout):
     rng = np.random.default_rng(sum(widths))
     tenths = [rng.integers(-3, 4, (after, before)) for before, after in itertools.pairwise(widths)]

@@ -20,7 +20,9 @@ from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, a
 @click.option("--bottleneck", type=int, metavar="QUBITS", help="Default: the fewest that reach --fidelity.")
 @click.option("--fidelity", type=float, help=f"The mean fidelity to reach. Default: {FIDELITY}.")
 @click.option("--diagonal", is_flag=True, help="Measure the code, so that it is a string of bits.")
-@click.option("--widest", type=int, metavar="QUBITS", help="The widest neuron. Default: 6, and more where needed.")
+@click.option(
+    "--widest", type=int, metavar="QUBITS", help="The most qubits in a neuron. They pass 6 only where needed."
+)
 @click.option("--wires", type=int, help="The qubits of each state, for families such as haar.")
 @click.option("--test", metavar="STATES", help="Unseen states to score as well.")
 @click.option("-o", "--output", "model", metavar="MODEL", help="Save the whole autoencoder.")

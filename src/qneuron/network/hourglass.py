@@ -13,6 +13,7 @@ from qneuron.spec import Count, Natural, checked
 
 WIDEST = 6
 """The qubits of a neuron, unless more are asked for or needed."""
+MOST_QUBITS = limits.MATRIX_SIDE.bit_length() - 1
 
 
 class Window(NamedTuple):
@@ -41,12 +42,19 @@ def hourglass(
     return wired(sweep(range(wires), bottleneck, widest), checked("diagonal", diagonal, bool), ancillas)
 
 
+def check_bottleneck(wires: int, bottleneck: int, widest: int) -> None:
+    """Refuse a bottleneck that does not fit the input, or that no neuron could hold."""
+    if bottleneck > wires:
+        raise QneuronError(f"a bottleneck of {bottleneck} is wider than the input, of {counted(wires, 'qubit')}.")
+    if widest <= bottleneck and widest < wires:
+        raise QneuronError(f"neurons must be wider than the bottleneck of {bottleneck}. Raise widest from {widest}.")
+    needed = min(bottleneck + 1, wires)
+    limits.require_at_most(needed, MOST_QUBITS, "qubits in a neuron", "Use a narrower bottleneck.")
+
+
 def sweep(order: Sequence[int], bottleneck: int, widest: int) -> list[Window]:
     """Each neuron drops one qubit and takes up the next in `order`, until the last leaves only the bottleneck."""
-    if bottleneck > len(order):
-        raise QneuronError(f"a bottleneck of {bottleneck} is wider than the input, of {counted(len(order), 'qubit')}.")
-    if widest <= bottleneck and widest < len(order):
-        raise QneuronError(f"neurons must be wider than the bottleneck of {bottleneck}. Raise widest from {widest}.")
+    check_bottleneck(len(order), bottleneck, widest)
     last = max(len(order) - widest, 0)
     return [*(Window(order[at : at + widest], widest - 1) for at in range(last)), Window(order[last:], bottleneck)]
 

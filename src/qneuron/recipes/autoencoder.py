@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ import msgspec
 from qneuron import limits
 from qneuron.engine import cores
 from qneuron.errors import QneuronError, at
+from qneuron.network.hourglass import check_bottleneck
 from qneuron.network.network import Network
 from qneuron.network.unitary_ops import Unitary
 from qneuron.recipes.halves import Halves, split
@@ -124,7 +125,7 @@ def autoencoder(
         bottleneck: The qubits of the code. By default, the fewest that reach `fidelity`.
         fidelity: The mean fidelity to reach on these states; 0.999 by default.
         diagonal: Measure the code, so that it is a string of bits.
-        widest: The most qubits in a neuron. By default 6, and more only where that would lose weight.
+        widest: The most qubits in a neuron. Neurons pass 6 only where 6 would lose weight.
         wires: The qubits of each state, for families such as "haar".
         weights: How often each state comes.
         progress: Called after each step.
@@ -145,19 +146,24 @@ def autoencoder(
         raise QneuronError("the start is made from all the states, so none can be held out. Score unseen ones instead.")
     with cores.one_blas_thread:
         bare = _bare_task(Data(states, weights=weights), checked("wires", wires, Count | None), asked)
-        principal, qubits = principal_states(bare.samples), len(bare.network.inputs)
+        sizes, principal = _sizes(len(bare.network.inputs), bottleneck, widest), principal_states(bare.samples)
         goal, best = 0 if bottleneck else (fidelity or FIDELITY) - _CLOSE, 0.0
-        sizes = [bottleneck] if bottleneck else range(1, qubits + 1 if (widest or qubits) >= qubits else widest or 0)
         for size in sizes:
             if (ceiling := weight(principal[: 2**size])) >= goal:
                 task = bare.with_network(started(bare.samples, principal, size, widest, diagonal))
                 trained = fit(task, progress=progress, **_defaults(task, ceiling))
                 if (best := max(best, 1 - trained.scores.cost)) >= goal:
                     return Autoencoder(trained, size, principal, time.perf_counter() - began)
-    reached = (
-        f"the best was {best:.6g}" if best else f"a bottleneck must be narrower than the widest neuron, of {widest}"
-    )
-    raise QneuronError(f"no bottleneck reached the fidelity {goal:.6g}: {reached}. Lower it, or give bottleneck.")
+    cause = f"the best was {best:.6g}" if best else f"it must be narrower than the widest neuron, of {widest}"
+    raise QneuronError(f"no bottleneck reached the fidelity {goal:.6g}: {cause}. Lower it, or give bottleneck.")
+
+
+def _sizes(qubits: int, bottleneck: int | None, widest: int | None) -> Sequence[int]:
+    """The bottlenecks to try, in order."""
+    if bottleneck is not None:
+        check_bottleneck(qubits, bottleneck, widest or qubits)
+        return [bottleneck]
+    return range(1, qubits + 1 if widest is None or widest >= qubits else widest)
 
 
 def _bare_task(data: Data, qubits: int | None, settings: Settings) -> Task:

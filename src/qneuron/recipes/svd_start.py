@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qneuron.network.hourglass import WIDEST, Window, sweep, wired
+from qneuron.network.hourglass import MOST_QUBITS, WIDEST, Window, sweep, wired
 from qneuron.network.network import Network
 from qneuron.states.linalg import Array, dagger
 from qneuron.states.measures import entropy, marginal, square_root
@@ -14,8 +14,8 @@ from qneuron.tasks.data import Samples
 from qneuron.tasks.outputs import Outputs
 
 _WIDENED = 10  # Qubits up to which neurons are widened without being asked.
-_WITH_ANCILLAS = 8
-_MUCH = 1e-3
+_WITH_ANCILLAS = 8  # Qubits up to which a neuron takes more than one ancilla.
+_MUCH = 1e-3  # The lost weight past which ancillas are worth their cost.
 _RIDING = 1e-6  # The amplitude at which states past the bottleneck join a sweep, so that they only order what is lost.
 
 
@@ -49,7 +49,8 @@ def started(samples: Samples, principal: Array, bottleneck: int, widest: int | N
     """
     windows, bases, kept = _best_sweep(principal, bottleneck, widest)
     size = len(windows[-1].places)
-    ancillas = min(bottleneck, (widest or max(_WITH_ANCILLAS, size + 1)) - size) if kept < 1 - _MUCH else 0
+    room = min(max(_WITH_ANCILLAS, size + 1), widest or MOST_QUBITS, MOST_QUBITS) - size
+    ancillas = min(bottleneck, room) if kept < 1 - _MUCH else 0
     if diagonal:
         bases[-1] = bases[-1] @ _measured_basis(windows, bases, samples)
     return _with_bases(wired(windows, diagonal, ancillas), bases, 2**bottleneck)
@@ -58,10 +59,10 @@ def started(samples: Samples, principal: Array, bottleneck: int, widest: int | N
 def _best_sweep(principal: Array, bottleneck: int, widest: int | None) -> _Sweep:
     """The first sweep that loses little more than the bottleneck itself must, or failing that the best."""
     rows, least = principal[: 2**bottleneck], max(WIDEST, bottleneck + 1)
-    qubits = rows.shape[1].bit_length() - 1
+    qubits, most = rows.shape[1].bit_length() - 1, min(widest or max(least, _WIDENED), MOST_QUBITS)
     swept = np.concatenate([rows, _RIDING * principal[len(rows) : 16 * len(rows)]])
     enough, tried = weight(rows) - 0.01 * (1 - weight(rows)) - 1e-6, []
-    for size in [widest] if widest else range(least, max(least, _WIDENED) + 1):
+    for size in range(min(least, most), most + 1):
         for order in _orders(rows, qubits):
             tried.append(_swept(swept, sweep(order, bottleneck, size)))
             if tried[-1].kept >= enough:
@@ -94,7 +95,7 @@ def _swept(rows: Array, windows: list[Window]) -> _Sweep:
 
 
 def _measured_basis(windows: list[Window], bases: list[Array], samples: Samples) -> Array:
-    """The eigenvectors of a generic sum of the codes. If any basis makes them all diagonal, this one does."""
+    """The eigenvectors of a generic signed sum of the codes, which tell them apart where any basis does."""
     places, kept = windows[-1]
     whole = _with_bases(wired(windows, False, 0), bases, 2**kept)
     encoder = Network(whole.inputs, [whole.inputs[place] for place in places[-kept:]], whole.ops[: len(windows)])

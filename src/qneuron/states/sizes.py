@@ -7,15 +7,17 @@ import numpy as np
 
 from qneuron.errors import QneuronError
 from qneuron.states.arrays import Source
+from qneuron.states.bits import holds_labels
 from qneuron.states.checks import TYPED
 from qneuron.states.labels import BELL_KETS
 from qneuron.states.linalg import Array
 from qneuron.states.sets import StateSet
 from qneuron.states.stack import States
+from qneuron.states.tables import Table
 
 
 def count_qubits(value: StateSet) -> int:
-    """The qubits of labels, or of the kets, density matrices or bits in an array or a file.
+    """The qubits of labels, circuits, kets, density matrices or bits.
 
     >>> count_qubits(["phi+ 0"]), count_qubits(np.eye(8)[:2]), count_qubits(np.eye(8)[:, :2])
     (3, 3, 3)
@@ -27,23 +29,33 @@ def count_qubits(value: StateSet) -> int:
         raise QneuronError("a family of states can be on any number of qubits. Say how many with wires.")
     first = value[0] if isinstance(value, list | tuple) and value else value
     if isinstance(first, str):
-        return max(len(re.sub("|".join(map(re.escape, BELL_KETS)), "00", first.lower()).replace(" ", "")), 1)
+        return _label_qubits(first)
     source = Source.of(value)
-    array = source.numbers()
-    if source.layout == "bits":
-        return array.shape[-1]
-    layout = source.layout or ("columns" if array.ndim == 2 and _strays(array.T) < _strays(array) else "rows")
-    side = array.shape[0 if array.ndim == 1 or layout == "columns" else 1]
+    with source.opened() as content:
+        if not isinstance(content, Table):
+            item = next(iter(content.values()), None)
+            return getattr(item, "num_qubits", None) or _qubits(max(getattr(item, "shape", None) or [0]))
+        if content.is_text and holds_labels(content, [2] * (count := _label_qubits(str(content.cells.flat[0])))):
+            return count
+        array = np.array(content.joined(source.parts).parsed().cells, complex, ndmin=2)
+        if source.layout == "bits":
+            return array.shape[-1]
+        by_columns = array.ndim == 2 and _normalised(array.T) and not _normalised(array)
+        return _qubits(array.shape[0 if source.layout == "columns" or (by_columns and not source.layout) else 1])
+
+
+def _label_qubits(label: str) -> int:
+    return max(len(re.sub("|".join(map(re.escape, BELL_KETS)), "00", label.lower()).replace(" ", "")), 1)
+
+
+def _qubits(side: int) -> int:
     if side < 2 or side & side - 1:
-        with source.place():
-            raise QneuronError(
-                f"an array of shape {array.shape} does not hold states of qubits. "
-                "Give normalised kets of 2, 4, 8, ... amplitudes, or density matrices of such a side."
-            )
+        raise QneuronError(
+            "these do not look like states of qubits. Give normalised kets of 2, 4, 8, ... amplitudes or their density "
+            "matrices, or say how many qubits with wires."
+        )
     return side.bit_length() - 1
 
 
-def _strays(rows: Array) -> float:
-    """The share of rows that are not normalised."""
-    with np.errstate(all="ignore"):
-        return float(np.mean(np.abs(np.linalg.norm(rows, axis=1) - 1) > TYPED))
+def _normalised(rows: Array) -> bool:
+    return bool((np.abs(np.linalg.norm(rows, axis=1) - 1) <= TYPED).all())

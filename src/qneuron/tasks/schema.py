@@ -7,6 +7,7 @@ import msgspec
 
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
+from qneuron.network.hourglass import hourglass
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.spec import Spec, members
@@ -18,6 +19,7 @@ from qneuron.tasks.settings import Settings
 
 Schema = dict[str, Any]
 
+_BUILDERS: dict[str, Callable[..., Network]] = {"bricks": bricks, "classical": classical, "autoencoder": hourglass}
 _REFERENCES = {
     "ops": {"type": "array", "items": {"$ref": "#/definitions/op"}},
     "extra": {"type": "array", "items": {"$ref": "#/definitions/cost"}},
@@ -31,9 +33,9 @@ def schema() -> Schema:
     data: dict[str, Schema] = {"inputs": state_set, "targets": state_set, "weights": {"type": ["array", "object"]}}
     wiring = ("inputs", "outputs", "dims")
     network = _keys(layers) | _keys(Network)
-    for builder in (bricks, classical):
+    for name, builder in _BUILDERS.items():
         keys = {key: value for key, value in _keys(builder).items() if key not in wiring}
-        network[builder.__name__] = _table(keys, builder)
+        network[name] = _table(keys, builder)
     tables = {
         "network": _table(network, Network),
         "data": _table(data | {"validation": _table(data)}, Data),
