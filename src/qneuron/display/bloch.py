@@ -20,6 +20,7 @@ from qneuron.network.network import Network
 from qneuron.states.linalg import Array
 from qneuron.states.paulis import expectations
 from qneuron.states.sets import StateSet
+from qneuron.tasks.outputs import Outputs
 
 _MOST_STATES, _MOST_WIRES, _NAMED = 1000, 4, 8
 _AZIMUTH, _ELEVATION = np.radians(25), np.radians(18)
@@ -68,9 +69,11 @@ def _spheres(network: Network, run: Stages) -> list[list[_Sphere]]:
         raise QneuronError("a Bloch sphere shows a qubit, and no input or output is one. Use plot_density.")
     inputs = [_Sphere(f"in: {shortened(wire)}", run.inputs.marginal([place]).rho) for place, wire in before]
     outputs = []
+    shown = network.replace(outputs=[wire for _, wire in after] or network.outputs)  # The others need no work.
+    results = Outputs(shown, run.inputs)
     for place, wire in after:
         wanted = None if run.targets is None else run.targets.marginal([place]).rho
-        outputs.append(_Sphere(f"out: {shortened(wire)}", run.outputs.marginals[wire], wanted))
+        outputs.append(_Sphere(f"out: {shortened(wire)}", results.marginals[wire], wanted))
     return [side for side in (inputs, outputs) if side]
 
 

@@ -18,8 +18,9 @@ from qneuron.display.symbols import shortened
 from qneuron.states.labels import basis_label
 from qneuron.states.linalg import Array
 from qneuron.states.sets import StateSet
+from qneuron.tasks.outputs import Outputs
 
-MOST_SIDE = 256
+_MOST_SIDE, _WIDE_INPUT = 256, 32
 _MOST_STATES, _SQUARES, _LABELLED = 6, 16, 8
 _BLUE, _ORANGE, _GREEN, _PURPLE = COLOURS[:4]
 _PHASES = LinearSegmentedColormap.from_list("phases", [_ORANGE, _PURPLE, _BLUE, _GREEN, _ORANGE])
@@ -37,7 +38,7 @@ def plot_density(subject: Any, inputs: StateSet = None) -> Figure:
 
     An entry's area is its size, on one scale for the whole figure, and its colour is its phase. `inputs` replace the
     task's own. In place of a model, give matrices of shape (d, d) or (sample, d, d). It shows six states at most, of up
-    to 256 levels.
+    to 256 levels, and leaves out inputs of over 32 levels that are wider than the outputs.
 
     >>> import qneuron as qn
     >>> figure = plot_density(qn.train(qn.load_task("bell_autoencoder"), seed=0))
@@ -46,17 +47,19 @@ def plot_density(subject: Any, inputs: StateSet = None) -> Figure:
     if model is None:
         rho = matrices(subject, inputs)
         side = rho.shape[-1]
-        limits.require_at_most(side, MOST_SIDE, "levels in a picture", advice)
+        limits.require_at_most(side, _MOST_SIDE, "levels in a picture", advice)
         dims = [2] * (side.bit_length() - 1) if side.bit_count() == 1 else [side]
         names = [f"#{row + 1}" for row in range(len(rho[:_MOST_STATES]))]
         return _figure([_Row("", rho[:_MOST_STATES], dims)], names, len(rho))
     dims = list(model.network.dims_of(model.network.outputs))
-    limits.require_at_most(math.prod(dims), MOST_SIDE, "levels in a picture", advice)
+    limits.require_at_most(math.prod(dims), _MOST_SIDE, "levels in a picture", advice)
     run = stages(model, inputs, _MOST_STATES)
-    rows = [_Row("in", run.inputs.rho, run.inputs.dims)] if 1 < math.prod(run.inputs.dims) <= MOST_SIDE else []
-    rows.append(_Row("out", run.outputs.rho, dims))
+    rho = Outputs(model.network, run.inputs).rho
+    narrow = 1 < math.prod(run.inputs.dims) <= max(math.prod(dims), _WIDE_INPUT)
+    rows = [_Row("in", run.inputs.rho, run.inputs.dims)] if narrow else []
+    rows.append(_Row("out", rho, dims))
     if run.targets is not None:
-        rows.append(_Row("target", np.broadcast_to(run.targets.rho, run.outputs.rho.shape), dims))
+        rows.append(_Row("target", np.broadcast_to(run.targets.rho, rho.shape), dims))
     return _figure(rows, run.names, run.total)
 
 

@@ -73,7 +73,7 @@ def graph_figure(network: Network) -> Figure:
     columns = [[] if layer is None else _abridged(layers[layer], _MOST_NODES) for layer in shown]
     size = max(text_width(shortened(nodes[n].wire, 14)) for column in columns for n in column if n is not None) + 0.2
     size, tall = max(size, _NODE), max(map(len, columns))
-    step, middle, canvas = size + max(_LINK, tall * 0.13), 0.5 + tall * _PITCH / 2, Canvas()
+    step, middle, canvas = size + max(_LINK, min(tall * 0.13, 6 / len(shown))), 0.5 + tall * _PITCH / 2, Canvas()
     places: dict[int, Point] = {}
     for place, (layer, column) in enumerate(zip(shown, columns, strict=True)):
         x = _EDGE + 0.25 + size / 2 + place * step

@@ -1,4 +1,4 @@
-"""What the plots of states share: a model's inputs, outputs and targets, or matrices that are given as they are."""
+"""What the plots of states share: a model's inputs and targets, or matrices that are given as they are."""
 
 from typing import NamedTuple
 
@@ -11,22 +11,20 @@ from qneuron.states.sets import StateSet
 from qneuron.states.stack import States
 from qneuron.tasks.data import settle_inputs
 from qneuron.tasks.model import Model
-from qneuron.tasks.outputs import Outputs
 from qneuron.training.fit import Fit
 
 
 class Stages(NamedTuple):
-    """The first few samples before and after a model, and what they should have become if that is known."""
+    """The first few samples of a model, and what they should become if that is known."""
 
     inputs: States
-    outputs: Outputs
     targets: States | None
     names: list[str]
     total: int
 
 
 def stages(model: Model, inputs: StateSet, most: int) -> Stages:
-    """Run a model on up to `most` of some inputs, by default its own."""
+    """Up to `most` of some inputs to a model, by default its own."""
     task, targets = model.task, None
     if inputs is None:
         written, states = task.data.inputs, task.samples.inputs
@@ -37,7 +35,7 @@ def stages(model: Model, inputs: StateSet, most: int) -> Stages:
         written, states, _ = settle_inputs(inputs, model.network)
     first = states.take(slice(most))
     names = input_names(written, len(first), model.network)
-    return Stages(first, Outputs(model.network, first), targets, names, len(states))
+    return Stages(first, targets, names, len(states))
 
 
 def model_of(subject: object) -> Model | None:
