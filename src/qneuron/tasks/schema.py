@@ -19,7 +19,7 @@ from qneuron.tasks.settings import Settings
 
 Schema = dict[str, Any]
 
-_BUILDERS: dict[str, Callable[..., Network]] = {"bricks": bricks, "classical": classical, "autoencoder": hourglass}
+_BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": hourglass}
 _REFERENCES = {
     "ops": {"type": "array", "items": {"$ref": "#/definitions/op"}},
     "extra": {"type": "array", "items": {"$ref": "#/definitions/cost"}},
