@@ -1,6 +1,5 @@
 """`landscape`: the cost over two weights or directions, and a path of gradient descent on it (Wan et al., Fig. 7)."""
 
-import os
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from qneuron.engine import cores
 from qneuron.errors import QneuronError, counted
 from qneuron.files import PathLike, write_text
 from qneuron.network.op import Trainable
+from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Positive, checked
 from qneuron.states.linalg import Array
 from qneuron.tasks.model import Model, task_of
@@ -106,8 +106,7 @@ def landscape(
     start, rate = checked("start", start, _Pair), checked("rate", rate, Positive | None)
     task = task_of(subject)
     task.require_cost()
-    seeds = checked("seed", seed, Natural | None), task.train.seed, int.from_bytes(os.urandom(4))
-    seed = next(each for each in seeds if each is not None)
+    seed = seed_or_new(task.train.seed if seed is None else seed)
     if any(isinstance(op, Trainable) and not op.has_values for op in task.network.ops):
         Weights(task.network).axes(x, y, np.random.default_rng(seed))  # A misspelt weight is refused before training.
         task = fit(task, seed=seed).model.task
