@@ -66,11 +66,15 @@ def test_any_optimizer_lowers_any_cost_and_reports_it_truly(optimizer, seed):
     assert fit.cost <= oracle.cost(task) + 1e-9
 
 
-def test_further_starts_leave_a_trap_that_the_given_values_are_in():
+def test_given_values_at_a_saddle_are_trained_onward():
     network = qn.Network([], ["a"], [qn.Unitary(["a"], np.eye(2))])
-    task = qn.Task(network, qn.Data(targets="1"), qn.FidelityCost())
-    assert (qn.train(task, restarts=1).cost, qn.train(task, restarts=1).stop) == (1, "exhausted")
-    assert qn.train(task).cost < 1e-12
+    assert qn.train(qn.Task(network, qn.Data(targets="1"), qn.FidelityCost()), restarts=1).cost < 1e-12
+
+
+def test_further_starts_leave_a_trap_that_the_given_values_are_in():
+    trapped = (qn.train(qn.load_task("damped_teleport"), seed=seed, restarts=1) for seed in range(20))
+    model = next(fit.model for fit in trapped if fit.cost > 0.2999)
+    assert qn.train(model, seed=0).fidelity == pytest.approx(0.701112, abs=1e-6)
 
 
 def test_starts_never_agree_at_a_baseline(monkeypatch):

@@ -18,6 +18,7 @@ from qneuron.training.strides import Adam, Momentum
 
 LOOK_EVERY = 20
 """Noisy steps between exact costs."""
+_NUDGE = 1e-3
 _DEEP = 1e-20  # A Pauli cost is the square of 1 − F, so it is taken this far past its goal if that comes quickly.
 
 
@@ -49,8 +50,8 @@ class Descent(Stateful):
         self.most_steps = setup.settings.max_steps if steps is None else steps
         self.outcome = Outcome()
         self.reached_at = math.inf
-        self.handed_over = False
-        """Whether Levenberg-Marquardt has stalled, and L-BFGS has taken its place."""
+        self.nudged = self.handed_over = False
+        """Whether the first optimiser has stalled, and L-BFGS has taken its place."""
         self.optimizer = self._first_optimizer(np.random.default_rng([setup.seed, number]))
         self._note(last=not self.most_steps or not setup.space.size)
 
@@ -63,14 +64,16 @@ class Descent(Stateful):
             outcome.steps += 1
             self._note(last=outcome.steps == self.most_steps)
         elif isinstance(self.optimizer, LevenbergMarquardt):
-            self._hand_over()
+            self._hand_over(self.optimizer.point)
+        elif not outcome.steps and not self.nudged and outcome.cost > self._setup.goal:
+            self._hand_over(self._nudge())
         else:
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
         return not outcome.done
 
     def restore(self, state: dict[str, Any], device: Device) -> None:
         if state["handed_over"][1]:
-            self._hand_over()
+            self._hand_over(self.optimizer.point)
         super().restore(state, device)
 
     def _first_optimizer(self, rng: np.random.Generator) -> Optimizer:
@@ -91,9 +94,15 @@ class Descent(Stateful):
         stride = rule(len(coordinates), settings.rate, settings.momentum, fade_over)
         return FirstOrder(slopes, stride, coordinates, settings.batch, rng)
 
-    def _hand_over(self) -> None:
+    def _nudge(self) -> Array:
+        """A point just beside the present one. Given values such as permutations are often exact saddles."""
+        setup, point, self.nudged = self._setup, self.optimizer.point, True
+        step = _NUDGE * np.random.default_rng([setup.seed, self.number, 1]).standard_normal(setup.space.size)
+        return setup.space.retract(point, setup.space.project(point, setup.device.xp.asarray(step)))
+
+    def _hand_over(self, point: Array) -> None:
         stalled, self.handed_over = self.optimizer, True
-        self.optimizer = LBFGS(self._setup.objective(), stalled.point, self._setup.floor)
+        self.optimizer = LBFGS(self._setup.objective(), point, self._setup.floor)
         self.optimizer.evaluations += stalled.evaluations
 
     def _note(self, last: bool) -> None:
