@@ -7,8 +7,8 @@ import msgspec
 
 from qneuron.circuits.circuit import Circuit
 from qneuron.circuits.compile import to_circuit
-from qneuron.display.diagram import printable
 from qneuron.display.summary import number, score_rows, table
+from qneuron.display.symbols import printable
 from qneuron.errors import QneuronError, counted, listed
 from qneuron.export.listing import bit_names, keep_rules
 from qneuron.export.pennylane import pennylane_text

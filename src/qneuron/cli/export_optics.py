@@ -69,8 +69,8 @@ def _result(layout: "Layout") -> dict[str, Any]:
 
 
 def _text(layout: "Layout", output: str) -> str:
-    from qneuron.display.diagram import printable
     from qneuron.display.summary import table
+    from qneuron.display.symbols import printable
 
     def placed(wires: Sequence[str], qubits: tuple[int, ...]) -> str:
         return listed(f"{printable(wire)} on qubit {qubit}" for wire, qubit in zip(wires, qubits, strict=True))

@@ -4,7 +4,6 @@ from rich.cells import cell_len
 
 from qneuron.display.folds import Column, Fold, folds
 from qneuron.display.layout import Layout, Mark
-from qneuron.display.symbols import printable as printable
 from qneuron.display.symbols import shortened
 from qneuron.network.network import Network
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from qneuron.display.diagram import printable
 from qneuron.display.figures import COLOURS, GREY, INK, PALE, new_figure, plain
+from qneuron.display.symbols import shortened
 from qneuron.errors import counted, listed
 from qneuron.export.optics.layout import Layout
 from qneuron.export.optics.parts import Kind, Part
@@ -129,4 +129,4 @@ def _draw_ports(axes: Axes, layout: Layout, font: float) -> None:
 
 
 def _short(name: str) -> str:
-    return plain(printable(name if len(name) <= 16 else f"{name[:15]}…"))
+    return plain(shortened(name, 16))
