@@ -1,6 +1,7 @@
 """A plot of the cost over training."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,11 +10,13 @@ from matplotlib.figure import Figure
 from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import bound
 from qneuron.display.figures import COLOURS, GREY, new_figure, plain, tidy
+from qneuron.display.stages import model_of
 from qneuron.display.summary import BASELINES, number
 from qneuron.display.symbols import shortened
 from qneuron.errors import QneuronError
 from qneuron.states.linalg import Array
-from qneuron.tasks.model import Model
+from qneuron.tasks.model import Model, Record
+from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 
 _POINTS = 400
@@ -31,31 +34,24 @@ def plot_history(subject: Fit | Model | Mapping[str, Fit | Model]) -> Figure:
     >>> task = qn.load_task("teleport")
     >>> figure = plot_history({name: qn.train(task, optimizer=name, seed=0) for name in ("lm", "lbfgs")})
     """
-    runs = dict(subject) if isinstance(subject, Mapping) and subject else {"cost": subject}
-    histories = {name: _history(run) for name, run in runs.items()}
-    first = next(iter(runs.values()))
-    assert isinstance(first, Fit | Model)
-    task = (first.model if isinstance(first, Fit) else first).task
-    beside = first.baselines if isinstance(first, Fit) else baselines(task)
-    floor = first.bound if isinstance(first, Fit) else bound(task, cheap=True)
-    figure = history_figure(histories, beside, floor.bound)
-    figure.axes[0].set_ylabel(f"{task.require_cost().kind} cost")
-    return figure
+    runs = subject if isinstance(subject, Mapping) and subject else {"cost": subject}
+    models, records = zip(*map(_trained, runs.values()), strict=True)
+    floor = bound(models[0], cheap=True, reached=records[0].cost)
+    return history_figure(dict(zip(runs, records, strict=True)), models[0].task, floor.bound)
 
 
-def history_figure(histories: Mapping[str, Array], beside: Mapping[str, float], floor: float) -> Figure:
-    """Named curves with their task's baselines and bound. The scale is logarithmic where they fall far towards zero."""
-    figure = new_figure(7.2, 3.6)
-    axes = tidy(figure.subplots(), xlabel="step", ylabel="cost")
+def history_figure(records: Mapping[str, Record], task: Task, floor: float) -> Figure:
+    """Named runs with their task's baselines. The scale is logarithmic where they fall far towards a floor of zero."""
+    figure, beside = new_figure(7.2, 3.6), baselines(task)
+    axes = tidy(figure.subplots(), xlabel="step", ylabel=f"{task.require_cost().kind} cost")
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
-    lows = [
-        _curve(axes, plain(shortened(str(name))), costs, place) for place, (name, costs) in enumerate(histories.items())
-    ]
+    colours = itertools.cycle([*COLOURS[:2], *COLOURS[3:]])  # Green is the bound's.
+    means = np.concatenate(
+        [curve(axes, str(name), record.history or [record.cost], next(colours)) for name, record in records.items()]
+    )
     for (name, cost), dashes in zip(beside.items(), ("--", ":", "-."), strict=False):
         axes.axhline(cost, color=GREY, ls=dashes, lw=1.2, label=f"{BASELINES[name]}: {number(round(cost, 14))}")
-    means = np.concatenate(lows)
-    logarithmic = abs(floor) < _ZERO and means.min() > -_ZERO and 0 <= max(means.min(), 0) < means.max() / 300
-    if logarithmic:
+    if abs(floor) < _ZERO and means.min() > -_ZERO and max(means.min(), 0) < means.max() / 300:
         axes.set_yscale("log")
         axes.set_ylim(means[means > 0].min() / 10, 3 * max(means.max(), *beside.values(), 0))
         axes.plot([], [], " ", label="bound: 0")
@@ -65,18 +61,18 @@ def history_figure(histories: Mapping[str, Array], beside: Mapping[str, float], 
     return figure
 
 
-def _history(run: object) -> Array:
-    model = run.model if isinstance(run, Fit) else run
-    if not isinstance(model, Model):
+def _trained(run: object) -> tuple[Model, Record]:
+    model = model_of(run)
+    if model is None:
         raise QneuronError(f"expected a Fit, a Model or some of those by name, not {run!r:.60}. Train the task first.")
     if model.record is None:
         raise QneuronError("the model has no record of any training, so there is no curve. Train it first.")
-    return np.array(model.record.history or [model.record.cost])
+    return model, model.record
 
 
-def _curve(axes: Axes, name: str, costs: Array, place: int) -> Array:
+def curve(axes: Axes, name: str, history: Sequence[float] | Array, colour: str) -> Array:
     """Draw one run, and give the costs that its line passes through."""
-    colour = [*COLOURS[:2], *COLOURS[3:]][place % (len(COLOURS) - 1)]  # Green is the bound's.
+    costs, name = np.asarray(history), plain(shortened(name, 30))
     name = " " * name.startswith("_") + name  # Legends pass over names that start with an underscore.
     starts = np.unique(np.linspace(0, len(costs), _POINTS, endpoint=False).astype(int))
     sizes = np.diff(starts, append=len(costs))

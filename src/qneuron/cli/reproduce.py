@@ -1,0 +1,35 @@
+"""`qneuron reproduce`."""
+
+from typing import TYPE_CHECKING
+
+import click
+from msgspec.structs import asdict
+
+from qneuron.cli.common import emit, json_option
+from qneuron.cli.progress import progress_bar
+from qneuron.display.summary import Rows, duration, table
+
+if TYPE_CHECKING:
+    from qneuron.recipes.reproduce.papers import Reproduction
+
+
+@click.command("reproduce")
+@click.option("-o", "--output", metavar="DIR", help="The folder for the page, index.html. Default: no page.")
+@click.option("--seed", type=int, help="Where all randomness comes from. Default: drawn anew.")
+@json_option
+def command(output: str | None, seed: int | None, as_json: bool) -> None:
+    """Recompute the experiments of Wan et al. and of Cao et al., beside what they published."""
+    from qneuron.recipes.reproduce import reproduce
+
+    with progress_bar(lambda stage: stage) as progress:
+        result = reproduce(output, seed=seed, progress=progress)
+    emit(as_json, lambda: asdict(result), lambda: _text(result))
+
+
+def _text(result: "Reproduction") -> str:
+    rows: Rows = []
+    for finding in result.findings.values():
+        rows.append((finding.verdict, f"{finding.subject}: {finding.ours}"))
+        rows += [("", f"Published: {finding.published}")] * (finding.verdict == "differs")
+    ending = [("seed", str(result.seed)), ("time", duration(result.seconds))]
+    return table([*rows, ("", ""), *ending, *[("saved", str(result.page))] * bool(result.page)])
