@@ -1,7 +1,6 @@
 """Training across a range of one setting."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ from qneuron.analysis.sweep_table import Point, Start, Sweep
 from qneuron.analysis.sweep_tasks import Subject, plain_values, tasks_for, warmed
 from qneuron.bounds.floors import Bound
 from qneuron.errors import QneuronError, at
+from qneuron.seeds import seed_or_new
 from qneuron.tasks.model import Model
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
@@ -72,7 +72,7 @@ def sweep(
     swept = [key for key in Settings.__struct_fields__ if len({getattr(each.train, key) for each in tasks}) > 1]
     if clash := given.keys() & swept:
         raise QneuronError(f"{clash.pop()} is being swept. Do not give it as well.")
-    seed = int.from_bytes(os.urandom(4)) if asked.seed is None else asked.seed
+    seed = seed_or_new(asked.seed)
     given |= {} if "seed" in swept else {"seed": seed}
     run = _Run(tasks, points, {key: given[key] for key in given.keys() - {"workers", "scheduler"}}, cheap, progress)
     interrupted = True

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from qneuron.files import PathLike, write_text
+from qneuron.files import PathLike, as_text, write_text
 from qneuron.tasks.model import Model
 
 Start = Literal["fresh", "previous", "next"]
@@ -57,7 +57,8 @@ class Sweep(msgspec.Struct, frozen=True):
         """A row for each point, with the setting's name over its values. What is absent is an empty cell."""
         text = io.StringIO()
         rows = [[self.setting, *_COLUMNS[1:]], *(row.values() for row in self.rows())]
-        csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+        cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        csv.writer(text, lineterminator="\n").writerows(cells)
         return text.getvalue()
 
     def save(self, path: PathLike) -> None:
@@ -66,9 +67,3 @@ class Sweep(msgspec.Struct, frozen=True):
 
 
 _COLUMNS = [name for name in Point.__struct_fields__ if name != "model"]
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    risky = isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@")))
-    return f"'{value}" if risky else value

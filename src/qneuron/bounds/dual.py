@@ -11,20 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qneuron.bounds.channel import repair
+from qneuron.bounds.channel import best_filter, repair
 from qneuron.bounds.descent import certified
 from qneuron.bounds.problem import Problem
 from qneuron.bounds.rules import Port, Rules
 from qneuron.errors import QneuronError, require
 from qneuron.limits import require_at_most
 from qneuron.states.linalg import Array, dagger
-from qneuron.tasks.outputs import IMPOSSIBLE
 
 MOST_ROWS = 256
 """Of a real Choi matrix. A complex one may have half as many."""
 
 _WORK = 3e9  # The solver's steps times the cubed sides of the matrices that it keeps positive.
-_STEPS = range(400, 10_000)
+_STEPS = range(600, 10_000)
 # Left to find its own scale, SCS takes five to ten times the steps on these programs.
 _SOLVER = {"eps": 1e-9, "scale": 30.0, "adaptive_scale": False}
 
@@ -54,8 +53,8 @@ class Dual:
     def __init__(self, problem: Problem, matrix: Array, rules: Rules, drops: bool) -> None:
         self._problem, self._matrix, self._rules, self._drops = problem, matrix, rules, drops
         self._chance = np.kron(problem.mean_input, np.eye(problem.leaving)) * drops
-        self.converged = False
-        """Whether the solver got to its tolerance. If not, the floor still holds, but may be lower than it could be."""
+        self.estimate = -math.inf
+        """The solver's own value, which proves nothing. The floor is well below it if the solver stopped early."""
         self._inputs = _inputs(rules.ports)
         self._channels = [self._inputs | {port: rules.ports[port] for port in each.outputs} for each in rules.messages]
         self._receivers = [
@@ -75,56 +74,58 @@ class Dual:
         slack = _square(self._slack(found, self._matrix, self._chance))
         if not self._drops:
             return certified(slack + np.kron(found.trace, np.eye(self._problem.leaving)), found.trace) + paid
-        # What is divided by P cannot be positive, so the least P is the worst.
+        # This cannot be positive, and counts least / P times, so the least P is the worst.
         paid += found.trace.trace().real - sum(each.trace().real for each in found.dropped)
-        return float(found.ratio + paid / max(self._problem.success, IMPOSSIBLE) + repair(self._problem, slack))
+        return float(found.ratio + paid + max(repair(self._problem, slack), best_filter(self._problem, slack)))
 
     def _solved(self) -> _Variables:
-        matrix, chance, rules, drops = self._matrix, self._chance, self._rules, self._drops
+        matrix, chance = self._matrix, self._chance
         if real := max(np.abs(matrix.imag).max(), np.abs(chance.imag).max()) < 1e-13:
             matrix, chance = matrix.real, chance.real
         else:
             require_at_most(len(matrix), MOST_ROWS // 2, "rows in a complex Choi matrix", "Use fewer wires.")
         cp = require("cvxpy", "bounds")
+        symbols = self._symbols(cp, real)
+        positive = [_square(self._slack(symbols, matrix, chance)), *symbols.kept, *symbols.dropped, *symbols.heard]
+        positive += [-symbols.trace] * self._drops
+        gain = symbols.ratio + cp.trace(symbols.trace) - sum(map(cp.trace, symbols.dropped))
+        messages = zip(self._rules.messages, self._receivers, self._received(symbols), symbols.guessed, strict=True)
+        for message, ports, flat, guessed in messages:
+            positive.append(_square(_embedding(_inputs(ports), ports) @ _flat(guessed) - flat))
+            gain -= message.size * cp.trace(guessed)
+        steps = int(_WORK / sum((each.shape[0] * (2 - real)) ** 3 for each in positive))
+        gain = cp.real(gain) if gain.is_complex() else gain
+        self.estimate = _maximise(cp, gain, positive, min(max(steps, _STEPS.start), _STEPS.stop))
+        lists = ([_hermitian(each.value) for each in part] for part in symbols[2:])
+        return _Variables(float(symbols.ratio.value), _hermitian(symbols.trace.value), *lists)
 
+    def _symbols(self, cp: Any, real: bool) -> _Variables:
         def square(ports: Ports) -> Any:
             side = math.prod(ports.values())
             return cp.Variable((side, side), **{"symmetric" if real or side == 1 else "hermitian": True})
 
-        symbols = _Variables(
-            ratio=cp.Variable() if drops else cp.Constant(0),
+        return _Variables(
+            ratio=cp.Variable() if self._drops else cp.Constant(0),
             trace=square(self._inputs),
             guessed=[square(_inputs(ports)) for ports in self._receivers],
-            kept=[square(rules.ports) for _ in rules.transposes],
-            dropped=[square(self._inputs) for _ in rules.transposes * drops],
+            kept=[square(self._rules.ports) for _ in self._rules.transposes],
+            dropped=[square(self._inputs) for _ in self._rules.transposes * self._drops],
             heard=[square(ports) for ports in self._channels],
         )
-        positive = [_square(self._slack(symbols, matrix, chance)), *symbols.kept, *symbols.dropped, *symbols.heard]
-        positive += [-symbols.trace] * drops
-        for ports, flat, guessed in zip(self._receivers, self._received(symbols), symbols.guessed, strict=True):
-            positive.append(_square(_embedding(_inputs(ports), ports) @ _flat(guessed) - flat))
-        gain = cp.trace(symbols.trace) - sum(map(cp.trace, symbols.dropped))
-        gain -= sum(
-            each.size * cp.trace(guessed) for each, guessed in zip(rules.messages, symbols.guessed, strict=True)
-        )
-        gain = (
-            symbols.ratio + (cp.real(gain) if gain.is_complex() else gain) / max(self._problem.success, 1e-6) ** drops
-        )
-        steps = int(_WORK / sum((each.shape[0] * (2 - real)) ** 3 for each in positive))
-        self.converged = _maximise(cp, gain, positive, min(max(steps, _STEPS.start), _STEPS.stop))
-        lists = ([_hermitian(each.value) for each in part] for part in symbols[2:])
-        return _Variables(float(symbols.ratio.value), _hermitian(symbols.trace.value), *lists)
 
     def _slack(self, variables: _Variables, matrix: Array, chance: Array) -> Any:
         """What must be positive, flattened."""
         ports, sides, multiplier = self._rules.ports, self._rules.transposes, _flat(variables.trace)
         for side, dropped in zip(sides, variables.dropped, strict=False):
             multiplier = multiplier - _flat(dropped)[_transposition(side, self._inputs)]
-        slack = _flat(matrix) - variables.ratio * _flat(chance) - _embedding(self._inputs, ports) @ multiplier
+        limits = -_embedding(self._inputs, ports) @ multiplier
+        for channel, heard in zip(self._channels, variables.heard, strict=True):
+            limits = limits + _embedding(channel, ports) @ _flat(heard)
+        # With the least P here and not in the gain, the solver sees numbers of one size.
+        least = self._problem.success if self._drops else 1
+        slack = _flat(matrix) - variables.ratio * _flat(chance) + least * limits
         for side, kept in zip(sides, variables.kept, strict=True):
             slack = slack - _flat(kept)[_transposition(side, ports)]
-        for channel, heard in zip(self._channels, variables.heard, strict=True):
-            slack = slack + _embedding(channel, ports) @ _flat(heard)
         return slack
 
     def _received(self, variables: _Variables) -> list[Any]:
@@ -133,8 +134,8 @@ class Dual:
         return [_embedding(receiver, channel).T @ _flat(heard) for receiver, channel, heard in parts]
 
 
-def _maximise(cp: Any, gain: Any, positive: list[Any], steps: int) -> bool:
-    """Give the symbols their best values, and say whether the solver converged."""
+def _maximise(cp: Any, gain: Any, positive: list[Any], steps: int) -> float:
+    """Give the symbols their best values, and return the gain there."""
     with warnings.catch_warnings(action="ignore"):
         program = cp.Problem(cp.Maximize(gain), [each >> 0 for each in positive])
         data, chain, inverse = program.get_problem_data(cp.SCS)
@@ -145,7 +146,7 @@ def _maximise(cp: Any, gain: Any, positive: list[Any], steps: int) -> bool:
         if not status.startswith("solved"):
             raise QneuronError(f"the solver ended as {status!r}.")
         program.unpack_results(answer, chain, inverse)
-    return status == "solved"
+    return float(np.real(gain.value))
 
 
 def _inputs(ports: Ports) -> dict[Port, int]:

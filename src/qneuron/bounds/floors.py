@@ -6,7 +6,7 @@ import msgspec
 
 from qneuron.bounds.channel import channel
 from qneuron.bounds.effort import CHEAP, FULL, SHARED
-from qneuron.bounds.piece import Floor, Piece
+from qneuron.bounds.piece import OPTIMAL, Floor, Piece
 from qneuron.bounds.relaxation import relaxation
 from qneuron.bounds.spectra import best_output, bottleneck, spectrum
 from qneuron.bounds.terms import Terms, by_form, by_time, by_wires
@@ -14,9 +14,6 @@ from qneuron.bounds.trivial import trivial_floor
 from qneuron.engine import cores
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.task import Task
-
-OPTIMAL = 1e-6
-"""The gap between a cost and a proven floor below which the cost is called optimal."""
 
 _METHODS = {"best output": best_output, "bottleneck": bottleneck, "input spectrum": spectrum, "best channel": channel}
 _GAIN = 1e-9  # What a method must add to be named.
@@ -56,6 +53,8 @@ def bound(task: Task | Model, *, cheap: bool = False, reached: float = math.inf)
     search = _Search(task, cheap)
     with cores.one_blas_thread:
         floor = search.floor(task.terms, reached - _GAIN)
+        if search.skipped and not cheap:  # Tighter limits can lead to another relaxation, which may be the better.
+            floor = _higher(floor, _Search(task, cheap=True).floor(task.terms))
     skipped = tuple(f"{method}: {reason}" for method, reason in search.skipped.items())
     found = Bound(float(floor.value), ", ".join(floor.methods) or "trivial", skipped)
     if floor.value < reached - _GAIN:

@@ -21,6 +21,8 @@ from qneuron.tasks.barrier import least_success
 from qneuron.tasks.outputs import IMPOSSIBLE, possible
 from qneuron.tasks.task import Task
 
+OPTIMAL = 1e-6
+"""The gap between a cost and a proven floor below which the cost is called optimal."""
 ROUNDING = 1e-13
 """What a floor is lowered by, for each unit of the sizes that went into it."""
 

@@ -5,9 +5,10 @@ import numpy as np
 from qneuron.bounds.channel import as_ratio
 from qneuron.bounds.descent import lowest_ratios
 from qneuron.bounds.dual import MOST_ROWS, Dual
-from qneuron.bounds.piece import Floor, Piece
+from qneuron.bounds.piece import OPTIMAL, Floor, Piece
 from qneuron.bounds.problem import Problem, problem_for
 from qneuron.bounds.rules import rules_for
+from qneuron.bounds.trivial import trivial_floor
 from qneuron.states.linalg import Array
 
 _SMALL = 32  # Rows past which messages are left out if runs are dropped: they add little then, and slow the solver.
@@ -31,8 +32,8 @@ def relaxation(piece: Piece) -> Floor | None:
                 break
             dual = Dual(problem, matrix, rules, drops)
             floor = Floor(lift(dual.floor()), names)
-            if not dual.converged:
-                piece.skipped[f"the last digits of {', '.join(names)}"] = "the solver ran out of steps."
+            if lift(dual.estimate) > max(floor.value, trivial_floor(piece.task, piece.terms)) + OPTIMAL:
+                piece.skipped[f"a tighter floor by {', '.join(names)}"] = "the solver ran out of steps."
             return floor
     return None
 

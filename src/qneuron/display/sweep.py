@@ -42,7 +42,7 @@ def plot_sweep(sweep: Sweep) -> Figure:
     top.fill_between(places, low, column("bound"), color=PALE)
     top.set(ylim=(low, high), ylabel="cost")
     if drops:
-        bottom.plot(places, column("success"), color=COLOURS[2])
+        bottom.plot(places, column("success"), ".-", color=COLOURS[2], markevery=1 + len(values) // _MOST_MARKERS)
         bottom.set(ylabel="success", ylim=(0, 1.05))
     bottom.set_xlabel(plain(sweep.setting))
     if not numeric:
