@@ -26,10 +26,10 @@ def test_one_run_gives_the_known_values_and_a_page_of_them(cli):
         ("activation_step", "depth_1"): 1 / 10,
         ("activation_step", "depth_2"): 1 / 82,
         ("solid_and_dashed", "gap"): 0,
-        ("hopfield_recall", "second"): 1 / 2,
+        ("hopfield_recall", "third"): 1 - 0.5 / (1 + np.tan(3 * np.pi / 8) ** 8),  # Half its field, half the time.
         ("hopfield_qubits", "qubits"): 9 + 3 + 2,
     }
-    assert {(key, name): findings[key]["values"][name] for key, name in known} == pytest.approx(known, abs=1e-4)
+    assert {(key, name): findings[key]["values"][name] for key, name in known} == pytest.approx(known, abs=1e-5)
     measured = findings["non_orthogonal_measured"]["values"]
     assert measured["controlled"] == pytest.approx(measured["dephased"], abs=1e-5) and measured["dephased"] > 0.01
 
@@ -45,7 +45,7 @@ def test_a_verdict_follows_its_numbers(monkeypatch):
     def verdicts(module):
         return {finding.key: finding.verdict for finding in module.experiment(np.random.default_rng(0)).findings}
 
-    monkeypatch.setattr(letters, "_DEPTH", 0)
+    monkeypatch.setattr(letters, "_ORDER", [0, 1, 1])
     assert verdicts(letters)["hopfield_recall"] == "differs"
     monkeypatch.setattr(parity, "_STEPS", 0)
     monkeypatch.setattr(parity, "_STARTS", 1)

@@ -1,6 +1,5 @@
 """`reproduce`: run every experiment, and write the page."""
 
-import os
 import re
 import time
 from collections import Counter
@@ -27,7 +26,7 @@ from qneuron.recipes.reproduce import (
     teleportation,
 )
 from qneuron.recipes.reproduce.findings import ZERO, Experiment, Finding, Verdict
-from qneuron.spec import Natural, checked
+from qneuron.seeds import seed_or_new
 
 _MODULES = (classical, autoencoder, teleportation, landscape, photonics, neuron, parity, letters)
 _WORDS: dict[Verdict, str] = {"agrees": "agrees", "differs": "differs", "unpublished": "ours alone"}
@@ -69,7 +68,7 @@ def reproduce(
         progress: Called before each experiment.
     """
     began = time.perf_counter()
-    seed = int.from_bytes(os.urandom(4)) if seed is None else checked("seed", seed, Natural)
+    seed = seed_or_new(seed)
     path = None if folder is None else _page_in(Path(folder))
     experiments: list[Experiment] = []
     with cores.one_blas_thread:
