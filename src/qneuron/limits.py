@@ -16,6 +16,8 @@ MATRIX_SIDE = 4096
 """Rows of one op's matrix: twelve qubits."""
 RUS_DEPTH = 20
 SAMPLES = 10_000_000
+MAGNITUDE = 1e50
+"""Any number in a task. Products and squares of such numbers are still finite."""
 NESTING = 32
 """Levels of lists, tables, groups or cells inside one another."""
 TASK_FILE_BYTES = 32_000_000

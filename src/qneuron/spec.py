@@ -1,7 +1,6 @@
 """Frozen values that check themselves, and that read and write the tables of a task file."""
 
 import copy
-import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar, get_type_hints
@@ -156,8 +155,8 @@ def _plain(value: object, depth: int = 0) -> object:
 
 
 def _frozen(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise msgspec.ValidationError("Expected a finite number")
+    if isinstance(value, float) and not abs(value) <= limits.MAGNITUDE:
+        raise msgspec.ValidationError(f"Expected a finite number, at most {limits.MAGNITUDE:g} in size")
     if isinstance(value, list):
         return tuple(map(_frozen, value))
     return {key: _frozen(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.states.linalg import Array, dagger, polar, read_only
 from qneuron.states.stack import as_kets_if_pure
@@ -25,7 +26,7 @@ class RepairWarning(UserWarning):
 
 def check_finite(array: Array, item: Item) -> None:
     """Refuse a NaN, an infinity or an absurdly large number, naming the `item` along the first axis that has it."""
-    bad = np.asarray(~(np.abs(array) < 1e100).reshape(len(array), -1).all(1))
+    bad = np.asarray(~(np.abs(array) <= limits.MAGNITUDE).reshape(len(array), -1).all(1))
     if bad.any():
         raise QneuronError(f"{_named(item, bad)} holds a NaN or an infinity. Mend or remove it.")
 

@@ -81,7 +81,7 @@ class Data(Spec, frozen=True):
             raise QneuronError('"haar" is a uniform average. Remove the weights.')
         if len(weights) != samples:
             raise QneuronError(f"{counted(len(weights), 'weight')} for {counted(samples, 'input')}. Give one each.")
-        if weights.imag.any() or not ((weights.real >= 0) & (weights.real < 1e100)).all() or not weights.any():
+        if weights.imag.any() or not ((weights.real >= 0) & (weights.real <= limits.MAGNITUDE)).all() or not weights.any():
             raise QneuronError("they must be finite real numbers, none negative and not all zero.")
         return read_only(weights.real.copy())
 

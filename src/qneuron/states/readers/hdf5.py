@@ -8,7 +8,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import require
 from qneuron.states.linalg import Array
-from qneuron.states.readers.trees import Node, find, parsing
+from qneuron.states.readers.trees import TEXT, Node, find, from_sparse, parsing
 
 _PART_NAMES = (("real", "imag"), ("re", "im"), ("r", "i"))
 
@@ -23,14 +23,15 @@ def read_hdf5(file: IO[bytes], key: str | None) -> Array | list[Array]:
 def _node(parent: Any, name: Any) -> Node:
     item = parent[name]
     if "MATLAB_sparse" in item.attrs:
-        return _sparse(item)
+        rows, starts, values = (_numbers(item[part]) for part in ("ir", "jc", "data"))
+        return from_sparse(int(item.attrs["MATLAB_sparse"]), rows, starts.astype(int), values)
     if hasattr(item, "keys"):
         return {child: partial(_node, item, child) for child in item if not child.startswith("#")}
     kind = item.attrs.get("MATLAB_class")
     if "MATLAB_empty" in item.attrs:  # Its data is then its shape.
         return np.empty((0, 0))
     if kind == b"char":  # Its data is then the characters' codes.
-        return np.array("text")
+        return TEXT
     array = _numbers(item)
     if kind == b"cell":
         return [partial(_node, parent, reference) for reference in array.ravel()]
@@ -45,15 +46,3 @@ def _numbers(dataset: Any) -> Array:
         if fields.keys() == {real, imaginary}:
             return array[fields[real]] + 1j * array[fields[imaginary]]
     return array
-
-
-def _sparse(group: Any) -> Array:
-    """A matrix stored column by column: `jc` says where each column starts in `data`, and `ir` gives the rows."""
-    starts = _numbers(group["jc"]).astype(int)
-    shape = int(group.attrs["MATLAB_sparse"]), len(starts) - 1
-    limits.require_array(shape)
-    matrix = np.zeros(shape, complex)
-    if "data" in group:
-        values = _numbers(group["data"])
-        matrix[_numbers(group["ir"]), np.searchsorted(starts, np.arange(len(values)), side="right") - 1] = values
-    return matrix

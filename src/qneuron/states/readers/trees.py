@@ -14,6 +14,8 @@ from qneuron.states.linalg import Array
 Branch = Callable[[], "Node"]
 Node = dict[str, Branch] | list[Branch] | Array
 """A group or struct, a cell array, or an array."""
+TEXT = np.array("text")
+"""What stands for a value that is not numbers."""
 
 _CELL = re.compile(r"\{(\d{1,9})\}")
 _SEPARATORS = "./"
@@ -37,6 +39,15 @@ def find(node: Node, key: str | None) -> Array | list[Array]:
         way_out = f'Write key = "{path}".' if path else "Remove key."
         raise QneuronError(f"{path or 'it'} is one array, with no {rest!r:.60} inside. {way_out}")
     return _cells(node, path) if isinstance(node, list) else np.asarray(node)
+
+
+def from_sparse(height: int, rows: Array, starts: Array, values: Array) -> Array:
+    """A matrix stored column by column: `starts` says where each column begins in `values`, whose `rows` are given."""
+    shape, count = (height, len(starts) - 1), int(starts[-1])
+    limits.require_array(shape)
+    matrix = np.zeros(shape, np.result_type(values, float))
+    matrix[rows[:count], np.searchsorted(starts, np.arange(len(values[:count])), side="right") - 1] = values[:count]
+    return matrix
 
 
 @contextmanager
