@@ -68,6 +68,7 @@ SAME = {
     "basis header": f"00,01,10,11\n{CLEAN}",
     "reversed header": "\n".join(",".join(row.split(",")[::-1]) for row in ["|00>,|01>,|10>,|11>", *ROWS]),
     "named rows": "\n".join(["name,00,01,10,11", *(f"psi,{row}" for row in ROWS)]),
+    "notes": "\n".join(["a,b,c,d,note", *(f"{row},checked" for row in ROWS)]),
     "pandas": "\n".join([",0,1,2,3", *(f"{number},{row}" for number, row in enumerate(ROWS))]),
     "pandas without its index": f"0,1,2,3\n{CLEAN}",
     "columns": "\n".join(map(",".join, zip(*(row.split(",") for row in ROWS), strict=True))),
@@ -195,6 +196,17 @@ def test_amplitudes_may_have_a_label_and_a_weight():
     assert np.array_equal(samples.inputs.kets, [[0.6, 0.8], [0.8, -0.6]])
     assert np.array_equal(samples.targets.kets, [[0, 1], [1, 0]])
     assert np.array_equal(samples.shares, [0.75, 0.25])
+
+
+def test_a_header_does_not_turn_amplitudes_into_bits():
+    def inputs(text):
+        return qn.Task(qn.layers([1, 1], inputs=["a"]), qn.Data(saved(text))).samples.inputs.kets
+
+    for text in ("a,b\n0.6,0.8", "x,y\n0.6,0.8", "a\n0.6\n0.8"):
+        assert np.array_equal(inputs(text), [[0.6, 0.8]])
+    assert len(inputs("0,1,2,3\n0.6,1,0,0.8\n0.8,0,1,0.6")) == 4
+    with pytest.raises(qn.QneuronError, match="kets or bits"):
+        inputs("a,b\n1,0\n1,0\n0,1")
 
 
 def test_two_bits_that_could_be_a_ket_need_their_layout():

@@ -1,4 +1,4 @@
-"""Tables with a sample a row: which columns a set of states takes, and the basis states that bits and classes name."""
+"""Tables of bits, classes or labels, with a sample a row. Their states are products, never vectors of 2ⁿ."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,10 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, counted, listed
-from qneuron.states.labels import basis_label, from_labels, is_label
+from qneuron.states.labels import from_labels, is_label
 from qneuron.states.linalg import Array
 from qneuron.states.stack import States
 from qneuron.states.tables import Table
-
-_LABEL_NAMES = ("label", "labels", "class", "target", "targets", "output", "out")
 
 
 class Role(NamedTuple):
@@ -21,30 +19,6 @@ class Role(NamedTuple):
 
     wires: Sequence[str] = ()
     samples: int | None = None
-
-
-def named_columns(table: Table, role: Role) -> list[int]:
-    """The columns that the header gives to these wires, if any: the label's for targets, or else the wires' own."""
-    if role.samples is not None and (label := _label_column(table)) is not None:
-        return [label]
-    wires = [wire.lower() for wire in role.wires]
-    named = len(set(wires)) == len(wires) and all(table.names.count(wire) == 1 for wire in wires)
-    return [table.names.index(wire) for wire in wires] if named else []
-
-
-def without_label(table: Table) -> Table:
-    """All but the label's column."""
-    label, width = _label_column(table), len(table.names)
-    return table if label is None or width == 1 else table.take([place for place in range(width) if place != label])
-
-
-def in_basis_order(table: Table, dims: Sequence[int]) -> Table:
-    """The amplitudes in counting order, if the header names every basis state, as in "01" or "|01>"."""
-    if math.prod(dims) > len(table.names):
-        return table
-    places = {name.strip("|>⟩ "): place for place, name in enumerate(table.names)}
-    labels = [basis_label(index, dims) for index in range(math.prod(dims))]
-    return table.take([places[label] for label in labels]) if places.keys() >= set(labels) else table
 
 
 def holds_labels(table: Table, dims: Sequence[int]) -> bool:
@@ -109,12 +83,6 @@ def basis_states(table: Table, dims: Sequence[int], role: Role, little: bool) ->
     if len(sizes) < len(dims):
         digits = _digits(digits[:, 0], ordered)
     return States.from_digits(digits[:, ::-1] if little else digits, dims)
-
-
-def _label_column(table: Table) -> int | None:
-    names = table.names
-    label = next((name for name in _LABEL_NAMES if name in names), "y" if "y" in (*names[:1], *names[-1:]) else None)
-    return None if label is None else names.index(label)
 
 
 def _by_sample(cells: Array, dims: Sequence[int], role: Role) -> Array:

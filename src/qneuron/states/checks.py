@@ -31,6 +31,11 @@ def check_finite(array: Array, item: Item) -> None:
         raise QneuronError(f"{_named(item, bad)} holds a NaN or an infinity. Mend or remove it.")
 
 
+def has_unit_norm(array: Array, axis: int) -> Array:
+    """Which of the vectors along an axis `check_kets` would accept."""
+    return np.abs(np.linalg.norm(array, axis=axis) - 1) <= _tolerance(math.sqrt(array.shape[axis]))
+
+
 def check_kets(kets: Array, item: Item = "row") -> Array:
     """Kets (sample, d), normalised."""
     check_finite(kets, item)

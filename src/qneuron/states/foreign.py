@@ -118,7 +118,7 @@ def _qiskit_matrix(item: Any) -> Array:
 
 
 def _circuit(item: Any) -> Any:
-    """A circuit or an instruction as a circuit that has one outcome, and is within the limits."""
+    """A circuit or an instruction as a circuit that has one outcome."""
     from qiskit.circuit import Instruction, QuantumCircuit
 
     if isinstance(item, Instruction):
@@ -133,22 +133,7 @@ def _circuit(item: Any) -> Any:
             "the circuit measures, branches or loops, so it is not one gate or state. "
             "Remove that part; a dephase or postselect op measures."
         )
-    _size(circuit, {}, 0)
     return circuit
-
-
-def _size(circuit: Any, known: dict[str, int], depth: int) -> int:
-    """The gates of a circuit with its own gates' definitions written out, which a few lines can make astronomical."""
-    limits.require_nesting(depth)
-    total = 0
-    for step in circuit.data:
-        if not step.is_standard_gate() and step.name not in known:
-            has_own_matrix = step.name in ("unitary", "initialize", "state_preparation")
-            inner = None if has_own_matrix else getattr(step.operation, "definition", None)
-            known[step.name] = 1 if inner is None else _size(inner, known, depth + 1)
-        total += max(1, known.get(step.name, 1))
-        limits.require_at_most(total, limits.OPS, "gates in a circuit", "Split it.")
-    return total
 
 
 def _stays_pure(circuit: Any, fresh: set[Any]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
-from qneuron.states.checks import TYPED, check_densities, check_kets
+from qneuron.states.checks import TYPED, check_densities, check_kets, has_unit_norm
 from qneuron.states.linalg import Array, dagger
 from qneuron.states.tables import Table
 
@@ -23,9 +23,9 @@ def find_layout(array: Array, side: int, in_file: bool) -> Layout:
     if array.shape[1] != side:
         return "columns" if len(array) == side else "rows"
     if len(array) != side:
-        blocks = len(array) % side == 0 and not _unit(array[:side], 1).all()
+        blocks = len(array) % side == 0 and not has_unit_norm(array[:side], 1).all()
         return "density" if blocks and _could_be_densities(array[None, :side]).all() else "rows"
-    rows, columns = _unit(array, 1), _unit(array, 0)
+    rows, columns = has_unit_norm(array, 1), has_unit_norm(array, 0)
     if rows.all() and columns.all() and in_file and not np.allclose(array, array.T, rtol=0, atol=1e-12):
         raise QneuronError('both its rows and its columns are states. Say which with layout = "rows" or "columns".')
     signs = _could_be_densities(array[None])
@@ -93,10 +93,6 @@ def _densities(array: Array, side: int, axis: SampleAxis | None) -> Array | None
     fitting = [stack for end, stack in stacks.items() if axis in (None, end) and stack.shape[1:] == (side, side)]
     # A cube whose slices are Hermitian both ways is the same stack both ways, so this never has to guess.
     return max(fitting, key=lambda stack: len(fitting) == 1 or _could_be_densities(stack).sum(), default=None)
-
-
-def _unit(array: Array, axis: int) -> Array:
-    return np.abs(np.linalg.norm(array, axis=axis) - 1) <= TYPED
 
 
 def _could_be_densities(stack: Array) -> Array:

@@ -16,6 +16,8 @@ from qneuron.errors import QneuronError
 from qneuron.states.linalg import Array
 
 _LONGEST = 200
+_RESPELLINGS = {"−": "-", " + ": "+", " - ": "-", "*^": "e", "*I": "j", " I": "j", "im": "j", "i": "j"}
+_MEANT_AS_NUMBER = re.compile(r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|null|none|#.*", re.IGNORECASE)
 _TO_PYTHON = (
     (r"`[\d.`]*", ""),  # Mathematica's marks of precision.
     (r"(?<![\w.])0+(?=\d)", ""),
@@ -52,9 +54,18 @@ def parse_number(text: str) -> complex:
         return _worked_out(text)
 
 
+def is_number(text: str) -> bool:
+    """Whether a cell is a number, even a faulty or missing one. Those are to be refused, never skipped as words."""
+    try:
+        parse_number(text)
+    except QneuronError:
+        return bool(_MEANT_AS_NUMBER.fullmatch(text))
+    return True
+
+
 def respelt(text: str) -> str:
     """`text` with the commonest spellings of complex numbers changed to Python's. It is quick on a whole file."""
-    for old, new in (("−", "-"), (" + ", "+"), (" - ", "-"), ("*I", "j"), ("im", "j"), ("i", "j")):
+    for old, new in _RESPELLINGS.items():
         text = text.replace(old, new)
     return text
 

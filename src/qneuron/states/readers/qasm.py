@@ -14,8 +14,9 @@ from qneuron.states.readers.text import decoded
 
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 
-_COMMENT = re.compile(r"//.*")
+_COMMENT = re.compile(r"//[^\r\n]*")
 _REGISTER = re.compile(r"\b(?:[qc]reg\s+\w+|(?:qu)?bit)\s*\[([^\]\[]*)\]")
+_DEFINITION = re.compile(r"\bgate\s+(\w++)[^{};]{0,1000}+\{([^{}]*+)\}")
 _PHYSICAL = re.compile(r"\$([0-9]+)")
 _MOST_BITS = 4096
 
@@ -62,8 +63,12 @@ def _circuit(path: Path) -> Any:
 
 
 def _check_size(text: str) -> None:
-    """Qiskit makes an object for each declared bit, so the declarations are counted first."""
-    limits.require_at_most(text.count(";"), limits.OPS, "statements", "Split the circuit.")
+    """A few lines can stand for billions of gates or bits, and Qiskit would make an object for each."""
+    lengths: dict[str, int] = {}
+    for name, body in [*_DEFINITION.findall(text), ("", _DEFINITION.sub("", text))]:
+        limits.require_at_most(body.count(";"), limits.OPS, "statements", "Split the circuit.")
+        lengths[name] = body.count(";") + sum(lengths.get(word, 0) for word in re.findall(r"\w+", body))
+        limits.require_at_most(lengths[name], limits.OPS, "gates", "Split the circuit.")
     sizes = [size.strip() for size in _REGISTER.findall(text)] + [max(_PHYSICAL.findall(text), key=len, default="0")]
     for size in sizes:
         if not re.fullmatch(r"[0-9]{1,18}", size):

@@ -14,12 +14,10 @@ from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.states.labels import is_label
 from qneuron.states.linalg import Array
-from qneuron.states.numbers import parse_number, respelt
+from qneuron.states.numbers import is_number, respelt
 from qneuron.states.tables import Table
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
-# A faulty or missing number must be refused. It must never pass for a heading and be skipped.
-_MEANT_AS_NUMBER = re.compile(r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|nan|null|none|true|false|#.*", re.IGNORECASE)
 _BIT_STRING = re.compile(r"[01]{2,}")
 _BRACKETS = {"[": "[] ", "{": "{} "}
 
@@ -93,9 +91,9 @@ def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> 
     """How many rows come before the data, and their cells."""
     headings: list[list[str]] = []
     for cells in _split(texts[:1000], delimiter):
-        numbers = [cell for cell in cells if _is_number(cell)]
-        is_title = len(cells) != len(model) and len(cells) - len(numbers) > sum(not _is_number(cell) for cell in model)
-        is_header = not any(map(_MEANT_AS_NUMBER.fullmatch, cells)) and not any(re.search(r"\d", n) for n in numbers)
+        numbers = [cell for cell in cells if is_number(cell)]
+        is_title = len(cells) != len(model) and len(cells) - len(numbers) > sum(not is_number(cell) for cell in model)
+        is_header = all(number.lower() in ("i", "j") for number in numbers)  # These may be names too.
         is_data = len(numbers) == len(cells) or (all(map(is_label, cells)) and "|" not in "".join(cells[1:]))
         if not (((is_title or is_header) and not is_data) or _counts_columns(cells, texts, len(headings), delimiter)):
             return len(headings), headings
@@ -105,7 +103,7 @@ def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> 
 
 def _counts_columns(cells: list[str], texts: Sequence[str], row: int, delimiter: str | None) -> bool:
     """Whether a row is a header of numbers: the basis states 00, 01, 10, 11, or the 0, 1, 2, 3 that pandas writes."""
-    numbers, count = [cell for cell in cells if _is_number(cell)], sum(map(_is_number, cells))
+    numbers, count = [cell for cell in cells if is_number(cell)], sum(map(is_number, cells))
     if count >= 4 and sorted(numbers) == [f"{index:0{count.bit_length() - 1}b}" for index in range(count)]:
         return True
     if not count or numbers != [str(index) for index in range(count)]:
@@ -114,15 +112,6 @@ def _counts_columns(cells: list[str], texts: Sequence[str], row: int, delimiter:
         return row + 1 < len(texts) and next(_split([texts[row + 1]], delimiter))[:1] == ["0"]
     later = (cell for cells in _split(texts[row + 1 : row + 1000], delimiter) for cell in cells)
     return count >= 4 and row + 1 < len(texts) and not any(cell.isdigit() and cell not in "01" for cell in later)
-
-
-def _is_number(cell: str) -> bool:
-    if _MEANT_AS_NUMBER.fullmatch(cell):
-        return True
-    with suppress(QneuronError):
-        parse_number(cell)
-        return True
-    return False
 
 
 def _names(headings: list[list[str]], width: int) -> list[str]:

@@ -1,0 +1,53 @@
+"""Which columns of a table a set of states takes, where the user has not said."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from qneuron.errors import QneuronError
+from qneuron.states.bits import Role, is_whole
+from qneuron.states.checks import has_unit_norm
+from qneuron.states.labels import basis_label
+from qneuron.states.numbers import is_number
+from qneuron.states.tables import Table
+
+_LABEL_NAMES = ("label", "labels", "class", "target", "targets", "output", "out")
+_NUMBERED = re.compile(r"\D*(\d+)\D*")
+
+
+def label_column(table: Table) -> int | None:
+    """The column that is named as the label. "y" counts at either end, and a column of fractions never does."""
+    names = table.names
+    name = next((name for name in _LABEL_NAMES if name in names), "y" if "y" in (*names[:1], *names[-1:]) else None)
+    if name is None or not (table.is_text or is_whole(np.abs(np.nan_to_num(table.cells[:, names.index(name)])))):
+        return None
+    return names.index(name)
+
+
+def wire_columns(table: Table, dims: Sequence[int], role: Role, known_bits: bool) -> list[int]:
+    """The columns of bits that are named after the wires, if any. Amplitudes may be headed "a" and "b" too."""
+    wires = [wire.lower() for wire in role.wires]
+    if len(set(wires)) < len(dims) or any(table.names.count(wire) != 1 for wire in wires):
+        return []
+    places, side = [table.names.index(wire) for wire in wires], math.prod(dims)
+    if known_bits or table.is_text or side not in table.cells.shape:
+        return places
+    kets = any(table.cells.shape[axis] == side and has_unit_norm(table.cells, axis).all() for axis in (0, 1))
+    if kets and is_whole(table.cells):
+        raise QneuronError('it could be kets or bits. Say which with layout = "rows", "columns" or "bits".')
+    return places if not kets and is_whole(table.cells[:, places]) else []
+
+
+def amplitude_columns(table: Table, dims: Sequence[int]) -> Table:
+    """The amplitudes in counting order, if headed as "01", "|01>" or "c01", and without any column of names."""
+    side = math.prod(dims)
+    numbered = [(found[1], place) for place, name in enumerate(table.names) if (found := _NUMBERED.fullmatch(name))]
+    if len(numbered) == side and {label for label, _ in numbered} == {basis_label(n, dims) for n in range(side)}:
+        return table.take([place for _, place in sorted(numbered)])
+    if table.is_text and table.lines and table.cells.shape[1] > side:
+        ends = zip(table.cells[0], table.cells[-1], strict=True)
+        numeric = [place for place, cells in enumerate(ends) if any(map(is_number, cells))]
+        return table.take(numeric) if len(numeric) == side else table
+    return table
