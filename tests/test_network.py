@@ -75,6 +75,7 @@ def test_a_bad_task_file_exits_2_with_the_cause(cli, tmp_path, old, new, message
         (lambda: network(qn.Noise(["a"], kraus=[np.eye(2)] * 2)), "do not keep the trace"),
         (lambda: network(qn.Send(["a"], "bob", "quantum")), "nobody to send to"),
         (lambda: network(qn.Send(["a"], "bobb", "quantum"), parties={"al": ["a"], "bob": []}), "Did you mean 'bob'"),
+        (lambda: network(inputs=["a", "b"], parties={"al": ["a"]}), "nobody holds the input 'b'"),
         (lambda: network(qn.Unitary(list("abcdefghijklm"))), "past the limit of 4,096"),
         (lambda: qn.Model(network(qn.Unitary(["a"]))), "no values yet: unitary1"),
         (lambda: qn.Task(network(dims={"a": 3}), qn.Data("basis"), qn.PauliCost()), "qubits only"),
@@ -110,6 +111,11 @@ def test_ops_of_one_name_share_their_values():
 def test_a_wire_is_fresh_again_after_a_reset():
     model = qn.Model(network(qn.Reset(["a"]), qn.Prepare(["a"], "1")))
     np.testing.assert_allclose(model.run("+").probabilities, [[0, 1]])
+
+
+def test_a_gate_defines_even_the_wires_that_it_leaves_alone():
+    model = qn.Model(network(qn.Gate(["b", "a"], np.diag([1, 1, 1, -1])), outputs=["b"]))
+    np.testing.assert_allclose(model.run("+").probabilities, [[1, 0]])
 
 
 def test_values_are_immutable():

@@ -80,7 +80,6 @@ def test_the_root_of_a_singular_state():
 def test_the_fidelity_of_a_state_with_itself_is_one_and_never_more(rho):
     names = ["a", "b"][: len(rho) // 2]
     scores = qn.Model(qn.Task(qn.Network(names, names, []), qn.Data(rho[None]), qn.FidelityCost())).evaluate()
-    assert 1 - 1e-14 < qn.fidelity(rho, rho) <= 1
     assert 1 - 1e-14 < scores.fidelity <= 1
 
 

@@ -48,7 +48,6 @@ from .recipes.classifier import RUSClassifier as RUSClassifier
 from .recipes.halves import split as split
 from .recipes.hopfield import Hopfield as Hopfield
 from .recipes.reproduce import reproduce as reproduce
-from .states.measures import fidelity as fidelity
 from .states.stack import States as States
 from .tasks.costs import FidelityCost as FidelityCost
 from .tasks.costs import LogLossCost as LogLossCost

@@ -1,7 +1,6 @@
 """What the verbs share: reading their arguments, and printing their results."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,8 +9,10 @@ import msgspec
 
 from qneuron.errors import QneuronError, at
 from qneuron.files import check_writable
+from qneuron.states.labels import is_label
 from qneuron.tasks.model import Model, load, task_of
 from qneuron.tasks.task import Task
+from qneuron.tasks.toml import parse_toml
 
 STATES_HELP = "Labels with commas between them, basis, axis, haar, a file, or a table such as '{ random = 16 }'."
 
@@ -44,11 +45,11 @@ def states(text: str | None) -> Any:
     if text is None or text in ("basis", "axis", "haar"):
         return text
     if text.lstrip().startswith(("{", "[")):
-        try:
-            return tomllib.loads(f"states = {text}")["states"]
-        except (ValueError, RecursionError):
-            raise QneuronError(f"{text!r:.60} is not a TOML table, such as {{ random = 16, seed = 1 }}.") from None
-    return {"file": text} if "." in text or "/" in text else [label.strip() for label in text.split(",")]
+        with at(repr(text[:60])):
+            return parse_toml(f"states = {text}".encode(errors="replace"))["states"]
+    labels = [label.strip() for label in text.split(",")]
+    is_path = os.path.exists(text) or "/" in text or os.path.splitext(text)[1][1:2].isalpha()
+    return {"file": text} if is_path and not all(map(is_label, labels)) else labels
 
 
 def emit(as_json: bool, result: Callable[[], Mapping[str, Any]], text: Callable[[], str]) -> None:

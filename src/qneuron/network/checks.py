@@ -80,7 +80,7 @@ def check_defined(
 ) -> None:
     """Refuse a wire that is only read, as a misspelt one would be: it is no input, and no op ever sets it."""
     mentions = Counter(wire for op in ops for wire in op.touched) + Counter(outputs)
-    defined = set(inputs)
+    defined = {*inputs, *(wire for op in ops if op.kind == "gate" for wire in op.touched)}
     for steps in actions:
         for action in steps:
             if isinstance(action, Channel):

@@ -41,6 +41,7 @@ class Network(Spec, frozen=True):
                 check_distinct(getattr(self, key))
         self._set("ops", checks.named([_op(number, op) for number, op in enumerate(self.ops)]))
         limits.require_at_most(sum(op.size for op in self.ops), limits.OPS, "ops and gates", "Split the network.")
+        limits.require_at_most(len(self.wires), limits.WIRES, "wires", "Split the network.")
         self._set("ops", tuple(checks.shared(self._each(lambda op: op.settled(self.wires)), self.wires)))
         checks.check_defined(self.inputs, self.outputs, self.ops, self.op_actions)
         checks.check_fresh(self.inputs, self.ops, self.op_actions)
@@ -91,6 +92,9 @@ class Network(Spec, frozen=True):
                 if isinstance(op, Send):
                     raise QneuronError(f"{checks.place(number, op)}: there is nobody to send to. Add parties.")
             return [()] * len(self.ops)
+        for wire in self.inputs:
+            if wire not in self.first_holders:
+                raise QneuronError(f"nobody holds the input {wire!r}. List it under one of the parties.")
         held = parties.holders(self.first_holders, list(self.parties), self.ops)
         return self._each(lambda _: next(held))
 

@@ -137,6 +137,12 @@ class Gate(Op, frozen=True, tag_field="op", tag="gate"):
     gate: str | None = None
     matrix: Any = None
 
+    def __post_init__(self) -> None:
+        if self.matrix is None and not isinstance(self.gate, str):  # A matrix or a circuit, in the name's place.
+            self._set("matrix", self.gate)
+            self._set("gate", None)
+        super().__post_init__()
+
     def _check(self) -> None:
         super()._check()
         if (self.gate is None) == (self.matrix is None):

@@ -37,7 +37,7 @@ def fidelity_and_slope(rho: Array, root: Array) -> tuple[Array, Array]:
     Where B†ρB is singular its null space is left out of G, which therefore stays finite.
     """
     values, vectors = np.linalg.eigh(dagger(root) @ rho @ root)
-    present = values > _ROUNDING * np.maximum(values[..., -1:], 1e-100)
+    present = values > _ROUNDING * np.maximum(values[..., -1:], 0.1)
     roots = np.sqrt(np.where(present, values, 1))
     overlap = (roots * present).sum(-1)
     basis = root @ vectors

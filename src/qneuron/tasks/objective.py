@@ -145,7 +145,7 @@ class Objective:
         if len(values) == 1:
             return parts[0][0].ravel(), simulator.jacobian([parts[0][1]])
         residuals = np.concatenate([part[0] for part in parts])
-        seeds, start = [np.zeros((len(residuals), *raw.shape), raw.dtype) for raw in values], 0
+        seeds, start = [np.zeros((len(residuals), *raw.shape), complex) for raw in values], 0
         for seed, chance, (_, slopes, normalised) in zip(seeds, readout.chances, parts, strict=False):
             cut = slice(start, start := start + len(slopes))
             seed[cut] = slopes

@@ -67,7 +67,7 @@ def _table(keys: dict[str, Schema], source: object = None) -> Schema:
 
 def _keys(source: Any) -> dict[str, Schema]:
     hints = get_type_hints(source, include_extras=True)
-    names = source.__struct_fields__ if isinstance(source, type) else inspect.signature(source).parameters
+    names = getattr(source, "__struct_fields__", None) or inspect.signature(source).parameters
     return {name: _REFERENCES.get(name) or _without_null(msgspec.json.schema(hints[name])) for name in names}
 
 

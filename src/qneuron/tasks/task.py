@@ -162,7 +162,7 @@ class Task(Spec, frozen=True):
         if extra.targets is not None:
             with at("targets"):
                 written, targets = settle_targets(
-                    extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar
+                    extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar, wires
                 )
             extra = extra._trusting(targets=written)
         elif samples.targets is not None and set(wires) <= set(network.outputs):
