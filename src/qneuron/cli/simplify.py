@@ -1,0 +1,99 @@
+"""`qneuron simplify`."""
+
+import shutil
+from typing import Any
+
+import click
+import msgspec
+
+from qneuron.analysis.simplify import Progress, Report, Simplified, simplify
+from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.cli.progress import progress_bar
+from qneuron.display.diagram import diagram
+from qneuron.display.summary import Rows, duration, number, table
+from qneuron.display.symbols import printable
+from qneuron.errors import counted, listed
+
+_DRAWN_OPS = 150
+
+
+@click.command("simplify")
+@click.argument("model")
+@click.option("-o", "--output", metavar="MODEL", help="Save the circuit as a model.")
+@click.option("--tolerance", type=float, default=1e-6, show_default=True, help="How far the cost may rise.")
+@click.option("--cnots", type=int, help="The best circuit with at most this many CNOTs, whatever its cost.")
+@click.option("--effort", type=float, default=1.0, show_default=True, help="A factor on the work of the search.")
+@click.option("--seed", type=int, help="Where all randomness comes from. Default: drawn anew.")
+@json_option
+def command(model: str, output: str | None, as_json: bool, **settings: Any) -> None:
+    """Find the shortest circuit of standard gates that does as well as a model."""
+    check_output(output, model)
+    with progress_bar(_words) as progress:
+        circuit = simplify(open_model(model), progress=progress, **settings)
+    if output is not None:
+        circuit.save(output)
+    emit(as_json, lambda: _result(circuit.report) | {"model": output}, lambda: _text(circuit, output))
+    if circuit.report.stop == "interrupted":
+        raise SystemExit(130)
+
+
+def _words(progress: Progress) -> tuple[str, float, float]:
+    return printable(progress.stage), progress.done, 1
+
+
+def _result(report: Report) -> dict[str, Any]:
+    after, before = (
+        {key: getattr(scores, key) for key in ("cost", "fidelity", "success")}
+        for scores in (report.scores, report.before)
+    )
+    rest = {key: getattr(report, key) for key in ("trade_off", "decomposed", "stop", "seed", "seconds")}
+    return after | msgspec.structs.asdict(report.counts) | {"before": before} | rest
+
+
+def _text(circuit: Simplified, output: str | None) -> str:
+    report, network = circuit.report, circuit.network
+    drawn = f"(The circuit has {counted(len(network.ops), 'op')}, too many to draw.)"
+    if len(network.ops) <= _DRAWN_OPS:
+        drawn = diagram(network, shutil.get_terminal_size((110, 24)).columns)
+    ending = [("search", f"{report.stop} after {duration(report.seconds)}, seed {report.seed}")]
+    ending += [("saved", output or "no; add -o MODEL")]
+    parts = [drawn, table([*_gate_rows(report), *_score_rows(circuit), *ending])]
+    return "\n\n".join(parts + [_trade_off(circuit)] * (len(report.trade_off) > 1))
+
+
+def _gate_rows(report: Report) -> Rows:
+    counts = report.counts
+    totals = [
+        counted(count, noun)
+        for count, noun in (
+            (counts.cnots, "CNOT"),
+            (counts.one_qubit, "one-qubit gate"),
+            (counts.measurements, "measurement"),
+            (counts.conditionals, "conditional gate"),
+            (counts.others, "other op"),
+        )
+        if count
+    ]
+    names = ", ".join(f"{count} {name}" for name, count in counts.gates.items())
+    rows = [("circuit", ", ".join(totals) or "empty")]
+    rows += [("gates", names + ", all Clifford" * counts.clifford)] * bool(names)
+    exact = f"{printable(listed(report.decomposed))}: no short circuit was found within the tolerance"
+    return rows + [("decomposed", exact)] * bool(report.decomposed)
+
+
+def _score_rows(circuit: Simplified) -> Rows:
+    after, before = circuit.report.scores, circuit.report.before
+    keys = ["cost", *["fidelity"] * (after.fidelity is not None), *["success"] * circuit.network.drops_runs]
+    return [(key, f"{_figure(getattr(after, key))} (was {_figure(getattr(before, key))})") for key in keys]
+
+
+def _trade_off(circuit: Simplified) -> str:
+    rows = circuit.report.trade_off
+    keys = ["cost", *["fidelity"] * (rows[0].fidelity is not None), *["success"] * circuit.network.drops_runs]
+    lines = [("CNOTs", "".join(f"{key:14}" for key in keys))]
+    lines += [(str(row.cnots), "".join(f"{_figure(getattr(row, key)):14}" for key in keys)) for row in rows]
+    return f"{table(lines)}\nThese are the best found. Add --cnots N --seed {circuit.report.seed} to take a row."
+
+
+def _figure(value: float) -> str:
+    return number(round(value, 14))
