@@ -26,7 +26,8 @@ _TO_PYTHON = (
     (r"√([\d.]+)", r"sqrt(\1)"),
     (r"\^", "**"),
 )
-_NAMES = {"i": 1j, "j": 1j, "im": 1j, "pi": cmath.pi, "π": cmath.pi, "true": 1, "false": 0}
+_NAMES: dict[str, complex] = {"i": 1j, "j": 1j, "im": 1j, "true": 1, "false": 0}
+_NAMES |= {"pi": cmath.pi, "π": cmath.pi, "inf": cmath.inf, "infinity": cmath.inf}
 _FUNCTIONS = {"sqrt": cmath.sqrt, "exp": cmath.exp, "cos": cmath.cos, "sin": cmath.sin}
 _OPERATORS: dict[type, Callable[..., complex]] = {
     ast.Add: operator.add,
@@ -91,8 +92,6 @@ def as_array(value: Any) -> Array:
 def _worked_out(text: str) -> complex:
     """The value of an expression such as "(1 + I)/Sqrt[2]". It is parsed, and never run."""
     source = unicodedata.normalize("NFKC", text[:_LONGEST]).lower().translate(str.maketrans("[],−–", "().--"))
-    if source.lstrip("+-") in ("inf", "infinity"):
-        return complex(source)
     for pattern, replacement in _TO_PYTHON:
         source = re.sub(pattern, replacement, source)
     try:

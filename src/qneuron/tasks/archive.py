@@ -55,6 +55,7 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
             with zipfile.ZipFile(file) as archive:
                 _check_sizes(archive)
                 document = _member(archive, _DOCUMENT)
+                limits.require_at_most(document.count(b'"op":'), limits.OPS, "ops", "The file is not one of ours.")
                 content = msgspec.json.decode(document, type=dict[str, Any])
                 if content.pop("kind") != kind:
                     raise QneuronError(f"this is one of qneuron's files, but not a {kind}.")

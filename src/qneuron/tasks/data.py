@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from qneuron.errors import QneuronError, at, counted
 from qneuron.network.gates import gate_matrix
 from qneuron.network.network import Network
 from qneuron.network.unitary_ops import given_unitary
-from qneuron.spec import Count, Name, Spec, checked, keyed
+from qneuron.spec import Name, Spec, checked, keyed
 from qneuron.states import families
 from qneuron.states.arrays import Source
 from qneuron.states.bits import Role
@@ -21,6 +21,7 @@ from qneuron.states.sets import Random, StateSet, settle
 from qneuron.states.stack import States
 
 _MAPS = ("gate", "matrix", "copies")
+_Copies = Annotated[int, msgspec.Meta(ge=1, le=limits.WIRES)]
 
 
 class Samples(msgspec.Struct, frozen=True, eq=False):
@@ -81,7 +82,8 @@ class Data(Spec, frozen=True):
             raise QneuronError('"haar" is a uniform average. Remove the weights.')
         if len(weights) != samples:
             raise QneuronError(f"{counted(len(weights), 'weight')} for {counted(samples, 'input')}. Give one each.")
-        if weights.imag.any() or not ((weights.real >= 0) & (weights.real <= limits.MAGNITUDE)).all() or not weights.any():
+        within = (weights.real >= 0) & (weights.real <= limits.MAGNITUDE)
+        if weights.imag.any() or not within.all() or not weights.any():
             raise QneuronError("they must be finite real numbers, none negative and not all zero.")
         return read_only(weights.real.copy())
 
@@ -128,7 +130,7 @@ def is_map(targets: StateSet) -> bool:
 
 def copies(targets: StateSet) -> int:
     """How many copies of the input the targets hold."""
-    return checked("copies", targets.get("copies", 1), Count) if is_map(targets) else 1
+    return checked("copies", targets.get("copies", 1), _Copies) if is_map(targets) else 1
 
 
 def _mapped(table: Mapping[str, Any], inputs: States, dims: tuple[int, ...]) -> tuple[StateSet, States]:

@@ -19,6 +19,7 @@ from qneuron.states.tables import Table
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
 _BIT_STRING = re.compile(r"[01]{2,}")
+_GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
 _BRACKETS = {"[": "[] ", "{": "{} "}
 
 
@@ -36,10 +37,10 @@ def read_text(file: IO[bytes]) -> Table:
         texts, sample = [text.strip(brackets) for text in texts], sample.strip(brackets)
     delimiter = _delimiter(sample)
     model = next(_split([sample], delimiter))
-    start, headings = _headings(texts, delimiter, model)
+    headings = _headings(texts, delimiter, model)
     limits.require_array((len(texts), len(model)))
     names = _names(headings or list(_split([comment], delimiter)), len(model))
-    texts, lines = texts[start:], lines[start:]
+    texts, lines = texts[len(headings) :], lines[len(headings) :]
     cells = None if any(map(_BIT_STRING.fullmatch, model)) else _numbers(texts, delimiter)
     if cells is None:
         cells = _cells(texts, lines, delimiter, len(model))
@@ -87,31 +88,44 @@ def _split(texts: Sequence[str], delimiter: str | None) -> Iterator[list[str]]:
             raise QneuronError(f"the row {text!r:.60} cannot be read: {error}. Mend it.") from None
 
 
-def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> tuple[int, list[list[str]]]:
-    """How many rows come before the data, and their cells."""
+def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> list[list[str]]:
+    """The cells of the rows that come before the data. `model` is a row of data."""
     headings: list[list[str]] = []
-    for cells in _split(texts[:1000], delimiter):
-        numbers = [cell for cell in cells if is_number(cell)]
-        is_title = len(cells) != len(model) and len(cells) - len(numbers) > sum(not is_number(cell) for cell in model)
-        is_header = all(number.lower() in ("i", "j") for number in numbers)  # These may be names too.
-        is_data = len(numbers) == len(cells) or (all(map(is_label, cells)) and "|" not in "".join(cells[1:]))
-        if not (((is_title or is_header) and not is_data) or _counts_columns(cells, texts, len(headings), delimiter)):
-            return len(headings), headings
+    for row, cells in enumerate(_split(texts[:_GLANCE], delimiter)):
+        later = _split(texts[row + 1 : row + _GLANCE], delimiter)
+        if not (_is_words(cells, model) or _counts_columns(cells, later)):
+            return headings
         headings.append(cells)
-    raise QneuronError(f"it holds no numbers, only text such as {texts[-1]!r:.60}. Save it again.")
+    raise QneuronError(f"it holds no numbers, only text such as {texts[0]!r:.60}. Save it again.")
 
 
-def _counts_columns(cells: list[str], texts: Sequence[str], row: int, delimiter: str | None) -> bool:
+def _is_words(cells: list[str], model: list[str]) -> bool:
+    """Whether a row is a header, which has no numbers, or a title, which has another length and more words."""
+    words = _words(cells)
+    if not words or (all(map(is_label, cells)) and "|" not in "".join(cells[1:])):
+        return False
+    names = sum(cell.lower() in ("i", "j") for cell in cells[:_GLANCE])  # These are numbers, and names too.
+    return words + names == len(cells[:_GLANCE]) or (len(cells) != len(model) and words > _words(model))
+
+
+def _words(cells: list[str]) -> int:
+    return sum(not is_number(cell) for cell in cells[:_GLANCE])
+
+
+def _counts_columns(cells: list[str], later: Iterator[list[str]]) -> bool:
     """Whether a row is a header of numbers: the basis states 00, 01, 10, 11, or the 0, 1, 2, 3 that pandas writes."""
-    numbers, count = [cell for cell in cells if is_number(cell)], sum(map(is_number, cells))
+    numbers = [cell for cell in cells if cell.isdigit()]
+    count = len(numbers)
+    if not count or len(set(numbers)) < count or count + _words(cells) < len(cells):
+        return False
     if count >= 4 and sorted(numbers) == [f"{index:0{count.bit_length() - 1}b}" for index in range(count)]:
         return True
-    if not count or numbers != [str(index) for index in range(count)]:
+    if numbers != [str(index) for index in range(count)] or not (following := next(later, None)):
         return False
-    if not cells[0]:
-        return row + 1 < len(texts) and next(_split([texts[row + 1]], delimiter))[:1] == ["0"]
-    later = (cell for cells in _split(texts[row + 1 : row + 1000], delimiter) for cell in cells)
-    return count >= 4 and row + 1 < len(texts) and not any(cell.isdigit() and cell not in "01" for cell in later)
+    if not cells[0]:  # The index of pandas, which has no name and starts at 0.
+        return following[0] == "0"
+    digits = {cell for row in (following, *later) for cell in row if cell.isdigit()}
+    return count >= 4 and digits <= {"0", "1"}  # Otherwise it could be a sample of wires with many levels.
 
 
 def _names(headings: list[list[str]], width: int) -> list[str]:
