@@ -1,0 +1,25 @@
+"""The benchmark's command."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.breadth import breadth
+from benchmarks.compare import compare
+from benchmarks.scale import gpu, scale
+
+PARTS = {"peers": compare, "scale": scale, "breadth": breadth, "gpu": gpu}
+
+
+@click.command()
+@click.argument("part", type=click.Choice(PARTS), required=False)
+@click.argument("names", nargs=-1)
+def main(part, names):
+    """Print the tables of docs/speed.md: all but the GPU's, one PART, or only some NAMES of its rows."""
+    for run in (compare, scale, breadth) if part is None else [PARTS[part]]:
+        with tempfile.TemporaryDirectory() as folder:
+            run(names, Path(folder))
+
+
+main()
