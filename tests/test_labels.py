@@ -30,6 +30,10 @@ def test_labels_as_people_type_them(typed, plain):
     assert np.array_equal(from_labels([typed], [2, 2]).kets, from_labels([plain], [2, 2]).kets)
 
 
+def test_an_array_of_labels_is_not_a_ket():
+    assert np.array_equal(qn.Task(qn.layers([1, 1]), qn.Data(np.array(["0", "1"]))).samples.inputs.kets, np.eye(2))
+
+
 def test_pairs_that_do_not_line_up():
     half = 0.5**0.5
     expected = [np.kron([half, 0, 0, half], [0, 1]), np.kron([0, 1], [half, 0, 0, half])]

@@ -122,6 +122,7 @@ def test_density_matrices_in_text():
         ("1\n0\n0\n0", r"shape \(4, 1\) does not hold states of 1 wire"),
         ("0.5,0.5\n0.1,0.5", "differs from its adjoint"),
         ("1.1,0\n0,-0.1", "eigenvalue -0.1.*repair = true"),
+        ("0,1\n0.6,0.8\n1.0,0.0", "a header or a state"),
         ("a,b\n", "holds no numbers"),
         ("", "holds no numbers"),
         (b"PK\x03\x04\x14\0\0\0", "not text"),
@@ -195,6 +196,7 @@ def test_amplitudes_may_have_a_label_and_a_weight():
     samples = qn.Task(qn.layers([1, 1]), data).samples
     assert np.array_equal(samples.inputs.kets, [[0.6, 0.8], [0.8, -0.6]])
     assert np.array_equal(samples.targets.kets, [[0, 1], [1, 0]])
+    assert np.array_equal(kets("a,b,label\n0.6,-0.8,1\n0.8,0.6,0", 1), [[0.6, -0.8], [0.8, 0.6]])
     assert np.array_equal(samples.shares, [0.75, 0.25])
 
 
@@ -205,8 +207,11 @@ def test_a_header_does_not_turn_amplitudes_into_bits():
     for text in ("a,b\n0.6,0.8", "x,y\n0.6,0.8", "a\n0.6\n0.8"):
         assert np.array_equal(inputs(text), [[0.6, 0.8]])
     assert len(inputs("0,1,2,3\n0.6,1,0,0.8\n0.8,0,1,0.6")) == 4
-    with pytest.raises(qn.QneuronError, match="kets or bits"):
-        inputs("a,b\n1,0\n1,0\n0,1")
+    for header in ("a,b", "x,y", "# target,states"):
+        with pytest.raises(qn.QneuronError, match="kets or bits"):
+            inputs(f"{header}\n1,0\n1,0\n0,1")
+    assert len(inputs("x,label\n1,0\n0,1")) == 2
+    assert np.array_equal(inputs("x,label\n1,0\n1,0\n0,1"), [[0, 1], [0, 1], [1, 0]])
 
 
 def test_two_bits_that_could_be_a_ket_need_their_layout():

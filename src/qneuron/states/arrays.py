@@ -116,7 +116,7 @@ def read_states(value: object, dims: Sequence[int], role: Role | None = None) ->
 def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role) -> States:
     layout, picked, in_file = source.layout, source.columns is not None, source.file is not None
     if not picked and table.names:
-        table, layout = _by_header(table, layout, dims, role)
+        table, layout = headers.by_header(table, layout, dims, role)
     if layout in (None, "bits") and bits.holds_labels(table, dims):
         return bits.labelled_states(table, dims, source.is_little())
     if layout != "bits":
@@ -132,17 +132,6 @@ def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role)
         maybe_bits = source.layout is None and bits.is_whole(table.cells)
         raise type(error)(f"{error}" + ' If it is a table of bits, add layout = "bits".' * maybe_bits) from None
     return States(dims, [reverse_wires(states, dims, states.ndim - 1) if source.is_little() else states])
-
-
-def _by_header(table: Table, layout: Layout | None, dims: Sequence[int], role: Role) -> tuple[Table, Layout | None]:
-    """Targets take the label's column. Other states take their wires' columns, or else all but the label's."""
-    label, width = headers.label_column(table), len(table.names)
-    if layout in (None, "bits"):
-        if label is not None and role.samples is not None:
-            return table.take([label]), "bits"
-        if places := headers.wire_columns(table, dims, role, known_bits=layout == "bits"):
-            return table.take(places), "bits"
-    return table if label is None or width == 1 else table.take([n for n in range(width) if n != label]), layout
 
 
 def _complex(table: Table) -> Table:

@@ -10,6 +10,7 @@ from qneuron.errors import QneuronError
 from qneuron.states.bits import Role, is_whole
 from qneuron.states.checks import has_unit_norm
 from qneuron.states.labels import basis_label
+from qneuron.states.layouts import Layout
 from qneuron.states.numbers import is_number
 from qneuron.states.tables import Table
 
@@ -17,27 +18,23 @@ _LABEL_NAMES = ("label", "labels", "class", "target", "targets", "output", "out"
 _NUMBERED = re.compile(r"\D*(\d+)\D*")
 
 
-def label_column(table: Table) -> int | None:
-    """The column that is named as the label. "y" counts at either end, and a column of fractions never does."""
-    names = table.names
-    name = next((name for name in _LABEL_NAMES if name in names), "y" if "y" in (*names[:1], *names[-1:]) else None)
-    if name is None or not (table.is_text or is_whole(np.abs(np.nan_to_num(table.cells[:, names.index(name)])))):
-        return None
-    return names.index(name)
-
-
-def wire_columns(table: Table, dims: Sequence[int], role: Role, known_bits: bool) -> list[int]:
-    """The columns of bits that are named after the wires, if any. Amplitudes may be headed "a" and "b" too."""
-    wires = [wire.lower() for wire in role.wires]
-    if len(set(wires)) < len(dims) or any(table.names.count(wire) != 1 for wire in wires):
-        return []
-    places, side = [table.names.index(wire) for wire in wires], math.prod(dims)
-    if known_bits or table.is_text or side not in table.cells.shape:
-        return places
-    kets = any(table.cells.shape[axis] == side and has_unit_norm(table.cells, axis).all() for axis in (0, 1))
-    if kets and is_whole(table.cells):
-        raise QneuronError('it could be kets or bits. Say which with layout = "rows", "columns" or "bits".')
-    return places if not kets and is_whole(table.cells[:, places]) else []
+def by_header(table: Table, layout: Layout | None, dims: Sequence[int], role: Role) -> tuple[Table, Layout | None]:
+    """Targets take the label's column. Other states take their wires' columns, or else all but the label's."""
+    label, wires, side = _label_column(table), _wire_columns(table, role), math.prod(dims)
+    if layout != "bits" and "label" not in table.names and _holds_kets(table, side):  # They may be headed "x,y" too.
+        if layout is None and (wires or label is not None) and is_whole(table.cells):
+            raise QneuronError('it could be kets or bits. Say which with layout = "rows", "columns" or "bits".')
+        return table, layout
+    if layout in (None, "bits"):
+        if label is not None and role.samples is not None:
+            return table.take([label]), "bits"
+        if wires and (table.is_text or side not in table.cells.shape or is_whole(table.cells[:, wires])):
+            return table.take(wires), "bits"
+    others = [place for place in range(len(table.names)) if place != label]
+    if label is None or not others:
+        return table, layout
+    by_width: dict[int, Layout] = {len(dims): "bits", side: "rows"}  # With a label each, the rows are the samples.
+    return table.take(others), layout or by_width.get(len(others))
 
 
 def amplitude_columns(table: Table, dims: Sequence[int]) -> Table:
@@ -51,3 +48,23 @@ def amplitude_columns(table: Table, dims: Sequence[int]) -> Table:
         numeric = [place for place, cells in enumerate(ends) if any(map(is_number, cells))]
         return table.take(numeric) if len(numeric) == side else table
     return table
+
+
+def _label_column(table: Table) -> int | None:
+    """The column that is named as the label. "y" counts at either end, and a column of fractions never does."""
+    names = table.names
+    name = next((name for name in _LABEL_NAMES if name in names), "y" if "y" in (*names[:1], *names[-1:]) else None)
+    if name is None or not (table.is_text or is_whole(np.abs(np.nan_to_num(table.cells[:, names.index(name)])))):
+        return None
+    return names.index(name)
+
+
+def _wire_columns(table: Table, role: Role) -> list[int]:
+    wires = [wire.lower() for wire in role.wires]
+    named = len(set(wires)) == len(wires) and all(table.names.count(wire) == 1 for wire in wires)
+    return [table.names.index(wire) for wire in wires] if named else []
+
+
+def _holds_kets(table: Table, side: int) -> bool:
+    axes = [axis for axis in (0, 1) if table.cells.shape[axis] == side and not table.is_text]
+    return any(has_unit_norm(table.cells, axis).all() for axis in axes)

@@ -33,6 +33,8 @@ def settle(value: StateSet, dims: Sequence[int], seed: int = 0, role: Role | Non
         if value.dims != tuple(dims):
             raise QneuronError(f"{value!r} do not fit {counted(len(dims), 'wire')} of dimensions {tuple(dims)}.")
         return _written_out(value), value
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U" and value.ndim == 1:
+        value = value.tolist()
     if isinstance(value, str):
         return value, _FAMILIES[value](dims) if value in _FAMILIES else from_labels([value], dims)
     if isinstance(value, list | tuple) and value and all(isinstance(label, str) for label in value):

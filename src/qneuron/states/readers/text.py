@@ -124,7 +124,10 @@ def _counts_columns(cells: list[str], later: Iterator[list[str]]) -> bool:
         return False
     if not cells[0]:  # The index of pandas, which has no name and starts at 0.
         return following[0] == "0"
-    digits = {cell for row in (following, *later) for cell in row if cell.isdigit()}
+    others = list(later)
+    digits = {cell for row in (following, *others) for cell in row if cell.isdigit()}
+    if cells == ["0", "1"] and not digits and others:
+        raise QneuronError('its row "0,1" could be a header or a state. Remove it, or write it as "0.0,1.0".')
     return count >= 4 and digits <= {"0", "1"}  # Otherwise it could be a sample of wires with many levels.
 
 
