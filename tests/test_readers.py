@@ -125,6 +125,7 @@ def test_density_matrices_in_text():
         ("0,1\n0.6,0.8\n1.0,0.0", "a header or a state"),
         ("a,b\n", "holds no numbers"),
         ("", "holds no numbers"),
+        ("{\n}", "holds no numbers"),
         (b"PK\x03\x04\x14\0\0\0", "not text"),
     ],
 )

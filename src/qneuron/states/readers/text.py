@@ -33,8 +33,6 @@ def read_text(file: IO[bytes]) -> Table:
     rows, comment = _rows(file)
     lines, texts = list(rows), list(rows.values())
     sample = next((text for text in reversed(texts) if re.search(r"\d", text)), texts[-1])
-    if brackets := _BRACKETS.get(sample[0]):
-        texts, sample = [text.strip(brackets) for text in texts], sample.strip(brackets)
     delimiter = _delimiter(sample)
     model = next(_split([sample], delimiter))
     headings = _headings(texts, delimiter, model)
@@ -61,8 +59,8 @@ def _rows(file: IO[bytes]) -> tuple[dict[int, str], str]:
         text = line.rstrip(" \t,;\xa0").lstrip(" ")
         if _COMMENT.match(text):
             comment = comment if rows else text.lstrip("#% ")
-        elif text.strip('",;\t '):
-            rows[number] = text
+        elif re.search(r'[^\s",;\[\]{}]', text):
+            rows[number] = text.strip(_BRACKETS.get(text[0], ""))
     if not rows:
         raise QneuronError("it holds no numbers. Save it again.")
     return rows, comment
