@@ -145,7 +145,13 @@ def test_only_the_used_columns_of_a_neuron_are_weights():
     assert Space(qn.layers([2, 1])).size == 2 * 8 * 4
 
 
-def test_a_job_too_big_for_memory_is_refused_with_the_figure():
-    task = qn.Task(qn.bricks(60, 60), qn.Data("0" * 60), qn.FidelityCost())
+def test_weights_too_many_for_memory_are_refused_before_they_are_drawn():
+    with pytest.raises(qn.QneuronError, match=r"these weights needs .* of memory"):
+        qn.train(qn.Task(qn.layers([11] * 400), qn.Data({"random": 2}), qn.FidelityCost()))
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_a_job_too_big_for_memory_is_refused_with_the_figure(local):
+    task = qn.Task(qn.bricks(60, 60), qn.Data("0" * 60), qn.FidelityCost(local))
     with pytest.raises(qn.QneuronError, match=r"needs .* of memory"):
         Objective(task)

@@ -20,6 +20,7 @@ class Device:
         self.single = precision == "single"
         self.real: type = np.float32 if self.single else np.float64
         self.complex: type = np.complex64 if self.single else np.complex128
+        self.entry_bytes = 8 if self.single else 16
 
     def put(self, array: Array) -> Array:
         """A host array as a contiguous tensor here."""

@@ -22,6 +22,7 @@ from qneuron.states.stack import States
 _IN_CACHE = 72 << 20  # Bytes above which samples are taken in batches, if that is as quick.
 _ROOMY = 512 << 20  # Bytes above which they are, even if it is somewhat slower.
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
+_ADVICE = "Use fewer wires or layers, or a cost that reads fewer wires at a time."
 
 
 class NoKets(Exception):
@@ -81,7 +82,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
         """Bytes for one pass, besides the data."""
         results = sum(math.prod(self.sizes[index] for index in stage.web.output) for stage in self.stages)
         entries = results + sum(stage.held for stage in self.stages) + max(stage.scratch for stage in self.stages)
-        return entries * (8 if self.job.device.single else 16)
+        return entries * self.job.device.entry_bytes
 
     @property
     def lowering(self) -> str:
@@ -103,8 +104,7 @@ def plan(job: Job) -> Plan:
         if best.memory <= available and (smaller.memory > 0.6 * best.memory or slower > (1.1, 2)[best.memory > roomy]):
             break  # It is not the samples that take the memory, or too much would be done again for each batch.
         best = smaller
-    advice = "Use fewer wires or shallower layers, or a local cost, which reads few wires at a time."
-    limits.require_memory(best.memory, "this network", advice, available)
+    limits.require_memory(best.memory, "this network", _ADVICE, available)
     return best
 
 
@@ -137,7 +137,12 @@ class _Planner:
             return by_kets
         rival = math.inf if by_kets is None else sum(stage.time for stage in by_kets[0][len(stages) :])
         groups = grouped(readings, cones, network.wires)
-        by_web = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
+        try:
+            by_web = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
+        except limits.TooLarge:
+            if by_kets is None:
+                raise
+            return by_kets
         return min(filter(None, (by_web, by_kets)), key=lambda option: self._price(option[0]))
 
     def _price(self, stages: list[Stage]) -> tuple[bool, float]:
@@ -189,7 +194,9 @@ class _Planner:
         places = {}
 
         def add(web: Web) -> int:
-            stages.append(best_stage(web, self._ground.sizes, self._job.gradient, rival))
+            stages.append(stage := best_stage(web, self._ground.sizes, self._job.gradient, rival))
+            least = stage.scratch * self._job.device.entry_bytes // self._ground.sizes[SAMPLE]
+            limits.require_memory(least, "this network", _ADVICE, self._job.device.memory())  # No batch would fit.
             return len(stages) - 1
 
         for group in groups:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qneuron import limits
 from qneuron.bounds.trivial import trivial_floor
 from qneuron.engine.alphas import Alphas
 from qneuron.engine.device import Device
@@ -32,6 +33,7 @@ _WITH_SHOTS: dict[str, dict[str, Any]] = {
 }
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
+_COPIES = 28  # Vectors of weights that training holds at once: mostly the steps that L-BFGS remembers.
 _KEPT_BYTES = 32 << 20  # An objective smaller than this stays with its task, to be used again.
 _STACKED_BYTES = 64 << 20
 
@@ -53,6 +55,8 @@ class Setup:
         if "space" not in self._kept:
             self._kept |= {"space": Space(task.network), "floor": trivial_floor(self.task)}
         self.space: Space = self._kept["space"]
+        size = 8 * self.space.size * _COPIES
+        limits.require_memory(size, "training these weights", "Use narrower neurons.", self.device.memory())
         self.floor: float = self._kept["floor"]
         self._objectives: dict[Any, Objective] = {}
         self.squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
