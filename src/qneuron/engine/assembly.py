@@ -15,7 +15,7 @@ from qneuron.engine.sketch import Move
 from qneuron.engine.tape import Tape
 from qneuron.network.actions import Apply
 
-_SLICE = 1 << 21  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
+_SLICE = 1 << 18  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
 
 
 def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
@@ -83,7 +83,9 @@ def _mean(web: Web, outer: Program) -> Tensor:
     """Sum a web of constants over the samples, a slice at a time so that memory stays bounded."""
     sizes, samples = list(outer.sizes), outer.sizes[SAMPLE]
     stage = best_stage(web, sizes, gradient=False, average=False)
-    length = max(2, samples * _SLICE // max(stage.scratch // 4, 1))
+    tensors = [node.indices for node in web.kets + web.joints] + [move.keep for move in stage.fusions + stage.moves]
+    each = max(outer.size(tuple(indices)) for indices in tensors if SAMPLE in indices) // samples
+    length = max(1, max(_SLICE, 4 * outer.size(web.output)) // each)
     program = Program(sizes, outer.device)
     total = None
     for start in range(0, samples, length):

@@ -83,12 +83,12 @@ def best_stage(web: Web, sizes: list[int], gradient: bool, rival: float = math.i
                 time = min(time, attempt(variant, kets, both, finder))
         tried.append((time, variant, kets, both))
         assert best is not None
-        if not worth_more() or (len(tried) > 1 and best.time > 3 * rival):
+        if not worth_more() or (len(tried) > 1 and best.time > 2 * rival):
             break
     assert best is not None
     finalists = [entry[1:] for entry in sorted(tried, key=lambda entry: entry[0])[:3] if entry[0] < 4 * best.time]
     for seed, (variant, kets, both) in itertools.product(range(48), finalists):
-        if not worth_more() or best.time > 4 * rival:
+        if not worth_more() or best.time > 2 * rival:
             break
         if len(both.terms) > _EXACT_TERMS:
             attempt(variant, kets, both, _greedy(costmod=0.5 + seed % 4, temperature=0.03 * (seed % 7), seed=seed))

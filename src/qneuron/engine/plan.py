@@ -22,6 +22,7 @@ from qneuron.states.stack import States
 _IN_CACHE = 72 << 20  # Bytes above which samples are taken in batches, if that is as quick.
 _ROOMY = 512 << 20  # Bytes above which they are, even if it is somewhat slower.
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
+_KETS = "fused kets"
 _ADVICE = "Use fewer wires or layers, or a cost that reads fewer wires at a time."
 
 
@@ -87,7 +88,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
     @property
     def lowering(self) -> str:
         """The way in which it was lowered."""
-        return "fused kets" if any(stage.chain for stage in self.stages) else "tensor network"
+        return _KETS if any(stage.chain for stage in self.stages) else "tensor network"
 
 
 def plan(job: Job) -> Plan:
@@ -99,7 +100,7 @@ def plan(job: Job) -> Plan:
     while job.batch is None and not job.incoming and best.memory > snug and best.sizes[SAMPLE] > 1:
         fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * snug // best.memory))
         batch = math.ceil(len(job.shares) / math.ceil(len(job.shares) / fitting))
-        smaller = _plan(msgspec.structs.replace(job, batch=batch))
+        smaller = _plan(msgspec.structs.replace(job, batch=batch), prefer_kets=best.lowering == _KETS)
         slower = smaller.seconds / best.seconds
         if best.memory <= available and (smaller.memory > 0.6 * best.memory or slower > (1.1, 2)[best.memory > roomy]):
             break  # It is not the samples that take the memory, or too much would be done again for each batch.
@@ -108,11 +109,11 @@ def plan(job: Job) -> Plan:
     return best
 
 
-def _plan(job: Job) -> Plan:
+def _plan(job: Job, prefer_kets: bool = False) -> Plan:
     sizes = first_sizes(job.batch or len(job.shares), job.points)
     weights = {} if job.space is None else job.space.weights
     ground = Ground(sizes, job.network.wires, weights, job.shares, job.batch is not None, {})
-    planner = _Planner(job, ground)
+    planner = _Planner(job, ground, prefer_kets)
     stages: list[Stage] = []
     results: dict[int, int] = {}
     for stop in dict.fromkeys(reading.stop for reading in job.readings):
@@ -123,18 +124,19 @@ def _plan(job: Job) -> Plan:
 
 
 class _Planner:
-    def __init__(self, job: Job, ground: Ground) -> None:
-        self._job, self._ground = job, ground
+    def __init__(self, job: Job, ground: Ground, prefer_kets: bool) -> None:
+        self._job, self._ground, self._prefer_kets = job, ground, prefer_kets
 
     def extend(self, stages: list[Stage], readings: list[Reading]) -> tuple[list[Stage], list[int]]:
         """Add the stages for readings that are taken at one time, by the quicker of the two lowerings."""
         network = self._job.network
         cones = [light_cone(network.actions, reading.wires, reading.stop) for reading in readings]
         by_kets = self._by_kets(list(stages), readings, frozenset().union(*cones))
-        if any(reading.form == "ket" for reading in readings):
-            if by_kets is None:
-                raise NoKets
+        wanted = any(reading.form == "ket" for reading in readings)
+        if by_kets is not None and (wanted or self._prefer_kets):
             return by_kets
+        if wanted:
+            raise NoKets
         rival = math.inf if by_kets is None else sum(stage.time for stage in by_kets[0][len(stages) :])
         groups = grouped(readings, cones, network.wires)
         try:
