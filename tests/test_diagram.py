@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from random_tasks import random_network
+from random_tasks import pick, random_network
 from rich.cells import cell_len
 
 import qneuron as qn
@@ -44,6 +44,33 @@ def test_teleportation_reads_as_in_a_textbook():
                             │                 ║    ║
         b                   ╰────────────────[X]──[Z]─ out"""
     assert diagram(teleportation()) == dedent(expected)
+
+
+def with_parties(network, rng):
+    """The network with its wires dealt to three parties, and sent at random or to where an op needs them."""
+    names, ops, every = ["alice", "bob", "carol"], [], pick(rng, list(network.wires), 5)
+    parties = {name: every[place::3] for place, name in enumerate(names)}
+    for op in network.ops:
+        for wires in [pick(rng, every, 2)] * (rng.random() < 0.3) + [op.touched] * op.local:
+            to, channel = pick(rng, names), pick(rng, ["classical", "quantum"])
+            ops += [qn.Send([wire], to, channel) for wire in wires]
+        ops.append(op)
+    return network.replace(ops=ops, parties=parties)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_wire_is_one_unbroken_line_through_any_sends(seed):
+    rng = np.random.default_rng(seed)
+    network = with_parties(random_network(rng, qutrits=False), rng)
+    (fold,) = folds(Layout(network), 1000, lambda _: 1)
+    for column in fold.columns:
+        carried = [fold.labels[row].wire for row, line in column.after.items() if line]
+        assert len(carried) == len(set(carried))
+        for mark in column.marks:
+            needed = mark.targets[:1] if mark.shape == "move" else mark.targets + mark.controls
+            assert mark.shape == "state" or all(column.before[row] for row in needed)
+    assert set(network.outputs) <= set(carried) <= {*network.outputs, *network.inputs}
+    assert max(map(cell_len, diagram(network, 70).splitlines())) <= 70
 
 
 def test_a_wire_can_be_sent_back():

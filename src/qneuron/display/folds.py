@@ -78,7 +78,7 @@ def folds(layout: Layout, room: float, measure: Callable[[Mark], float]) -> list
             start = last
         sizes = widths(itertools.islice(columns, start, None))
         result.append(_fold(layout, columns[start : start + len(sizes)], start, sizes, lines))
-        start, height = start + len(sizes), height + len(result[-1].labels) + _MARGIN_ROWS
+        start, height = start + len(sizes), height + len(result[-1].labels) + len(result[-1].lanes) + _MARGIN_ROWS
     return result
 
 

@@ -89,7 +89,7 @@ class Layout:
         trips = [(self._now[wire], self._numbers[Row(op.to, wire)]) for wire in op.wires]
         for start, end in sorted(trips, key=lambda trip: -trip[0] if trip[0] < trip[1] else trip[0]):
             if start != end:  # The wire nearest the other lane goes first, so that none crosses another.
-                line, self._now[self.rows[end].wire] = self._lines[start], end
+                line, self._now[self.rows[end].wire] = self._lines.get(start, "quantum"), end
                 span = range(min(start, end), max(start, end) + 1)
                 yield Mark("move", "", (start, end), (), span, line == "classical", {start: None, end: line}, number)
 
@@ -114,8 +114,8 @@ class Layout:
         if column == len(self.columns):
             self.columns.append([])
         self.columns[column].append(mark)
-        if mark.shape not in ("state", "move"):
-            self.fresh |= dict.fromkeys(mark.after.keys() - self._lines.keys(), column)
+        entering = () if mark.shape == "state" else mark.targets[:1] if mark.shape == "move" else mark.after
+        self.fresh |= {row: column for row in entering if row not in self._lines}
         self._lines.update(mark.after)
         self._last |= dict.fromkeys(mark.after, mark)
 
