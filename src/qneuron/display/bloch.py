@@ -23,6 +23,7 @@ from qneuron.states.sets import StateSet
 from qneuron.tasks.outputs import Outputs
 
 _MOST_STATES, _MOST_WIRES, _NAMED = 1000, 4, 8
+_DRAWN = 100  # More points than this are pixels, even in an SVG or a PDF.
 _AZIMUTH, _ELEVATION = np.radians(25), np.radians(18)
 _RIGHT = np.array([-np.sin(_AZIMUTH), np.cos(_AZIMUTH), 0])
 _NEAR = np.array([np.cos(_AZIMUTH), np.sin(_AZIMUTH), np.tan(_ELEVATION)]) * np.cos(_ELEVATION)
@@ -120,12 +121,12 @@ def _draw(axes: Axes, sphere: _Sphere, colours: Array) -> None:
         x, y, _ = (_vectors(sphere.wanted) @ _VIEW).T
         edges = list(colours) if few and len(x) > 1 else [GREY]
         size, width = (130, 1.2) if few or len(x) == 1 else (16, 0.4)
-        axes.scatter(x, y, size, "none", edgecolors=edges, lw=width)
+        axes.scatter(x, y, size, "none", edgecolors=edges, lw=width, rasterized=len(x) > _DRAWN)
     order = np.argsort(points[:, 2])
     x, y, depth = points[order].T
     nearness = (depth.clip(-1, 1) + 1) / 2
     sizes, alpha = (36, 1.0) if few else (5 + 9 * nearness, 0.3 + 0.7 * nearness)
-    axes.scatter(x, y, sizes, colours[order], alpha=alpha, lw=0, zorder=3)
+    axes.scatter(x, y, sizes, colours[order], alpha=alpha, lw=0, zorder=3, rasterized=len(x) > _DRAWN)
 
 
 def _frame(axes: Axes, title: str) -> None:

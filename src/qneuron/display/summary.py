@@ -20,7 +20,7 @@ Rows = list[tuple[str, str]]
 
 _LISTED_INPUTS = 32
 BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
-_STOPS = {
+STOPS = {
     "reached": "reached its goal",
     "agreed": "the starts agreed",
     "exhausted": "ran out of starts or steps",
@@ -85,7 +85,7 @@ def fit_rows(fit: Fit) -> Rows:
     verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - fit.bound.bound)}"
     rows.append(("bound", f"{number(fit.bound.bound)} ({fit.bound.method}), {verdict}"))
     work = [counted(fit.starts, "start"), counted(fit.steps, "step"), *[counted(fit.shots, "shot")] * bool(fit.shots)]
-    rows.append(("stop", f"{_STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
+    rows.append(("stop", f"{STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
     return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})")]
 
 

@@ -72,7 +72,7 @@ def _one_attempt() -> list[Finding]:
             "rus_failure",
             "An attempt that fails",
             "It makes Ry(π/4), which is easily corrected.",
-            "It makes Ry({turn:.4g} π). From one x to another, that changes by {spread:.1g}.",
+            "It makes Ry({turn:.4g} π), with a spread of {spread:.1g} over x.",
             np.allclose(np.abs(failure), np.pi / 4),
             "That caption gives half of each angle: it also writes success as Ry(f(x)).",
             turn=failure.mean() / np.pi,

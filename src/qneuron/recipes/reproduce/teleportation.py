@@ -58,7 +58,7 @@ def experiment(rng: np.random.Generator) -> Experiment:
         {
             "The network of Fig. 5.": draw(task),
             "The curve of Fig. 6, for the first run. The band is the range of single steps.": plot_history(runs[0]),
-            f"The first run's cost on {_STATES:,} random states.": _histogram(
+            "The first run's test, when stopped at the published mean and at its end.": _histogram(
                 {early.steps: early_test, _STEPS: tests[0]}
             ),
             "The six axis states, as Alice has them and as Bob gets them.": plot_bloch(runs[0]),
