@@ -3,4 +3,11 @@
 import lazy_loader
 
 # The public names are listed in __init__.pyi. Each is imported on first use, so that a command starts quickly.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# These need an extra, which `help(qneuron)` and `import *` must not.
+__all__ = [name for name in _names if name not in ("JaxFunction", "RUSClassifier", "TorchModule")]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

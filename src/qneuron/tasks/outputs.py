@@ -24,9 +24,12 @@ _PER_DRAW = 1 << 6
 
 
 class Outputs:
-    """The output states, one for each input, normalised over the kept runs."""
+    """The output states, one for each input, normalised over the kept runs.
 
-    def __init__(self, network: Network, inputs: States, device: Device = HOST) -> None:
+    An input that is never kept is an error, or without `strict` has an output of zero.
+    """
+
+    def __init__(self, network: Network, inputs: States, device: Device = HOST, strict: bool = True) -> None:
         network.require_values()
         self._network, self._inputs, self._device = network, inputs, device
         self.wires = tuple(network.outputs)
@@ -34,7 +37,8 @@ class Outputs:
         self.success: Array = np.ones(len(inputs))
         """Each input's chance that a run is kept."""
         if network.drops_runs:
-            self.success = possible(self._read([Reading()])[0][:, 0])
+            chances = self._read([Reading()])[0][:, 0]
+            self.success = possible(chances) if strict else chances.clip(IMPOSSIBLE, 1)
 
     def __len__(self) -> int:
         return len(self._inputs)
