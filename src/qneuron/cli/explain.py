@@ -1,0 +1,15 @@
+"""`qneuron explain`."""
+
+import click
+
+from qneuron.analysis.explain import explain
+from qneuron.cli.common import emit, json_option, open_model
+
+
+@click.command("explain")
+@click.argument("model")
+@json_option
+def command(model: str, as_json: bool) -> None:
+    """Say in plain text what a model's protocol is."""
+    explanation = explain(open_model(model))
+    emit(as_json, lambda: {"text": str(explanation), "sections": explanation.sections}, lambda: str(explanation))
