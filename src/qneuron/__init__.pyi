@@ -14,6 +14,7 @@ from .display.drawing import draw as draw
 from .display.history import plot_history as plot_history
 from .display.landscape import plot_landscape as plot_landscape
 from .display.optics import draw_optics as draw_optics
+from .display.report import report as report
 from .display.summary import describe as describe
 from .display.sweep import plot_sweep as plot_sweep
 from .errors import QneuronError as QneuronError

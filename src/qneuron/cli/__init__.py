@@ -25,6 +25,7 @@ VERBS = (
     "compress",
     "split",
     "recall",
+    "report",
     "reproduce",
     "examples",
     "schema",

@@ -1,0 +1,32 @@
+"""`qneuron report`."""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from qneuron.cli.bound import cheap_option
+from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.display.summary import number, table
+from qneuron.errors import QneuronError
+
+
+@click.command("report")
+@click.argument("model")
+@click.option("-o", "--output", metavar="FILE.html", required=True, help="The page to write.")
+@click.option("--title", help="The page's heading. Default: the model's name.")
+@cheap_option
+@json_option
+def command(model: str, output: str, title: str | None, cheap: bool, as_json: bool) -> None:
+    """Write one self-contained HTML page about a model."""
+    from qneuron.display.report import report
+
+    subject = open_model(model)
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise QneuronError(f"a report is a web page, and {output} is not the name of one. End it in .html.")
+    check_output(output, model)
+    result = asdict(report(subject, output, title=title or Path(model).stem, cheap=cheap))
+    del result["html"]
+    rows = [(key, number(result[key])) for key in ("cost", "bound") if result[key] is not None]
+    rows += [("left out", f"{name.lower()}: {reason}") for name, reason in result["left_out"].items()]
+    emit(as_json, lambda: result | {"file": output}, lambda: table([*rows, ("saved", output)]))
