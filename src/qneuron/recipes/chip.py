@@ -138,6 +138,6 @@ class Chip(Spec, frozen=True):
         return self.efficiency * (kraus @ self._inputs[:, None] @ dagger(kraus)).sum(2)
 
     def _count(self, settings: Array, photons: int, rng: np.random.Generator) -> Array:
-        chances = np.tensordot(self._outputs(settings), self._tomography.projectors, [(2, 3), (3, 2)]).real.clip(0, 1)
+        chances = np.tensordot(self._outputs(settings), self._tomography.projectors, ((2, 3), (3, 2))).real.clip(0, 1)
         lost = np.zeros((*chances.shape[:-1], 1))  # The draw gives the last outcome whatever chance is left.
         return rng.multinomial(photons, np.concatenate([chances, lost], axis=-1))[..., :-1]

@@ -1,0 +1,60 @@
+site_name: qneuron
+site_description: Quantum neural networks that take and give quantum states
+theme:
+  name: readthedocs
+  highlightjs: false
+strict: true
+
+nav:
+  - index.md
+  - Start:
+      - tutorial.md
+      - autoencoders.md
+      - gallery.md
+  - State a task:
+      - task-file.md
+      - state-files.md
+      - neurons.md
+      - rus.md
+      - conventions.md
+  - Train and understand:
+      - training.md
+      - bounds.md
+      - explain.md
+      - simplify.md
+      - sweep.md
+      - landscape.md
+      - pictures.md
+  - Take it elsewhere:
+      - export.md
+      - photonics.md
+      - frameworks.md
+  - Recipes:
+      - classifier.md
+      - hopfield.md
+      - papers.md
+  - Reference:
+      - commands.md
+      - api.md
+      - model-file.md
+      - scaling.md
+      - limits.md
+      - speed.md
+      - architecture.md
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
