@@ -83,7 +83,8 @@ class Bench:
                     return self.train(objective.draft(optimizer.point), pace=pace, polish=polish)
                 holds = not failing
             size = objective.space.size
-            moved = size and (polish or not holds) and not _stalled(gaps, size, pace) and optimizer.step()
+            over = (holds and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
+            moved = size and not over and optimizer.step()
             self.budget.spend(objective.seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
             if not moved:
                 trained = objective.draft(optimizer.point)
@@ -91,11 +92,11 @@ class Bench:
 
     def first(self, drafts: Iterable[Draft]) -> Draft | None:
         """The first of some drafts that can be trained to hold. With no budget left, none is tried."""
-        for draft in drafts:
-            if not self.budget.left:
-                break
+        for draft in drafts if self.budget.left else ():
             if (trained := self.train(draft, pace=0.3)).holds:
                 return trained
+            if not self.budget.left:
+                break
         return None
 
     def _objective(self, draft: Draft) -> _Guarded:

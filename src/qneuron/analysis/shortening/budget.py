@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_OVERDRAFT = 1.1
+
 
 class Budget:
     """What is left to spend. `tick` is called with the task and the share that is gone whenever any is spent."""
@@ -17,6 +19,11 @@ class Budget:
     def left(self) -> float:
         """What the present part has left."""
         return max(self._end - self.spent, 0.0)
+
+    @property
+    def overdrawn(self) -> bool:
+        """Whether even a training that is under way must stop."""
+        return self.spent > _OVERDRAFT * self.whole
 
     def spend(self, seconds: float) -> None:
         """Count some work."""

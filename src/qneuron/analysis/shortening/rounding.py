@@ -19,7 +19,7 @@ def rounded(bench: Bench, draft: Draft) -> Draft:
         with bench.budget.part(share):
             for name in _bounded(draft):
                 draft = bench.first(_whole_neuron(draft, name, min(unit, math.pi) / 2)) or draft
-            for place in _free_angles(draft):
+            for place in _free_angles(draft) if bench.budget.left else ():
                 draft = bench.first(_roundings(draft, place, unit)) or draft
     return draft
 

@@ -74,9 +74,11 @@ class Search:
 
     def _trade(self) -> None:
         """A block that has no template takes its last near miss. A row that holds may be the cheapest of all."""
-        top = self.best
+        top, latest = self.best, {name: each for draft in self._seen for name, each in draft.templates.items()}
+        if not self._budget.left or not latest.keys() >= set(self.missing):
+            return
         for name in self.missing:
-            top = top.using(next(draft.templates[name] for draft in reversed(self._seen) if name in draft.templates))
+            top = top.using(latest[name])
         if not top.cnots:
             return
         self._trade_off = TradeOff(Bench(self._bench.standard.unguarded(), self._budget), top, self._rng)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from qneuron.analysis.shortening import moves
 from qneuron.analysis.shortening.bench import Bench
@@ -32,6 +33,8 @@ def templated(bench: Bench, draft: Draft, rng: np.random.Generator) -> Iterator[
     todo, budget = blocks(draft.network), bench.budget
     sizes = np.array([2.0 ** (block.width + len(block.turning)) for block in todo])
     for number, block in enumerate(todo):
+        if not budget.left:
+            return
         strict = Bench(
             bench.standard.within(sizes[: number + 1].sum() / sizes.sum() * bench.standard.tolerance), budget
         )
@@ -48,7 +51,7 @@ def _template(bench: Bench, draft: Draft, block: Block, rng: np.random.Generator
         yield found
     cnots = found.templates[block.name].cnots if found.holds else _WIELDY
     if not block.controls and cnots > _RIVAL and (sure := exact(draft, block)).cnots < cnots:
-        yield (found := bench.train(draft.using(sure)))
+        yield (found := replace(draft.using(sure), holds=True))
     while found.holds and (cheaper := _cheaper(bench, found, block, rng)) is not None:
         yield (found := cheaper)
 
@@ -69,7 +72,7 @@ def _grow(bench: Bench, draft: Draft, block: Block, rng: np.random.Generator) ->
                     yield trial.released()
                     return
                 nearest = trial if held and trial.gap < nearest.gap else nearest
-        if len(draft.templates) and (freed := bench.train(nearest.released())).holds:
+        if draft.templates and bench.budget.left and (freed := bench.train(nearest.released())).holds:
             yield freed
             return
         yield nearest

@@ -40,7 +40,8 @@ class TradeOff:
         bench, rng, draft = self._bench, self._rng, self._top
         with bench.budget.part(0.3):
             for seed in [draft, *(_bare(draft, rng) for _ in range(4)), *seeds]:
-                self._offer(seed)
+                if bench.budget.left or not self._best:
+                    self._offer(seed)
             while 0 < draft.cnots <= _SHORT and bench.budget.left:
                 self._keep(draft := bench.train(_fewer(draft, rng)))
         with bench.budget.part(0.9):
