@@ -274,6 +274,14 @@ def test_ctrl_c_keeps_the_best_so_far(steps):
     assert kinds(circuit) <= {"gate", "rotation", "send"} and oracle.cost(circuit.task) < 1e-6
 
 
+def test_the_work_stays_within_the_effort_however_many_ops_there_are():
+    task = qn.Task(qn.bricks(4, 12), qn.Data({"random": 4}, {"random": 4}), qn.FidelityCost())
+    model, seen = qn.train(task, seed=1, restarts=1, max_steps=30).model, []
+    circuit = qn.simplify(model, seed=1, effort=0.002, progress=seen.append)
+    assert sum(event.done == 1 for event in seen) < 50 and circuit.report.decomposed
+    assert circuit.evaluate().cost <= model.evaluate().cost + 1e-6
+
+
 def test_what_is_too_large_is_refused_with_the_limit():
     wires = list("abcdefg")
     task = qn.Task(

@@ -144,17 +144,15 @@ def _check_size(task: Task, effort: float) -> None:
             with at(place(number, op)):
                 limits.require_at_most(len(op.touched), WIDEST, "qubits in an op to simplify", advice)
     advice = "Raise the effort, use fewer samples, or export the model as it is."
-    limits.require_at_most(
-        Objective(task).plan.work, int(MOST_WORK * max(effort, 1)), "multiply-adds in a training step", advice
-    )
+    work, most = Objective(task).plan.work, int(MOST_WORK * max(effort, 1))
+    limits.require_at_most(work, most, "multiply-adds in a training step", advice)
 
 
 def _table(circuits: list[Task]) -> tuple[Row, ...]:
+    """A row for each circuit that beats all shorter ones. Of those as long, the first counts unless it is beaten."""
     scored = ((count(circuit.network).cnots, score(circuit)) for circuit in circuits)
-    rows: list[Row] = []
+    rows: dict[int, Row] = {}
     for cnots, scores in sorted(scored, key=lambda pair: pair[0]):
-        if not rows or scores.cost < rows[-1].cost - 2 * BETTER:
-            rows = [row for row in rows if row.cnots < cnots] + [
-                Row(cnots, scores.cost, scores.fidelity, scores.success)
-            ]
-    return tuple(rows)
+        if all(scores.cost < row.cost - 2 * BETTER for row in rows.values()):
+            rows[cnots] = Row(cnots, scores.cost, scores.fidelity, scores.success)
+    return tuple(rows.values())

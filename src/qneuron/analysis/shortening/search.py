@@ -93,7 +93,7 @@ class Search:
         if not front:
             raise QneuronError(
                 f"no circuit was found with at most {counted(cnots, 'CNOT')}, counting those of the task's fixed "
-                "gates, that keeps as many runs as the model. Allow more."
+                "gates, that keeps as many runs as the model. Allow more, or raise the effort."
             )
         self.best = replace(front[-1].released(), holds=True)
         self._bench = Bench(standard(written(self._task, self.best), self._tolerance), self._budget)

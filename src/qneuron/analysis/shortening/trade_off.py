@@ -89,7 +89,7 @@ def _fewer(draft: Draft, rng: np.random.Generator) -> Draft:
 
 
 def _child(draft: Draft, rng: np.random.Generator) -> Draft:
-    """A change to one block. Half the time the others are held, so that they cannot all fall back on doing nothing."""
+    """A change to one block. Often the others are held, so that they cannot all fall back on doing nothing."""
     template = moves.pick([each for each in draft.templates.values() for _ in range(len(each.links) + 1)], rng)
     block, way, length = template.block, rng.random(), len(template.links)
     if way < 0.4 and length:

@@ -91,13 +91,10 @@ class _Writer:
         return None
 
     def op(self, op: Op) -> None:
-        self._flush(list(self._waiting) if op.name in self._marks else op.touched)
-        if (
-            op.name in self._marks
-            and op == Gate(op.touched[:1], "i", name=op.name)
-            and self._ops
-            and not self._ops[-1].name
-        ):
+        """An identity gate that only marks where an extra cost reads gives its name to the op before it."""
+        marked = op.name in self._marks
+        self._flush(list(self._waiting) if marked else op.touched)
+        if marked and isinstance(op, Gate) and op.gate == "i" and self._ops and not self._ops[-1].name:
             op = self._ops.pop().replace(name=op.name)
         self._ops.append(op)
 
