@@ -30,7 +30,7 @@ def written(task: Task, draft: Draft) -> Task:
         elif isinstance(op, Rotation) and is_piece(op):
             writer.rotation(op)
         else:
-            writer.op(_tidied(op))
+            writer.keep(_tidied(op))
     return task.with_network(rebuilt(task, writer.finish()))
 
 
@@ -67,6 +67,7 @@ class _Writer:
         self._ops: list[Op] = []
         self._waiting: dict[str, Word] = {}
         self._marks = marks - {None}
+        self._kept = 0
 
     def template(self, template: Template, op: Op) -> None:
         assert isinstance(op, Trainable)
@@ -85,18 +86,19 @@ class _Writer:
         angle = math.remainder(-op.angle if op.inverse else op.angle, 2 * math.pi)
         axes = {wire: axis for wire, axis in zip(op.wires, op.axis, strict=True) if axis != "i"}
         if len(axes) > 1 and not spelling.is_multiple(angle, math.pi):
-            return self.op(Rotation(list(axes), "".join(axes.values()), angle))
+            return self._add(Rotation(list(axes), "".join(axes.values()), angle))
         for wire, axis in axes.items():
             self._turn(wire, spell(spelling.product(rotation(axis, angle))))
         return None
 
-    def op(self, op: Op) -> None:
-        """An identity gate that only marks where an extra cost reads gives its name to the op before it."""
+    def keep(self, op: Op) -> None:
+        """An identity gate that marks where an extra cost reads gives its name to a new gate just before it."""
         marked = op.name in self._marks
         self._flush(list(self._waiting) if marked else op.touched)
-        if marked and isinstance(op, Gate) and op.gate == "i" and self._ops and not self._ops[-1].name:
+        if marked and isinstance(op, Gate) and op.gate == "i" and len(self._ops) > self._kept:
             op = self._ops.pop().replace(name=op.name)
         self._ops.append(op)
+        self._kept = len(self._ops)
 
     def finish(self) -> list[Op]:
         self._flush(list(self._waiting))
@@ -113,8 +115,12 @@ class _Writer:
             word = self._waiting.get(wire, ())
             if len(word) == 3:
                 self._waiting[wire], passed[wire] = _split(spelling.product(word), letter if wire == wires[-1] else "z")
-        self.op(Gate(wires, "c" * (len(wires) - 1) + letter))
+        self._add(Gate(wires, "c" * (len(wires) - 1) + letter))
         self._waiting |= passed
+
+    def _add(self, op: Op) -> None:
+        self._flush(op.touched)
+        self._ops.append(op)
 
     def _flush(self, wires: Iterable[str]) -> None:
         for wire in wires:
