@@ -12,11 +12,12 @@ from qneuron.states.paulis import strings
 
 
 def step_seconds(task, steps=30, **settings):
-    """The median time between two steps of L-BFGS: a cost, a gradient and the update, at least."""
-    times = []
+    """The median time of a cost, its gradient and the update, in steps of L-BFGS."""
+    marks = []
     settings |= {"optimizer": "lbfgs", "restarts": 1, "max_steps": steps, "seed": 0}
-    qn.train(task, progress=lambda _: times.append(time.perf_counter()), **settings)
-    return float(np.median(np.diff(times)))
+    qn.train(task, progress=lambda progress: marks.append((time.perf_counter(), progress.evaluations)), **settings)
+    times, evaluations = np.diff(marks, axis=0).T  # A line search now and then takes a second cost.
+    return float(np.median(times / evaluations))
 
 
 def cost_at_the_peers_start(task, name):

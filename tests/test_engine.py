@@ -141,6 +141,13 @@ def test_work_follows_width_and_not_the_number_of_wires():
     assert work(80) < 2.3 * work(40)
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3, 6])
+def test_noise_that_would_widen_a_ket_past_memory_is_lowered_to_a_tensor_network(depth):
+    network = qn.bricks(10, depth)
+    noisy = network.replace(ops=[step for op in network.ops for step in (op, qn.Noise(op.wires, "depolarize", 0.1))])
+    assert Objective(qn.Task(noisy, qn.Data({"random": 4}), qn.FidelityCost())).plan.lowering == "tensor network"
+
+
 def test_only_the_used_columns_of_a_neuron_are_weights():
     assert Space(qn.layers([2, 1])).size == 2 * 8 * 4
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -32,9 +31,9 @@ def model():
     return qn.train(qn.load_task("teleport"), seed=0).model
 
 
-def command(folder, *arguments, **options):
-    line = [sys.executable, "-m", "qneuron", *arguments]
-    return subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+def command(folder, *arguments, before=":"):
+    line = ["sh", "-c", f'{before}; exec "$@"', "sh", sys.executable, "-m", "qneuron", *arguments]
+    return subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def once_checkpointed(folder):
@@ -107,11 +106,8 @@ def test_an_output_path_is_checked_before_training(tmp_path):
 
 
 def test_a_full_disk_leaves_the_earlier_file_whole(model, tmp_path):
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
     model.save(tmp_path / "m.qnn")
-    process = command(tmp_path, "train", "teleport", "-o", "m.qnn", preexec_fn=fill_the_disk)
+    process = command(tmp_path, "train", "teleport", "-o", "m.qnn", before="ulimit -f 1")
     assert "earlier file is untouched" in process.communicate()[1]
     assert process.returncode == 2
     assert os.listdir(tmp_path) == ["m.qnn"]

@@ -105,9 +105,10 @@ def facts(task: Task) -> dict[str, Any]:
 
         found |= rus_facts(task)
     if task.cost is not None:
-        plan = Objective(task).plan
+        objective = Objective(task)
+        plan = objective.plan
         found |= {"samples": len(task.samples), "lowering": plan.lowering, "batches": plan.passes}
-        found |= {"work": plan.work, "seconds": plan.seconds, "memory": plan.memory}
+        found |= {"work": plan.work, "seconds": objective.seconds, "memory": plan.memory}
     return found
 
 
@@ -135,7 +136,7 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
         batches = f" in {found['batches']:,} batches" * (found["batches"] > 1)
         rows.append(("plan", f"{found['lowering']}, {counted(found['samples'], 'sample')}{batches}"))
         work = f"{limits.figure(found['work'])} multiply-adds, roughly {duration(found['seconds'])}"
-        rows += [("work a step", work), ("memory", limits.in_bytes(found["memory"]))]
+        rows += [("work a step", work)] * bool(found["weights"]) + [("memory", limits.in_bytes(found["memory"]))]
     return rows
 
 

@@ -19,8 +19,11 @@ from qneuron.network.network import Network
 from qneuron.states.linalg import Array
 from qneuron.states.stack import States
 
-_IN_CACHE = 72 << 20  # Bytes above which samples are taken in batches, if that is as quick.
+_IN_CACHE = (
+    40 << 20
+)  # Bytes above which samples are taken in batches, if that adds little work: they then stay in the cache.
 _ROOMY = 512 << 20  # Bytes above which they are, even if it is somewhat slower.
+_MANY = 256  # Samples from which a tensor network is worth planning again, in batches.
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
 _KETS = "fused kets"
 _ADVICE = "Use fewer wires or layers, or a cost that reads fewer wires at a time."
@@ -95,17 +98,26 @@ def plan(job: Job) -> Plan:
     """The plan for a job, with its samples in batches if they need much memory. Refuses a job that cannot fit."""
     best = _plan(job)
     available = job.device.memory()
-    roomy = min(_ROOMY, available // 2) if job.device.on_host else available // 2
-    snug = min(_IN_CACHE, roomy) if job.device.on_host else roomy
-    while job.batch is None and not job.incoming and best.memory > snug and best.sizes[SAMPLE] > 1:
-        fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * snug // best.memory))
-        batch = math.ceil(len(job.shares) / math.ceil(len(job.shares) / fitting))
-        smaller = _plan(msgspec.structs.replace(job, batch=batch), prefer_kets=best.lowering == _KETS)
-        slower = smaller.seconds / best.seconds
-        if best.memory <= available and (smaller.memory > 0.6 * best.memory or slower > (1.1, 2)[best.memory > roomy]):
-            break  # It is not the samples that take the memory, or too much would be done again for each batch.
-        best = smaller
+    if job.batch is None and not job.incoming:
+        roomy = min(_ROOMY, available // 2) if job.device.on_host else available // 2
+        snug = min(_IN_CACHE, roomy) if job.device.on_host else roomy
+        if best.lowering == _KETS or len(job.shares) >= _MANY or best.memory > roomy:
+            best = _batched(best, snug, roomy)
     limits.require_memory(best.memory, "this network", _ADVICE, available)
+    return best
+
+
+def _batched(best: Plan, snug: int, roomy: int) -> Plan:
+    """The plan in batches that need about `snug` bytes, as far as that pays."""
+    job, samples = best.job, len(best.job.shares)
+    while 2 * best.memory > 3 * snug and best.sizes[SAMPLE] > 1:
+        fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * snug // best.memory))
+        batch = math.ceil(samples / math.ceil(samples / fitting))
+        smaller = _plan(msgspec.structs.replace(job, batch=batch), prefer_kets=best.lowering == _KETS)
+        slower = smaller.seconds > best.seconds * (2 if best.memory > roomy else 1.15)
+        if best.memory <= job.device.memory() and (slower or smaller.memory > 0.6 * best.memory):
+            break  # Too much would be done again for each batch, or it is not the samples that take the memory.
+        best = smaller
     return best
 
 
@@ -173,6 +185,8 @@ class _Planner:
         kept = tuple(sorted(present & {*lowering.shared, *lowering.now.values()}))
         if not lowering.pure or not lowering.kets or (wanted and set(kept) - {POINT, SAMPLE, *outputs}):
             return None
+        if not wanted and math.prod(sizes[index] for index in kept) > _DENSE_KETS.stop:
+            return None  # Each noise channel and measurement has widened the ket.
         if wanted:
             kept = (POINT, SAMPLE, *outputs)
         stages.append(
@@ -182,7 +196,10 @@ class _Planner:
             return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
         ket = _result(stages)
         groups = grouped(readings, [cone] * len(readings), network.wires)
-        return self._read(stages, readings, groups, lambda _: lowering.resumed(ket, is_ket=True))
+        try:
+            return self._read(stages, readings, groups, lambda _: lowering.resumed(ket, is_ket=True))
+        except limits.TooLarge:
+            return None
 
     def _read(
         self,

@@ -152,6 +152,8 @@ def _matmul(program: Program, left: Array, right: Array, out: Array, now: bool) 
         return function, (_cut(left, cut, out.ndim - 1), _cut(right, cut, out.ndim - 2), out[cut])
 
     work = out.size * depth + MOVE * (left.size + right.size + out.size) // 2
+    if depth > 1 and depth * out.shape[-2] * out.shape[-1] < _WORTH_A_CALL:
+        work = 0  # Threads that make many tiny products only queue for a lock inside BLAS.
     program.spread(work, out.shape[axis], piece, now)
 
 

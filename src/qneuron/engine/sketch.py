@@ -10,7 +10,7 @@ from qneuron.engine.program import MOVE
 # Nanoseconds on one ordinary core. Only their ratios steer the choice of a plan.
 CALLS = 900
 MULTIPLY_ADD = 0.15
-_SMALL_PRODUCT = 25
+_SMALL_PRODUCT = 50
 _HUGE = 10**60
 _FOLDED = 256  # Entries up to which constants are merged even though the result is larger.
 

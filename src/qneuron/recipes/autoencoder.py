@@ -181,7 +181,7 @@ def _defaults(task: Task, ceiling: float) -> dict[str, Any]:
         return {}
     objective = Objective(task)
     retracting = sum(math.prod(each.shape) * each.shape[-1] for each in objective.space.weights.values()) * 6e-10
-    steps = int(_BUDGET / (objective.plan.seconds + retracting + 1e-4))
+    steps = int(_BUDGET / (objective.seconds + retracting + 1e-4))
     restarts = min(max(steps // _STEPS_A_START, 1), _MOST_STARTS)
     defaults = {"stop_at": 1 - ceiling + _CLOSE, "max_steps": min(steps, _MOST_STEPS), "restarts": restarts}
     return {key: value for key, value in defaults.items() if getattr(task.train, key) is None}

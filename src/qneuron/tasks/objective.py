@@ -1,6 +1,7 @@
 """A task's cost as a function of its weights: values, gradients and residuals."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,14 +64,17 @@ class Objective:
         self.plan: Plan = plan(
             Job(task.network, inputs, self.readout.readings, self.shares, self.space, device, batch, points)
         )
-        self._simulator: Simulator | None = None
 
-    @property
+    @cached_property
     def simulator(self) -> Simulator:
         """The plan's buffers, which are allocated on first use."""
-        if self._simulator is None:
-            self._simulator = Simulator(self.plan)
-        return self._simulator
+        return Simulator(self.plan)
+
+    @cached_property
+    def seconds(self) -> float:
+        """A rough time for one cost and gradient, for budgets that must not depend on the clock."""
+        pairs = zip(self.readout.terms, self.readout.readings, strict=False)
+        return self.plan.seconds + len(self.shares) * sum(term.seconds for term, reading in pairs if not reading.mean)
 
     def evaluate(self, point: Array, barrier: Barrier | None = None, rows: Array | None = None) -> Evaluation:
         """The cost and its gradient, not yet projected. `rows` picks a batch, which then stands for all samples."""

@@ -36,6 +36,11 @@ class Term(msgspec.Struct, frozen=True, eq=False):
         """The cost's degree as a polynomial in the output state."""
         return 1 if self.linear else math.inf
 
+    @property
+    def seconds(self) -> float:
+        """A rough time to score one sample."""
+        return 1e-8 * self.reading.count
+
     def score(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """Each sample's cost, and its slope."""
         raise NotImplementedError
@@ -109,6 +114,10 @@ class Infidelity(Term, frozen=True, eq=False):
     @property
     def linear(self) -> bool:
         return not self.logarithmic and self.roots is None
+
+    @property
+    def seconds(self) -> float:
+        return super().seconds if self.roots is None else 1e-6 + 1e-7 * self.roots[0].size
 
     def fidelity(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """Each sample's fidelity, and its slope."""

@@ -64,7 +64,7 @@ class Tally(Stateful):
 
     def _planned(self) -> float:
         """The seconds spent, by the plan's estimate: a clock would make the result depend on the machine's load."""
-        return self.evaluations * (self._setup.main.plan.seconds + _STEP_SECONDS)
+        return self.evaluations * (self._setup.main.seconds + _STEP_SECONDS)
 
     def _agreed(self) -> bool:
         if len(self.scores) < _FEWEST or self.best.point is None:

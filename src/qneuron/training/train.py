@@ -32,6 +32,7 @@ class Progress(NamedTuple):
     start: int
     step: int
     most_steps: int
+    evaluations: int
     cost: float
     best: float
 
@@ -135,7 +136,9 @@ def _outcomes(search: Search, settings: Settings, given: "Executor | None", stac
 def _progress(search: Search, setup: Setup, outcome: Outcome) -> Progress:
     tally, cost = search.tally, outcome.history[-1] if outcome.history else outcome.cost
     best = min(tally.best.cost, outcome.cost)
-    return Progress(len(tally.scores) + 1, outcome.steps, setup.settings.max_steps or 0, cost, best)
+    return Progress(
+        len(tally.scores) + 1, outcome.steps, setup.settings.max_steps or 0, outcome.evaluations, cost, best
+    )
 
 
 def _fit(task: Task, setup: Setup, search: Search, asked: Settings, began: float) -> Fit:

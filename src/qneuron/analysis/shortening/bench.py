@@ -14,6 +14,7 @@ from qneuron.tasks.objective import Evaluation, Objective
 from qneuron.training.lbfgs import LBFGS
 
 _STEP_SECONDS, _OP_SECONDS = 7e-5, 2e-4  # What a step takes besides its plan, and planning for each op.
+_AMPLITUDE_SECONDS = 1.5e-7  # Each plan also goes through the data once.
 _STIFFNESS = 100.0
 _NEAR = 3e-4  # A gap this small is given longer, since the last digits often come slowly.
 _STEPS, _PLANS = 2000, 16
@@ -34,8 +35,8 @@ class _Guarded(Masked):
         return self._guards[number]
 
     @property
-    def seconds(self) -> float:
-        return _STEP_SECONDS + self.plan.seconds + sum(self.guard(number).plan.seconds for number in self._awake)
+    def step_seconds(self) -> float:
+        return _STEP_SECONDS + self.seconds + sum(self.guard(number).seconds for number in self._awake)
 
     def weighed(self, weights: Array, barrier: Barrier | None) -> Evaluation:
         cost, merit, feasible, gradient = super().weighed(weights, barrier)
@@ -85,7 +86,7 @@ class Bench:
             size = objective.space.size
             over = (holds and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
             moved = size and not over and optimizer.step()
-            self.budget.spend(objective.seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
+            self.budget.spend(objective.step_seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
             if not moved:
                 trained = objective.draft(optimizer.point)
                 return replace(trained, gap=gaps[-1], feasible=objective.feasible(optimizer), holds=holds)
@@ -104,7 +105,8 @@ class Bench:
         objective = self._plans.pop(key, None)
         if objective is None:
             objective = _Guarded(self.standard, draft, self._awake)
-            self.budget.spend(_OP_SECONDS * len(objective.task.network.ops))
+            amplitudes = sum(factor.size for factor in objective.task.samples.inputs.factors)
+            self.budget.spend(_OP_SECONDS * len(objective.task.network.ops) + _AMPLITUDE_SECONDS * amplitudes)
         self._plans[key] = objective
         if len(self._plans) > _PLANS:
             del self._plans[next(iter(self._plans))]
