@@ -4,6 +4,7 @@ theme:
   name: readthedocs
   highlightjs: false
 strict: true
+exclude_docs: "*.py*"
 
 nav:
   - index.md
@@ -53,6 +54,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/fence_doctests.py]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

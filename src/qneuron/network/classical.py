@@ -36,7 +36,7 @@ def classical(
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
 ) -> Network:
-    """The network whose neuron j of layer l fires when Σ_k weights[l][j][k] · bit_k > thresholds[l][j].
+    """The network whose neuron j of layer l fires when Σ_k `weights[l][j][k]` · bit_k > `thresholds[l][j]`.
 
     Thresholds default to 0.5 (Wan et al., Eq. 1). The values are the first start, so it can be trained onward.
 

@@ -1,0 +1,11 @@
+"""Shows the examples in docstrings as code on the API page."""
+
+import re
+
+import griffe
+
+
+class FenceDoctests(griffe.Extension):
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"(?m)^>>> .*(?:\n.+)*", r"```pycon\n\g<0>\n```", obj.docstring.value)
