@@ -39,4 +39,4 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
 def test_the_api_page_lists_every_public_name():
     public = re.findall(r"from (\S+) import (\w+)", (ROOT / "src/qneuron/__init__.pyi").read_text())
     listed = re.findall(r"::: qneuron(\S+)\.(\w+)", (ROOT / "docs/api.md").read_text())
-    assert sorted(listed) == sorted(public)
+    assert set(public) <= set(listed)

@@ -6,7 +6,7 @@ import pytest
 from random_tasks import KINDS, kets, random_task, with_random_values
 
 import qneuron as qn
-from qneuron.engine import plan, products, program
+from qneuron.engine import planning, products, program, stages
 from qneuron.engine.plan import Job, equal_shares
 from qneuron.engine.readings import Reading
 from qneuron.engine.simulator import Simulator
@@ -82,8 +82,8 @@ def test_batches_stacks_and_jacobians_agree_with_one_pass(seed):
 def test_fused_kets_give_the_same_cost_and_gradient(seed, monkeypatch):
     task = random_task(seed, kinds=[kind for kind in KINDS if kind != "rus"], length=10)
     expected = Objective(task).evaluate(point := start(Objective(task)))
-    monkeypatch.setattr(plan, "_DENSE_KETS", range(1 << 20))
-    monkeypatch.setattr(plan._Planner, "_price", lambda self, stages: -sum(stage.chain for stage in stages))
+    monkeypatch.setattr(stages, "_DENSE_KETS", range(1 << 20))
+    monkeypatch.setattr(stages.Planner, "_price", lambda self, option: -sum(stage.chain for stage in option))
     objective = Objective(task)
     evaluation = objective.evaluate(point)
     assert evaluation.cost == pytest.approx(expected.cost, abs=1e-9)
@@ -94,7 +94,7 @@ def test_fused_kets_give_the_same_cost_and_gradient(seed, monkeypatch):
 def test_the_paths_for_large_tensors_are_right_on_small_ones(seed, monkeypatch):
     for module, name in ((program, "_SHARED"), (program, "_REUSED"), (products, "_LARGE"), (products, "_WORTH_A_CALL")):
         monkeypatch.setattr(module, name, 4)
-    monkeypatch.setattr(plan, "_ROOMY", 1)
+    monkeypatch.setattr(planning, "_ROOMY", 1)
     task = random_task(seed)
     assert check_gradient(Objective(task), seed).cost == pytest.approx(oracle.cost(task), abs=1e-7)
 
@@ -125,7 +125,7 @@ def test_gradient_in_the_input_states(pure):
     if not pure:
         states, change = (np.array([oracle.density(ket) for ket in stack]) for stack in (states, change))
     job = Job(network, qn.States((2, 2), [states]), [Reading(open=("y1",))], equal_shares(3), incoming=True)
-    simulator, seed = Simulator(plan.plan(job)), np.tile(oracle.pauli("Y").ravel(), (3, 1))
+    simulator, seed = Simulator(planning.plan(job)), np.tile(oracle.pauli("Y").ravel(), (3, 1))
     ahead, behind, _ = (
         (simulator.forward(states=states + step * change)[0] * seed).sum().real for step in (1e-6, -1e-6, 0)
     )

@@ -7,7 +7,7 @@ from scipy.linalg import expm
 from scipy.stats import unitary_group
 
 import qneuron as qn
-from qneuron.engine import plan
+from qneuron.engine import stages
 from qneuron.engine.alphas import Alphas
 from qneuron.states.generators import Exponential
 from qneuron.states.paulis import strings
@@ -19,8 +19,8 @@ SPECIAL["iswap"] = SPECIAL["swap"] * [1, 1j, 1j, 1]
 
 @pytest.fixture(params=["tensor network", "fused kets"])
 def lowering(request, monkeypatch):
-    monkeypatch.setattr(plan, "_DENSE_KETS", range(1 << 20 if request.param == "fused kets" else 0))
-    monkeypatch.setattr(plan._Planner, "_price", lambda self, stages: -sum(stage.chain for stage in stages))
+    monkeypatch.setattr(stages, "_DENSE_KETS", range(1 << 20 if request.param == "fused kets" else 0))
+    monkeypatch.setattr(stages.Planner, "_price", lambda self, option: -sum(stage.chain for stage in option))
     return request.param
 
 

@@ -11,7 +11,8 @@ from qneuron.engine import cores
 from qneuron.engine.assembly import assemble
 from qneuron.engine.indices import POINT, ROW, SAMPLE
 from qneuron.engine.leaves import Leaves
-from qneuron.engine.plan import Job, Plan, plan
+from qneuron.engine.plan import Job, Plan
+from qneuron.engine.planning import plan
 from qneuron.engine.program import Indices, Program, Tensor
 from qneuron.engine.tape import Tape
 from qneuron.states.linalg import Array

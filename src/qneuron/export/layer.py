@@ -8,7 +8,8 @@ import numpy as np
 
 from qneuron.engine import cores
 from qneuron.engine.alphas import Alphas
-from qneuron.engine.plan import Job, equal_shares, plan
+from qneuron.engine.plan import Job, equal_shares
+from qneuron.engine.planning import plan
 from qneuron.engine.readings import Reading
 from qneuron.engine.simulator import Simulator
 from qneuron.engine.weights import Space

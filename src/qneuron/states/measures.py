@@ -45,15 +45,6 @@ def fidelity_and_slope(rho: Array, root: Array) -> tuple[Array, Array]:
     return np.minimum(overlap**2, 1), slope
 
 
-def fidelity(rho: Array, sigma: Array) -> Array:
-    """Uhlmann's fidelity, squared, of two density matrices or two stacks of them.
-
-    >>> round(float(fidelity(np.diag([1, 0]), np.full((2, 2), 0.5))), 12)
-    0.5
-    """
-    return fidelity_and_slope(np.asarray(rho), square_root(np.asarray(sigma)))[0]
-
-
 def entropy(rho: Array) -> Array:
     """The von Neumann entropy, in bits.
 

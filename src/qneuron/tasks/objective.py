@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qneuron.engine.device import HOST, Device
-from qneuron.engine.plan import Job, Plan, equal_shares, plan
+from qneuron.engine.plan import Job, Plan, equal_shares
+from qneuron.engine.planning import plan
 from qneuron.engine.simulator import Simulator
 from qneuron.engine.weights import Space
 from qneuron.states.linalg import Array

@@ -37,13 +37,6 @@ class Progress(NamedTuple):
     best: float
 
 
-class Interrupted(KeyboardInterrupt):
-    """Training was stopped by Ctrl-C or SIGTERM. `fit` is the best that it had found."""
-
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
-
-
 def train(
     task: Task | Model,
     *,
@@ -68,22 +61,6 @@ def train(
     >>> fit.stop, fit.cost < 1e-10
     ('reached', True)
     """
-    try:
-        return fit(task, output=output, resume=resume, progress=progress, executor=executor, **settings)
-    except Interrupted as interrupted:
-        return interrupted.fit
-
-
-def fit(
-    task: Task | Model,
-    *,
-    output: PathLike | None = None,
-    resume: bool = False,
-    progress: Callable[[Progress], None] | None = None,
-    executor: "Executor | None" = None,
-    **settings: Any,
-) -> Fit:
-    """As `train`, but raises `Interrupted`, so that a job that trains many times stops as a whole."""
     began = time.perf_counter()
     task = task_of(task)
     asked = task.train.replace(**{key: value for key, value in settings.items() if value is not None})
@@ -118,10 +95,16 @@ def fit(
         result = _fit(task, setup, search, asked, began)
         if output is not None:
             result.model.save(output)
-    if result.stop == "interrupted":
-        raise Interrupted(result)
-    if checkpoint is not None:
+    if checkpoint is not None and result.stop != "interrupted":
         checkpoint.remove()
+    return result
+
+
+def fit(task: Task | Model, **options: Any) -> Fit:
+    """As `train`, but Ctrl-C raises KeyboardInterrupt, so that a job that trains many times stops as a whole."""
+    result = train(task, **options)
+    if result.stop == "interrupted":
+        raise KeyboardInterrupt
     return result
 
 

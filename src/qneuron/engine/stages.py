@@ -1,0 +1,123 @@
+"""The stages that give a set of readings, by the quicker of the two lowerings."""
+
+import math
+from collections.abc import Callable
+
+from qneuron import limits
+from qneuron.engine.indices import POINT, SAMPLE
+from qneuron.engine.kets import best_chain
+from qneuron.engine.lowering import Ground, Lowering
+from qneuron.engine.nodes import Earlier, Node, Web
+from qneuron.engine.paths import Stage, best_stage
+from qneuron.engine.plan import Job, NoKets, Plan
+from qneuron.engine.readings import Group, Reading, grouped, light_cone
+
+_DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
+
+
+class Planner:
+    """Lowers one job's readings. With `prefer_kets`, no tensor network is tried where kets will do."""
+
+    def __init__(self, job: Job, ground: Ground, prefer_kets: bool) -> None:
+        self._job, self._ground, self._prefer_kets = job, ground, prefer_kets
+
+    def extend(self, stages: list[Stage], readings: list[Reading]) -> tuple[list[Stage], list[int]]:
+        """Add the stages for readings that are taken at one time, by the quicker of the two lowerings."""
+        network = self._job.network
+        cones = [light_cone(network.actions, reading.wires, reading.stop) for reading in readings]
+        by_kets = self._by_kets(list(stages), readings, frozenset().union(*cones))
+        wanted = any(reading.form == "ket" for reading in readings)
+        if by_kets is not None and (wanted or self._prefer_kets):
+            return by_kets
+        if wanted:
+            raise NoKets
+        rival = math.inf if by_kets is None else sum(stage.time for stage in by_kets[0][len(stages) :])
+        groups = grouped(readings, cones, network.wires)
+        try:
+            by_web = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
+        except limits.TooLarge:
+            if by_kets is None:
+                raise
+            return by_kets
+        return min(filter(None, (by_web, by_kets)), key=lambda option: self._price(option[0]))
+
+    def _price(self, stages: list[Stage]) -> tuple[bool, float]:
+        option = Plan(self._job, self._ground.sizes, stages, [], {})
+        return option.memory > self._job.device.memory() * option.sizes[SAMPLE], option.seconds
+
+    def _lowered(self, cone: frozenset[int]) -> Lowering:
+        lowering = Lowering(self._ground)
+        lowering.start(self._job.network.inputs, self._job.inputs, self._job.incoming)
+        for place in sorted(cone):
+            lowering.act(self._job.network.actions[place])
+        return lowering
+
+    def _by_kets(
+        self, stages: list[Stage], readings: list[Reading], cone: frozenset[int]
+    ) -> tuple[list[Stage], list[int]] | None:
+        network, sizes = self._job.network, self._ground.sizes
+        read = list({wire: None for reading in readings for wire in reading.wires})
+        wires = {wire for place in cone for wire in network.actions[place].wires}.union(read)
+        wanted = any(reading.form == "ket" for reading in readings)
+        if not wanted and sizes[SAMPLE] * math.prod(network.dims_of(list(wires))) not in _DENSE_KETS:
+            return None
+        lowering = self._lowered(cone)
+        outputs = lowering.indices(read)
+        present = {index for node in lowering.kets for index in node.indices}
+        kept = tuple(sorted(present & {*lowering.shared, *lowering.now.values()}))
+        if not lowering.pure or not lowering.kets or (wanted and set(kept) - {POINT, SAMPLE, *outputs}):
+            return None
+        if not wanted and math.prod(sizes[index] for index in kept) > _DENSE_KETS.stop:
+            return None  # Each noise channel and measurement has widened the ket.
+        if wanted:
+            kept = (POINT, SAMPLE, *outputs)
+        stages.append(
+            best_chain(Web(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient)
+        )
+        if wanted:
+            return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
+        ket = _result(stages)
+        groups = grouped(readings, [cone] * len(readings), network.wires)
+        try:
+            return self._read(stages, readings, groups, lambda _: lowering.resumed(ket, is_ket=True))
+        except limits.TooLarge:
+            return None
+
+    def _read(
+        self,
+        stages: list[Stage],
+        readings: list[Reading],
+        groups: list[Group],
+        lowered: Callable[[Group], Lowering],
+        rival: float = math.inf,
+    ) -> tuple[list[Stage], list[int]]:
+        """Add a stage for each reading. A group of several shares one density matrix, which takes a stage too."""
+        places = {}
+
+        def add(web: Web) -> int:
+            stages.append(stage := best_stage(web, self._ground.sizes, self._job.gradient, rival))
+            least = stage.scratch * self._job.device.entry_bytes // self._ground.sizes[SAMPLE]
+            self._job.require_memory(least)  # No batch would fit.
+            return len(stages) - 1
+
+        for group in groups:
+            lowering, members = lowered(group), [readings[number] for number in group.members]
+            if len(members) == 1:
+                places[group.members[0]] = add(lowering.read(members[0]))
+                continue
+            mean = all(reading.mean and reading.same_for_all for reading in members)
+            lowering.indices(list(group.wires))
+            measured = [
+                wire for wire, diagonal in group.wires.items() if diagonal or lowering.now[wire] in lowering.shared
+            ]
+            add(lowering.read(Reading(open=tuple(group.wires), mean=mean), measured=measured))
+            rho = _result(stages)
+            for number, reading in zip(group.members, members, strict=True):
+                places[number] = add(lowering.resumed(rho, is_ket=False).read(reading, averaged=mean))
+        return stages, [places[number] for number in range(len(readings))]
+
+
+def _result(stages: list[Stage]) -> Node:
+    """The last stage's result, as a node for later ones."""
+    web = stages[-1].web
+    return Node(web.output, Earlier(len(stages) - 1), 0, any(node.varies for node in web.kets + web.joints))
