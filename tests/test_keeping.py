@@ -107,7 +107,9 @@ def test_an_output_path_is_checked_before_training(tmp_path):
 
 def test_a_full_disk_leaves_the_earlier_file_whole(model, tmp_path):
     model.save(tmp_path / "m.qnn")
-    process = command(tmp_path, "train", "teleport", "-o", "m.qnn", before="ulimit -f 1; export PYTHONDONTWRITEBYTECODE=1")
+    process = command(
+        tmp_path, "train", "teleport", "-o", "m.qnn", before="ulimit -f 1; export PYTHONDONTWRITEBYTECODE=1"
+    )
     assert "earlier file is untouched" in process.communicate()[1]
     assert process.returncode == 2
     assert os.listdir(tmp_path) == ["m.qnn"]
