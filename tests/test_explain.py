@@ -246,3 +246,18 @@ def test_the_command_gives_text_or_json_and_names_stay_text(cli):
     assert "no values yet" in cli("explain", "teleport", code=2)
     qn.Model(qn.Network(["\x1b[2J"], ["\x1b[2J"], [])).save("odd.qnn")
     assert "On ?[2J," in cli("explain", "odd.qnn")
+
+
+def test_a_correction_leaves_out_the_gates_of_an_earlier_measurement():
+    """A CNOT between two parties ends with Z on the control, or nothing."""
+    ops = [
+        qn.Prepare(["a", "b"], "phi+"),
+        qn.Unitary(["c", "a"]),
+        qn.Send(["a"], "bob", "classical"),
+        qn.Switch(["a"], ["b", "t"]),
+        qn.Send(["b"], "alice", "classical"),
+        qn.Switch(["b"], ["c"]),
+    ]
+    network = qn.Network(["c", "t"], ["c", "t"], ops, parties={"alice": ["c", "a"], "bob": ["t", "b"]})
+    model = qn.train(qn.Task(network, qn.Data("haar", {"gate": "cx"}), qn.FidelityCost()), seed=1).model
+    assert "b alice, on c 0 applies I 1 applies Z" in told(model)

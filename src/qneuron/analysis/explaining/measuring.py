@@ -23,8 +23,8 @@ _CHOI_SIDE = 512
 
 def measurements(line: Timeline, barred: Collection[int]) -> Iterator[Finding]:
     """A finding for each measurement. A correction that it alone steers is a column of its table."""
-    left = list(corrections(line, barred))
     found = events(line, barred)
+    left = list(corrections(line, set(barred).union(*(event.stage.times for event in found))))
     keepers = [event for event in found if event.is_postselected(line)]
     for event in found:
         time, gates = min(event.times.values()), event.stage
