@@ -30,11 +30,13 @@ def write(
     else:
         write_text(output, (qasm_text if target == "qasm3" else pennylane_text)(circuit))
     counts = {"qubits": circuit.qubits} if matrices or target == "pennylane" else msgspec.structs.asdict(circuit.counts)
-    sizes = [counted(count, {"cnots": "CNOT"}.get(key, key[:-1])) for key, count in counts.items() if count]
+    sizes = {key: counted(count, key[:-1]) for key, count in counts.items() if count}
+    if sizes.pop("cnots", None):
+        sizes["gates"] += f" (worth {counted(counts['cnots'], 'CNOT')})"
     scores, score_lines = _flat_scores(circuit.model) if options["flat"] else ({}, [])
     left_out = circuit.noise if target == "qasm3" else ()
     result = {"file": output, **circuit.layout, **counts, "left_out": left_out, **scores}
-    return result, table([("saved", f"{output}: {', '.join(sizes)}"), *_layout_rows(circuit), *score_lines])
+    return result, table([("saved", f"{output}: {', '.join(sizes.values())}"), *_layout_rows(circuit), *score_lines])
 
 
 def _layout_rows(circuit: Circuit) -> Rows:
