@@ -188,7 +188,7 @@ def test_the_command_compresses_scores_and_saves(cli):
     assert back["probabilities"][0][7] == pytest.approx(1)
     assert cli("split", "m.qnn", "--json")["code"] == ["q2"]
     assert "would destroy" in cli("compress", "states.npy", "-o", "states.npy", code=2)
-    assert "are one file" in cli("split", "m.qnn", "--encoder", "x.qnn", "--decoder", "./x.qnn", code=2)
+    assert "one name" in cli("split", "m.qnn", "--encoder", "x.qnn", "--decoder", "./x.qnn", code=2)
 
 
 def test_a_task_file_builds_one(cli, tmp_path):

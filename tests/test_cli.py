@@ -52,6 +52,26 @@ def test_train_never_overwrites_a_file_that_it_was_not_told_to(cli, tmp_path):
     assert sorted(os.listdir()) == ["mine.toml", "teleport-2.qnn", "teleport.qnn"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train mine.toml -o kets.npz",
+        "run mine.qnn --inputs kets.npz -o ./kets.npz",
+        "run mine.qnn --inputs kets.npz -o link.npz",
+        "sweep mine.toml max_steps 1,2 -o kets.npz",
+        "compress 0,1 --test kets.npz -o kets.npz",
+    ],
+)
+def test_no_output_takes_the_place_of_the_data(cli, tmp_path, line):
+    np.savez("kets.npz", np.eye(2)[[0, 1, 0]])
+    os.symlink("kets.npz", "link.npz")
+    text = '[network]\nlayers = [1, 1]\n[data]\ninputs = { file = "kets.npz" }\n[cost]\nkind = "fidelity"'
+    (tmp_path / "mine.toml").write_text(text)
+    cli("train", "mine.toml")
+    assert "would destroy" in cli(*line.split(), code=2)
+    assert list(np.load("kets.npz")) == ["arr_0"]
+
+
 def test_a_task_whose_ops_have_values_runs_without_a_cost(cli, tmp_path):
     ops = '[{ op = "gate", wires = ["a"], gate = "h" }, { op = "gate", wires = ["a", "b"], gate = "cx" }]'
     (tmp_path / "bell.toml").write_text(f'[network]\ninputs = []\noutputs = ["a", "b"]\nops = {ops}')

@@ -145,7 +145,7 @@ def test_text_stays_text(cli):
         ("purify p 0:1", "FIRST:LAST:COUNT"),
         ("purify p 0:1:99999", "1 to 1,000 values"),
         ("purify p 0,1 --plot plot.doc", "kind of picture"),
-        ("purify p 0,1 -o same.svg --plot same.svg", "same name"),
+        ("purify p 0,1 -o same.svg --plot same.svg", "one name"),
         ("purify p 0,1 --against purify", "against: these ops have no values"),
         ("purify restarts 1,2 --restarts 3", "restarts is being swept"),
     ],

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +12,28 @@ from qneuron.errors import QneuronError, at
 
 PathLike = str | os.PathLike[str]
 
+_written: ContextVar[dict[object, bool]] = ContextVar("written")
+"""For each file of the present command, whether it is an output."""
+
+
+@contextmanager
+def one_use_each() -> Iterator[None]:
+    """A block in which a file that is claimed as an output may be neither read nor claimed again, in either order."""
+    token = _written.set({})
+    try:
+        yield
+    finally:
+        _written.reset(token)
+
+
+def claim(*outputs: PathLike | None) -> None:
+    """Fail now if one of a command's outputs cannot be written, or has another use. None stands for no file."""
+    for path in outputs:
+        if path is not None:
+            with at(path):
+                _use(path, as_output=True)
+            check_writable(path)
+
 
 @contextmanager
 def reading(path: PathLike, limit: int = limits.FILE_BYTES) -> Iterator[BinaryIO]:
@@ -18,6 +41,7 @@ def reading(path: PathLike, limit: int = limits.FILE_BYTES) -> Iterator[BinaryIO
     with at(path):
         if not os.path.isfile(path):
             raise QneuronError("this is not a file." if os.path.exists(path) else "there is no such file.")
+        _use(path, as_output=False)
         try:
             limits.require_at_most(os.path.getsize(path), limit, "bytes", "Split the file.")
             with open(path, "rb") as file:
@@ -54,6 +78,15 @@ def check_writable(path: PathLike) -> None:
     """Fail now, before a long job, if `path` could not be written at its end."""
     with _draft(path) as (draft, _):
         draft.touch()
+
+
+def _use(path: PathLike, as_output: bool) -> None:
+    written = _written.get({})
+    key = os.stat(path)[1:3] if os.path.exists(path) else os.path.realpath(path)  # Its inode and device.
+    if as_output and written.get(key):
+        raise QneuronError("two outputs have this one name. Give each a file of its own.")
+    if written.setdefault(key, as_output) != as_output:
+        raise QneuronError("this file is read, and the output would destroy it. Give the output another name.")
 
 
 @contextmanager

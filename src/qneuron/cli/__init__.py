@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from qneuron.errors import QneuronError
+from qneuron.files import one_use_each
 
 VERBS = (
     "train",
@@ -45,7 +46,7 @@ class _Verbs(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), one_use_each():
                 warnings.showwarning = lambda message, *_, **__: click.echo(f"note: {message}", err=True)
                 return super().invoke(ctx)
         except QneuronError as error:

@@ -7,8 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from qneuron.errors import QneuronError, at
-from qneuron.files import check_writable
+from qneuron.errors import at
 from qneuron.states.labels import is_label
 from qneuron.tasks.model import Model, load, task_of
 from qneuron.tasks.task import Task
@@ -30,14 +29,6 @@ def open_model(path: str) -> Model:
     subject = load(path)
     with at(path):
         return subject if isinstance(subject, Model) else Model(subject)
-
-
-def check_output(output: str | None, source: str) -> None:
-    """Fail at once if `output` cannot be written, or is the file that is being read."""
-    if output is not None:
-        if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
-            raise QneuronError(f"writing {output} would destroy the file that is being read. Give another name.")
-        check_writable(output)
 
 
 def states(text: str | None) -> Any:

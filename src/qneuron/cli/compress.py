@@ -8,11 +8,13 @@ import msgspec
 from qneuron.cli import common
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
-from qneuron.cli.split import checked_outputs, halves_options
+from qneuron.cli.split import halves_options
 from qneuron.cli.train import training_words
 from qneuron.display.summary import Rows, duration, number, table
 from qneuron.errors import at, counted
-from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder
+from qneuron.files import claim
+from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder, bare_task
+from qneuron.tasks.data import Data
 
 
 @click.command("compress", epilog=f"STATES: {common.STATES_HELP}")
@@ -29,20 +31,19 @@ from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, a
 @halves_options
 @settings_options
 @common.json_option
-def command(as_json: bool, **options: Any) -> None:
+def command(states: str, test: str | None, wires: int | None, as_json: bool, **options: Any) -> None:
     """Build and train an autoencoder for some states."""
-    sets = {key: common.states(options.pop(key)) for key in ("states", "test")}
-    sources = [str(each["file"]) for each in sets.values() if isinstance(each, dict) and "file" in each]
-    files = checked_outputs({key: options.pop(key) for key in ("model", "encoder", "decoder")}, sources)
+    files = {part: path for part in ("model", "encoder", "decoder") if (path := options.pop(part)) is not None}
+    claim(*files.values())
+    bare = bare_task(Data(common.states(states)), wires)
+    with at("--test"):
+        unseen = None if test is None else bare.on(common.states(test)).data.inputs
     with progress_bar(training_words) as progress:
-        found = autoencoder(sets["states"], progress=progress, **options)
+        found = autoencoder(bare.data.inputs, wires=len(bare.network.inputs), progress=progress, **options)
     for part, path in files.items():
         getattr(found, part).save(path)
-    test = None
-    if sets["test"] is not None:
-        with at("--test"):
-            test = found.evaluate(sets["test"])
-    common.emit(as_json, lambda: _result(found, test) | files, lambda: table([*_rows(found, test), *files.items()]))
+    scored = None if unseen is None else found.evaluate(unseen)
+    common.emit(as_json, lambda: _result(found, scored) | files, lambda: table([*_rows(found, scored), *files.items()]))
 
 
 def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:

@@ -6,9 +6,10 @@ import click
 from click.core import ParameterSource
 
 from qneuron.cli import export_circuits, export_optics
-from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model
 from qneuron.errors import QneuronError, listed
 from qneuron.export.arrays import to_arrays, write_npz
+from qneuron.files import claim
 from qneuron.tasks.model import Model
 
 
@@ -17,7 +18,7 @@ def _write_arrays(model: Model, target: str, output: str) -> tuple[dict[str, Any
     write_npz(output, arrays)
     numbers = {wire: number for number, wire in enumerate(network.wires)}
     result = {key: [numbers[wire] for wire in getattr(network, key)] for key in ("inputs", "outputs")}
-    return result | {"file": output}, f"saved {output}: {listed(arrays)}"
+    return result | {"file": output}, f"saved {output}: {listed(arrays) or 'nothing, since no op has a name'}"
 
 
 _CIRCUIT = ("measure", "reuse", "flat")
@@ -54,6 +55,6 @@ def command(context: click.Context, /, model: str, target: str, output: str, as_
         if name in options and name not in taken and context.get_parameter_source(name) != ParameterSource.DEFAULT:
             formats = listed(other for other, (_, names) in _FORMATS.items() if name in names)
             raise QneuronError(f"{option.opts[-1]} does not apply to {target}, only to {formats}. Leave it out.")
-    check_output(output, model)
+    claim(output)
     result, text = write(open_model(model), target, output, **{name: options[name] for name in taken})
     emit(as_json, lambda: result, lambda: text)

@@ -10,9 +10,10 @@ import numpy as np
 
 from qneuron.analysis.directions import Direction
 from qneuron.analysis.landscape import Landscape, landscape
-from qneuron.cli.common import check_output, emit, json_option, open_task
+from qneuron.cli.common import emit, json_option, open_task
 from qneuron.display.summary import Rows, number, table
 from qneuron.errors import QneuronError, counted, unknown
+from qneuron.files import claim
 
 _KINDS = (".csv", ".png", ".svg", ".pdf")
 _AXIS_HELP = 'A weight such as neuron/theta or u/XZ, random, or a table such as \'{ "u/XI" = 1, "u/IX" = -1 }\'.'
@@ -49,7 +50,7 @@ def command(
     for output in outputs:
         if (kind := Path(output).suffix.lower()) not in _KINDS:
             raise unknown("kind of output", kind, _KINDS)
-        check_output(output, task)
+        claim(output)
     given = {key: value for key, value in options.items() if value is not None}
     found = landscape(open_task(task), _direction(x), _direction(y), **given)
     for output in outputs:

@@ -1,14 +1,14 @@
 """`qneuron recall`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from qneuron.cli.common import check_output, emit, json_option
+from qneuron.cli.common import emit, json_option
 from qneuron.display.summary import Rows, number, table
 from qneuron.errors import QneuronError, counted
+from qneuron.files import claim
 from qneuron.recipes.hopfield import Hopfield, Recall
 from qneuron.recipes.hopfield.grids import read_grid, read_patterns, size
 
@@ -50,30 +50,20 @@ def command(
     Try: qneuron recall C=111/100/111 Y=101/010/010 --cue +++/100/111
     """
     stored = {key: options.pop(key) for key in ("weights", "biases", "depth", "gamma")}
-    _check_outputs(output, save, [*patterns, cue, *(str(stored[key]) for key in ("weights", "biases") if stored[key])])
+    claim(output, save)
+    if output is not None:
+        from qneuron.display.figures import check_picture, save_figure
+
+        check_picture(output)
     recall = Hopfield(_patterns(patterns, cue) if patterns else None, **stored).recall(
         cue, order=_order(order), **options
     )
     if save is not None:
         recall.model.save(save)
     if output is not None:
-        from qneuron.display.figures import save_figure
-
         save_figure(recall.figure(), output)
     files = {key: path for key, path in (("picture", output), ("model", save)) if path is not None}
     emit(as_json, lambda: _result(recall) | files, lambda: _text(recall, [("saved", path) for path in files.values()]))
-
-
-def _check_outputs(picture: str | None, model: str | None, sources: list[str]) -> None:
-    if picture is not None:
-        from qneuron.display.figures import check_picture
-
-        check_picture(picture)
-        if model is not None and os.path.realpath(picture) == os.path.realpath(model):
-            raise QneuronError("the picture and the model have one name. Give another.")
-    for source in sources:
-        check_output(picture, source)
-        check_output(model, source)
 
 
 def _patterns(given: tuple[str, ...], cue: str) -> Any:

@@ -6,9 +6,10 @@ import click
 from msgspec.structs import asdict
 
 from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model
 from qneuron.display.summary import number, table
 from qneuron.errors import QneuronError
+from qneuron.files import claim
 
 
 @click.command("report")
@@ -24,7 +25,7 @@ def command(model: str, output: str, title: str | None, cheap: bool, as_json: bo
     subject = open_model(model)
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise QneuronError(f"a report is a web page, and {output} is not the name of one. End it in .html.")
-    check_output(output, model)
+    claim(output)
     result = asdict(report(subject, output, title=title or Path(model).stem, cheap=cheap))
     del result["html"]
     rows = [(key, number(result[key])) for key in ("cost", "bound") if result[key] is not None]

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import click
 import numpy as np
 
-from qneuron.cli.common import STATES_HELP, check_output, device_option, emit, json_option, open_model, states
+from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
 from qneuron.display.summary import input_names, more_inputs, number, table
 from qneuron.errors import listed
 from qneuron.export.arrays import write_npz
+from qneuron.files import claim
 from qneuron.seeds import seed_or_new
 from qneuron.states.labels import basis_label, digits_label
 from qneuron.states.linalg import Array
@@ -42,7 +43,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Apply a model, or a task whose ops all have values, to some inputs."""
-    check_output(output, model)
+    claim(output)
     trained, given = open_model(model), states(inputs)
     outputs = trained.run(given, device=device)
     views: dict[str, Array] = {}

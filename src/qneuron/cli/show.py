@@ -6,9 +6,10 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from qneuron.cli.common import check_output, emit, json_option, open_task
+from qneuron.cli.common import emit, json_option, open_task
 from qneuron.display.summary import describe, fact_rows, facts, table
 from qneuron.errors import QneuronError
+from qneuron.files import claim
 from qneuron.tasks.resources import resources
 
 
@@ -34,7 +35,7 @@ def command(task: str, output: str | None, kind: Any, as_json: bool) -> None:
     from qneuron.display.figures import check_picture, save_figure
 
     check_picture(output)
-    check_output(output, task)
+    claim(output)
     save_figure(draw(subject, kind), output)
     found = asdict(resources(subject.network))
     emit(as_json, lambda: found | {"picture": output}, lambda: table([*fact_rows(found), ("saved", output)]))

@@ -7,12 +7,13 @@ import click
 import msgspec
 
 from qneuron.analysis.simplify import Progress, Report, Simplified, simplify
-from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model
 from qneuron.cli.progress import progress_bar
 from qneuron.display.diagram import diagram
 from qneuron.display.summary import Rows, duration, number, table
 from qneuron.display.symbols import printable
 from qneuron.errors import counted, listed
+from qneuron.files import claim
 
 _DRAWN_OPS = 150
 
@@ -27,7 +28,7 @@ _DRAWN_OPS = 150
 @json_option
 def command(model: str, output: str | None, as_json: bool, **settings: Any) -> None:
     """Find the shortest circuit of standard gates that does as well as a model."""
-    check_output(output, model)
+    claim(output)
     with progress_bar(_words) as progress:
         circuit = simplify(open_model(model), progress=progress, **settings)
     if output is not None:

@@ -1,14 +1,14 @@
 """`qneuron split`."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from qneuron.cli.common import check_output, emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model
 from qneuron.display.summary import table
-from qneuron.errors import QneuronError, listed
+from qneuron.errors import listed
+from qneuron.files import claim
 from qneuron.recipes.halves import split
 
 
@@ -18,17 +18,6 @@ def halves_options(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--encoder", metavar="MODEL", help="Save the half up to the cut.")(command)
 
 
-def checked_outputs(paths: Mapping[str, str | None], sources: Iterable[str]) -> dict[str, str]:
-    """The files that were asked for, once each has proved to be writable, and neither another of them nor a source."""
-    given = {key: path for key, path in paths.items() if path is not None}
-    if len(set(map(os.path.realpath, given.values()))) < len(given):
-        raise QneuronError(f"two of {listed(given.values())} are one file. Give each its own name.")
-    for source in [*sources] or [""]:
-        for path in given.values():
-            check_output(path, source)
-    return given
-
-
 @click.command("split")
 @click.argument("model")
 @click.option("--after", metavar="OP", help="The name of the op after which to cut. Default: the narrowest place.")
@@ -36,7 +25,8 @@ def checked_outputs(paths: Mapping[str, str | None], sources: Iterable[str]) -> 
 @json_option
 def command(model: str, after: str | None, as_json: bool, **paths: Any) -> None:
     """Cut a model into an encoder and a decoder."""
-    files = checked_outputs(paths, [model])
+    files = {half: path for half, path in paths.items() if path is not None}
+    claim(*files.values())
     halves = split(open_model(model), after)
     for half, path in files.items():
         getattr(halves, half).save(path)

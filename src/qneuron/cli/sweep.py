@@ -13,11 +13,12 @@ from qneuron.analysis.sweep import SweepProgress, sweep
 from qneuron.analysis.sweep_table import Sweep
 from qneuron.analysis.sweep_tasks import MOST_POINTS
 from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import check_output, emit, json_option
+from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.display.summary import number
 from qneuron.errors import QneuronError
+from qneuron.files import claim
 
 _SHOWN = ("cost", "fidelity", "success", "against", "nothing", "constant", "bound")
 
@@ -41,7 +42,8 @@ def command(task: str, setting: str, values: str, as_json: bool, **options: Any)
     """
     output, plot, models = (options.pop(key) for key in ("output", "plot", "models"))
     listed = _values(values)
-    _check_outputs([output, plot], models, len(listed), [task, options["against"] or task])
+    model_files = [] if models is None else _model_files(models, len(listed))
+    claim(output, plot, *model_files)
     if plot is not None:
         from qneuron.display.figures import check_picture, save_figure
         from qneuron.display.sweep import plot_sweep
@@ -53,9 +55,9 @@ def command(task: str, setting: str, values: str, as_json: bool, **options: Any)
         raise KeyboardInterrupt
     if output is not None:
         result.save(output)
-    for row, point in enumerate(result.points, 1):
-        if models is not None and point.model is not None:
-            point.model.save(_model_path(models, row))
+    for path, point in zip(model_files, result.points, strict=False):
+        if point.model is not None:
+            point.model.save(path)
     if plot is not None:
         save_figure(plot_sweep(result), plot)
     head = {"setting": result.setting, "seed": result.seed, "interrupted": result.interrupted}
@@ -87,23 +89,12 @@ def _word(word: str) -> object:
     return word
 
 
-def _check_outputs(files: list[str | None], models: str | None, count: int, sources: list[str]) -> None:
-    if models is not None:
-        try:
-            os.makedirs(models, exist_ok=True)
-        except OSError as error:
-            raise QneuronError(f"cannot make the folder {models}: {error.strerror}.") from None
-        files = [*files, *(_model_path(models, row + 1) for row in range(count))]
-    paths = [os.path.realpath(path) for path in files if path is not None]
-    if len(set(paths)) < len(paths):
-        raise QneuronError("two outputs have the same name. Give each a file of its own.")
-    for path in files:
-        for source in sources:
-            check_output(path, source)
-
-
-def _model_path(folder: str, row: int) -> str:
-    return os.path.join(folder, f"{row}.qnn")
+def _model_files(folder: str, count: int) -> list[str]:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise QneuronError(f"cannot make the folder {folder}: {error.strerror}.") from None
+    return [os.path.join(folder, f"{row}.qnn") for row in range(1, count + 1)]
 
 
 def _words(progress: SweepProgress) -> tuple[str, int, int]:

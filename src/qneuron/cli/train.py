@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
-from qneuron.cli.common import check_output, emit, json_option
+from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.display.summary import fit_rows, number, table
+from qneuron.files import claim
 from qneuron.tasks.model import Model, load
 from qneuron.training.fit import Fit
 from qneuron.training.train import Progress, train
@@ -29,7 +30,7 @@ def command(task: str, output: str | None, resume: bool, as_json: bool, **settin
     subject = load(task)
     output = output or _default_output(Path(task).stem, resume)
     if not isinstance(subject, Model):
-        check_output(output, task)
+        claim(output)
     with progress_bar(training_words) as progress:
         fit = train(subject, output=output, resume=resume, progress=progress, **settings)
     emit(as_json, lambda: _result(fit) | {"model": output}, lambda: table([*fit_rows(fit), ("saved", output)]))
