@@ -21,6 +21,9 @@ from qneuron.tasks.terms import Rows, Term
 _ALL = slice(None)
 _ZERO = np.zeros((1, 1))
 
+Total = tuple[Any, Any]
+"""A term's weighted sum over the samples, and the sum of those weights."""
+
 
 class Evaluation(NamedTuple):
     """The cost at a point. `merit` adds the barrier's penalty, and is what `gradient` belongs to."""
@@ -79,35 +82,17 @@ class Objective:
 
     def evaluate(self, point: Array, barrier: Barrier | None = None, rows: Array | None = None) -> Evaluation:
         """The cost and its gradient, not yet projected. `rows` picks a batch, which then stands for all samples."""
-        readout, simulator = self.readout, self.simulator
+        simulator, success = self.simulator, self.readout.success
         pools = self._totals(point, rows)[0] if self._pooled else None
         cost, penalty, feasible, gradient = self._offset, 0.0, True, None
         for picked, shares in self._batches(rows):
             values = simulator.forward(point)
-            seeds: list[Array] = [_ZERO] * len(values)
-            for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
-                if readout.readings[number].mean:
-                    costs, seeds[number] = term.score(normalised, _ALL)
-                    cost += float(self._mean(term, costs, shares))
-                    continue
-                costs, slope = term.score(normalised, picked)
-                if kept is None:
-                    cost += shares @ costs
-                    seeds[number] = slope * shares[:, None]
-                    continue
-                weights = shares[:, None] if pools is None else shares[:, None] * kept / pools[number][1]
-                cost += costs @ weights[:, 0]
-                seeds[number] = slope * (weights / kept)
-                back = -(seeds[number] * normalised).real.sum(1, keepdims=True)
-                if pools is not None:
-                    back += weights / kept * (costs[:, None] - pools[number][0] / pools[number][1])
-                chance = readout.chances[number]
-                assert chance is not None
-                seeds[chance] = back if seeds[chance] is _ZERO else seeds[chance] + back
-            if barrier is not None and readout.success is not None:
-                added, push, kept_enough = barrier.penalty(values[readout.success][:, 0], picked, shares)
+            share, seeds = self._seeded(values, picked, shares, pools)
+            cost += share
+            if barrier is not None and success is not None:
+                added, push, kept_enough = barrier.penalty(values[success][:, 0], picked, shares)
                 if push is not None:
-                    penalty, seeds[readout.success] = penalty + float(added), seeds[readout.success] + push[:, None]
+                    penalty, seeds[success] = penalty + float(added), seeds[success] + push[:, None]
                 feasible &= kept_enough
             part = simulator.backward(seeds)
             gradient = part if gradient is None else gradient + part
@@ -158,6 +143,31 @@ class Objective:
                 seeds[chance][cut] = -(slopes * normalised).real.sum(-1, keepdims=True)
         return residuals.ravel(), simulator.jacobian(seeds)
 
+    def _seeded(
+        self, values: list[Array], picked: Rows, shares: Array, pools: list[Total] | None
+    ) -> tuple[float, list[Array]]:
+        """One pass's part of the cost, and its slope in each reading."""
+        readout, cost = self.readout, 0.0
+        seeds: list[Array] = [_ZERO] * len(values)
+        for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
+            if readout.readings[number].mean:
+                costs, seeds[number] = term.score(normalised, _ALL)
+                cost += float(self._mean(term, costs, shares))
+                continue
+            costs, slope = term.score(normalised, picked)
+            if kept is None or (chance := readout.chances[number]) is None:
+                cost += shares @ costs
+                seeds[number] = slope * shares[:, None]
+                continue
+            weights = shares[:, None] if pools is None else shares[:, None] * kept / pools[number][1]
+            cost += costs @ weights[:, 0]
+            seeds[number] = slope * (weights / kept)
+            back = -(seeds[number] * normalised).real.sum(1, keepdims=True)  # The quotient rule's other half.
+            if pools is not None:
+                back += weights / kept * (costs[:, None] - pools[number][0] / pools[number][1])
+            seeds[chance] = back if seeds[chance] is _ZERO else seeds[chance] + back
+        return cost, seeds
+
     def _batches(self, rows: Array | None) -> Iterator[tuple[Rows, Array]]:
         """Set up each pass, and give its samples and their shares."""
         if self.plan.job.batch is None:
@@ -178,10 +188,10 @@ class Objective:
 
     def _totals(
         self, points: Array, rows: Array | None, shots: int | None = None, rng: np.random.Generator | None = None
-    ) -> tuple[list[tuple[Array, Array]], Array | None]:
-        """For each term, its weighted sum and the sum of those weights; and each sample's chance of success."""
+    ) -> tuple[list[Total], Array | None]:
+        """Each term's total, and each sample's chance of success."""
         readout, successes = self.readout, []
-        totals: list[tuple[Any, Any]] = [(0.0, 0.0)] * len(readout.terms)
+        totals: list[Total] = [(0.0, 0.0)] * len(readout.terms)
         for picked, shares in self._batches(rows):
             values = self.simulator.forward(points)
             success = None if readout.success is None else values[readout.success][..., 0].copy()
