@@ -55,7 +55,8 @@ def bound(task: Task | Model, *, cheap: bool = False, reached: float = math.inf)
         floor = search.floor(task.terms, reached - _GAIN)
         if search.skipped and not cheap:  # Tighter limits can lead to another relaxation, which may be the better.
             floor = _higher(floor, _Search(task, cheap=True).floor(task.terms))
-    skipped = tuple(f"{method}: {reason}" for method, reason in search.skipped.items())
+    first_to_fail = {reason: method for method, reason in reversed(search.skipped.items())}
+    skipped = tuple(f"{method}: {reason}" for reason, method in reversed(first_to_fail.items()))
     found = Bound(float(floor.value), ", ".join(floor.methods) or "trivial", skipped)
     if floor.value < reached - _GAIN:
         kept[cheap] = found
