@@ -10,7 +10,7 @@ from scipy.stats import unitary_group
 import qneuron as qn
 from qneuron.states.arrays import read_matrix, read_states
 from qneuron.states.checks import RepairWarning
-from qneuron.states.readers import read_array
+from qneuron.states.readers import read_file
 
 KETS = unitary_group.rvs(4, random_state=1)[:3]
 RHO = 0.75 * np.einsum("si,sj->sij", KETS, KETS.conj()) + np.eye(4) / 16
@@ -126,7 +126,7 @@ def test_cells_structs_and_sparse_matrices(name):
     assert np.array_equal(states(name, key="rho{2}").rho, RHO[1:2])
     assert np.array_equal(states(name, key="run.psi").kets, KETS)
     assert np.array_equal(states(name, key="thin").kets, thin.T)
-    assert np.array_equal(read_array(name, "odd{2}"), RHO)
+    assert np.array_equal(read_file(name, "odd{2}").cells, RHO)
     for key, message in {
         "odd": r"odd\{1\}",
         "rho{4}": "3 cells",
@@ -200,7 +200,7 @@ def test_the_dqnn_files_load(shared):
             assert np.allclose(states(path, wires, key=key).kets, saved[key].T, rtol=0, atol=1e-12)
         if "out" in saved:
             assert np.allclose(states(path, wires, key="out").rho, saved["out"].transpose(2, 0, 1), rtol=0, atol=1e-12)
-        assert np.array_equal(read_array(path, "U2{3}"), saved["U2"][0, 2])
+        assert np.array_equal(read_file(path, "U2{3}").cells, saved["U2"][0, 2])
     for path in folder.glob("input_*.txt"):
         assert np.allclose(states(path).kets, np.loadtxt(path, complex), rtol=0, atol=1e-12)
     gate = qn.Gate(["a", "b"], matrix=folder / "unitary.txt")

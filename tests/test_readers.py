@@ -68,6 +68,7 @@ SAME = {
     "basis header": f"00,01,10,11\n{CLEAN}",
     "reversed header": "\n".join(",".join(row.split(",")[::-1]) for row in ["|00>,|01>,|10>,|11>", *ROWS]),
     "named rows": "\n".join(["name,00,01,10,11", *(f"psi,{row}" for row in ROWS)]),
+    "quoted names": "\n".join(f'"psi; the first",{row}' for row in ROWS),
     "notes": "\n".join(["a,b,c,d,note", *(f"{row},checked" for row in ROWS)]),
     "pandas": "\n".join([",0,1,2,3", *(f"{number},{row}" for number, row in enumerate(ROWS))]),
     "pandas without its index": f"0,1,2,3\n{CLEAN}",

@@ -42,10 +42,3 @@ def read_file(path: PathLike, key: str | None = None) -> Table | dict[str, Any]:
         if isinstance(found, list) and found:
             return {f"cell {number}": cell for number, cell in enumerate(found, 1)}
         return Table(as_array(found))
-
-
-def read_array(path: PathLike, key: str | None = None) -> Array:
-    """The numbers in a file, in the shape and type that they were saved with. Cells are stacked."""
-    content = read_file(path, key)
-    with at(path):
-        return (content if isinstance(content, Table) else Table(as_array(list(content.values())))).parsed().cells

@@ -18,6 +18,7 @@ from qneuron.states.numbers import is_number, respelt
 from qneuron.states.tables import Table
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
+_ALIGNING_TAB = re.compile(r"^\t|[,\t]\t")
 _BIT_STRING = re.compile(r"[01]{2,}")
 _GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
 _BRACKETS = {"[": "[] ", "{": "{} "}
@@ -68,11 +69,12 @@ def _rows(file: IO[bytes]) -> tuple[dict[int, str], str]:
 
 def _delimiter(row: str) -> str | None:
     """What parts the cells of a row, or None for spaces. Beside semicolons or tabs, commas are decimal ones."""
-    if ";" in row:
-        return ";"
-    if "\t" in row and not re.search(r"^\t|[,\t]\t", row):
-        return "\t"
-    return "," if "," in row or '"' in row else None
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [";", ","] if _ALIGNING_TAB.search(row) else [";", "\t", ","]
+    try:
+        return sniffer.sniff(row[:_GLANCE], "".join(sniffer.preferred)).delimiter
+    except csv.Error:
+        return "," if '"' in row else None
 
 
 def _split(texts: Sequence[str], delimiter: str | None) -> Iterator[list[str]]:
