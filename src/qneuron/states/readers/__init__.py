@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from qneuron import limits
-from qneuron.errors import QneuronError, at, listed
+from qneuron.errors import QneuronError, listed
 from qneuron.files import PathLike, reading
-from qneuron.states.linalg import Array
 from qneuron.states.numbers import as_array
 from qneuron.states.readers.hdf5 import read_hdf5
 from qneuron.states.readers.matlab import read_mat
