@@ -190,3 +190,15 @@ def test_single_precision_reports_the_double_precision_cost():
 def test_bad_settings_are_refused(teleport, settings, message):
     with pytest.raises(qn.QneuronError, match=message):
         qn.train(teleport, **settings)
+
+
+def test_a_singular_jacobian_is_damped_to_the_end():
+    """Any two pure states fit in one qubit. Most of these residuals are redundant, which rounding can make exact."""
+    task = qn.Task(qn.layers([2, 1, 2]), qn.Data(["00", "0+"]), qn.PauliCost())
+    assert max(qn.train(task, seed=seed).cost for seed in range(12)) < 1e-12
+
+
+@pytest.mark.parametrize("precision", ["double", "single"])
+def test_a_log_loss_trains_from_a_fidelity_of_zero(precision):
+    task = qn.Task(qn.Network(["q"], ["q"], [qn.Rotation(["q"], "y", 0)]), qn.Data(["0"], ["1"]), qn.LogLossCost())
+    assert qn.train(task, seed=1, precision=precision).cost < 1e-5

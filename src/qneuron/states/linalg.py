@@ -50,6 +50,11 @@ def complete(isometry: Array, columns: Array) -> Array:
     return unitary
 
 
+def above_zero(array: Array) -> Array:
+    """Chances, raised just enough that their logarithms and reciprocals are finite in their own precision."""
+    return np.maximum(array, 1e-100 if array.itemsize > 4 else 1e-12)
+
+
 def read_only(array: Array) -> Array:
     """`array` itself, no longer writable."""
     array.flags.writeable = False

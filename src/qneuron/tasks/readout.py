@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from qneuron.engine.readings import Reading
 from qneuron.network.network import Network
-from qneuron.states.linalg import Array
+from qneuron.states.linalg import Array, above_zero
 from qneuron.tasks.terms import Expectation, Term
-
-_TINY = 1e-100
 
 
 class Readout:
@@ -42,5 +39,5 @@ class Readout:
             if chance is None:
                 yield term, raw, None
             else:
-                kept = np.maximum(values[chance], _TINY)
+                kept = above_zero(values[chance])
                 yield term, raw / kept, kept

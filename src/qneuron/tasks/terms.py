@@ -11,13 +11,11 @@ import numpy as np
 
 from qneuron.engine.readings import Reading
 from qneuron.errors import QneuronError
-from qneuron.states.linalg import Array
+from qneuron.states.linalg import Array, above_zero
 from qneuron.states.measures import fidelity_and_slope
 
 Rows = Array | slice
 """The samples that some values belong to."""
-
-_LEAST_FIDELITY = 1e-100
 
 
 class Term(msgspec.Struct, frozen=True, eq=False):
@@ -131,7 +129,7 @@ class Infidelity(Term, frozen=True, eq=False):
         fidelity, slope = self.fidelity(values, rows)
         if not self.logarithmic:
             return self.weight - self.weight * fidelity, -self.weight * slope
-        fidelity = np.maximum(fidelity, _LEAST_FIDELITY)
+        fidelity = above_zero(fidelity)
         return -self.weight * np.log(fidelity), -self.weight * slope / fidelity[..., None]
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:

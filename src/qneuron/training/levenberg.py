@@ -7,6 +7,7 @@ from qneuron.tasks.objective import Objective
 from qneuron.training.optimizer import Optimizer
 
 _WINDOW = 8
+_LEAST = 1e-10  # The Gram matrix is singular, so the damping must stay well above its rounding error.
 _STALLED = 0.7  # The share of the cost that `_WINDOW` steps may leave. More, and the floor is probably above zero.
 
 
@@ -29,7 +30,7 @@ class LevenbergMarquardt(Optimizer):
         wide = len(jacobian) <= jacobian.shape[1]
         gram = jacobian.dot(jacobian.T) if wide else jacobian.T.dot(jacobian)
         side, diagonal = -residuals if wide else -residuals.dot(jacobian), gram.reshape(-1)[:: len(gram) + 1]
-        size, added = max(float(residuals.dot(residuals)), 1e-13), 0.0
+        size, added = max(float(residuals.dot(residuals)), _LEAST * (1 + diagonal.max())), 0.0
         for _ in range(8):
             diagonal += self.damping * size - added
             added = self.damping * size
