@@ -261,3 +261,19 @@ def test_a_correction_leaves_out_the_gates_of_an_earlier_measurement():
     network = qn.Network(["c", "t"], ["c", "t"], ops, parties={"alice": ["c", "a"], "bob": ["t", "b"]})
     model = qn.train(qn.Task(network, qn.Data("haar", {"gate": "cx"}), qn.FidelityCost()), seed=1).model
     assert "b alice, on c 0 applies I 1 applies Z" in told(model)
+
+
+def test_teleportation_reads_the_same_with_no_parties():
+    ops = [qn.Unitary(["a", "b"]), qn.Unitary(["psi", "a"]), qn.Dephase(["psi", "a"]), qn.Unitary(["psi", "a", "b"])]
+    text = told(qn.train(qn.Task(qn.Network(["psi"], ["b"], ops), qn.Data("axis"), qn.PauliCost()), seed=7).model)
+    assert "a and b are prepared together. Their state is Φ+." in text
+    assert "measures psi and a in the Bell basis" in text
+
+
+def test_a_code_that_only_detects_errors_is_given_by_its_parities():
+    """The [[4, 2, 2]] code: XXXX and ZZZZ, in some basis of each wire."""
+    gates = [("h", "d"), ("cx", "ac"), ("cx", "bc"), ("cx", "da"), ("cx", "db"), ("cx", "dc")]
+    ops = [*(qn.Gate(list(wires), gate) for gate, wires in gates), qn.Noise(list("abcd"), "depolarize", 0.1)]
+    text = told(qn.Model(qn.Network(["a", "b"], list("abcd"), ops)))
+    assert re.search(r"The code is the states with (\w\(\w\)·?){4}=.1 and (\w\(\w\)·?){4}=.1\.", text)
+    assert "does not meet the Knill-Laflamme" in text and "It does detect any one of them." in text

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from qneuron.analysis.explaining.channels import isometry
+from qneuron.analysis.explaining.effects import parities
 from qneuron.analysis.explaining.section import Section
 from qneuron.analysis.explaining.stages import Cut
 from qneuron.analysis.explaining.timeline import Timeline, mirrored
-from qneuron.analysis.explaining.words import EXACT, NEARLY, figure, ket
+from qneuron.analysis.explaining.words import EXACT, NEARLY, figure, joined, ket
 from qneuron.network.actions import Channel
 from qneuron.network.open_ops import Noise
 from qneuron.states.labels import basis_label
-from qneuron.states.linalg import Array, dagger
+from qneuron.states.linalg import Array, dagger, projectors
 from qneuron.states.stack import States
 
 
@@ -23,11 +24,16 @@ def code(line: Timeline, cut: Cut, encoder: Array, stacks: list[Array]) -> Secti
     labels = [f"|{basis_label(row, line.network.dims_of(inputs))}⟩" for row in range(len(words))]
     table = [(", ".join(inputs), "code word"), *zip(labels, (ket(word, dims, True) for word in words), strict=True)]
     sentences, facts = [cut.sentence], {"wires": cut.wires, "code_words": words}
+    if len(words[0]) > len(words) and (checks := parities(projectors(words).sum(0)[None], cut.wires, dims, True)):
+        sentences.append(f"The code is the states with {joined(checks)}.")
     if errors := list(_errors(line, cut, encoder)):
-        facts["knill_laflamme"] = miss = _knill_laflamme(np.array([encoder, *errors]))
+        misses = _knill_laflamme(np.array([encoder, *errors]))
+        facts["knill_laflamme"] = miss = float(misses.max())
         how = "meets" if miss < EXACT / 2 else "nearly meets" if miss < NEARLY else "does not meet"
         end = ", so any one can be undone" if how == "meets" else f": they are off by {figure(miss)}"
         sentences.append(f"For single errors of this noise, the code {how} the Knill-Laflamme conditions{end}.")
+        if how != "meets" and misses[0].max() < EXACT / 2:
+            sentences.append("It does detect any one of them.")
         if fidelities := _recovery(line, cut, errors):
             facts["recovery"], low, high = fidelities, figure(min(fidelities)), figure(max(fidelities))
             reach = low if low == high else f"between {low} and {high}"
@@ -65,8 +71,8 @@ def _recovery(line: Timeline, cut: Cut, errors: list[Array]) -> list[float]:
     return ((rho @ pair @ pair).real / pair.sum()).tolist()
 
 
-def _knill_laflamme(words: Array) -> float:
-    """How far the V† E† F V are from multiples of the identity, in the operator norm."""
+def _knill_laflamme(words: Array) -> Array:
+    """For each pair of errors, how far V† E† F V is from a multiple of the identity, in the operator norm."""
     overlaps, side = dagger(words)[:, None] @ words, words.shape[-1]
     even = np.einsum("efii->ef", overlaps)[..., None, None] / side * np.eye(side)
-    return float(np.linalg.norm(overlaps - even, 2, axis=(2, 3)).max())
+    return np.linalg.norm(overlaps - even, 2, axis=(2, 3))

@@ -19,7 +19,7 @@ _MAGIC = np.array(list(BELL_KETS.values())) * np.array([1, 1j, 1j, 1])[:, None]
 """The basis in which the maximally entangled states of two qubits are the real vectors."""
 _TITLE = "What is shared"
 Held = dict[str, list[str]]
-"""The wires of each party."""
+"""The wires of each party. Without parties, each wire stands for one."""
 
 
 def shared(line: Timeline, sources: Sequence[Source]) -> Iterator[Finding]:
@@ -27,12 +27,12 @@ def shared(line: Timeline, sources: Sequence[Source]) -> Iterator[Finding]:
     pictures, holdings = [], []
     for source in sources[:MOST_ROWS]:
         wires = [wire for wire in line.ordered(source.ready) if wire in line.needed[source.ready[wire]]]
-        holders = {wire: line.holder(wire, source.ready[wire]) for wire in wires}
-        held = {party: [wire for wire in wires if holders[wire] == party] for party in line.network.parties or ()}
+        holders = {wire: line.holder(wire, source.ready[wire]) or wire for wire in wires}
+        held = {party: [wire for wire in wires if holders[wire] == party] for party in line.network.parties or wires}
         held = {party: own for party, own in held.items() if own}
         wires = [wire for own in held.values() for wire in own]
         if len(held) > 1 and line.side(wires) > WIDEST:
-            yield remark(-1, "shared", _TITLE, f"{_holding(held)}, in a state that is too wide to describe.")
+            yield remark(-1, "shared", _TITLE, f"{_holding(line, held)}, in a state that is too wide to describe.")
         elif len(held) > 1:
             rho = line.run(source.times, [], States((), ()), wires).rho
             pictures.append(Picture(tuple(line.leg(wire, source.ready[wire]) for wire in wires), rho))
@@ -73,15 +73,17 @@ def _section(line: Timeline, holdings: list[Held], stacks: list[Array]) -> Secti
         dims, parties = line.network.dims_of(wires), list(held)[: 1 if len(held) == 2 else None]
         cuts = {party: between(rho, dims, [wires.index(wire) for wire in held[party]]) for party in parties}
         state = mixture(rho, dims)
-        words = [f"{_holding(held)}." + f" Their state is {state}." * ("…" not in state)]
+        words = [f"{_holding(line, held)}." + f" Their state is {state}." * ("…" not in state)]
         for party, (text, _) in cuts.items():
             words.append(f"They are {text}." if len(held) == 2 else f"{party} and the rest are {text}.")
         gist = state, *words[1:]
-        sentences += [f"{_holding(held)}, in another such state."] if gist == told else words
+        sentences += [f"{_holding(line, held)}, in another such state."] if gist == told else words
         told = gist
         states.append({"holders": held, "state": rho, "entanglement": {party: cut[1] for party, cut in cuts.items()}})
     return Section("shared", _TITLE, sentences, facts={"states": states})
 
 
-def _holding(held: Held) -> str:
+def _holding(line: Timeline, held: Held) -> str:
+    if not line.network.parties:
+        return f"{joined(held)} are prepared together"
     return joined(f"{party} holds {', '.join(wires)}" for party, wires in held.items())

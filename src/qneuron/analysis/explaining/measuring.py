@@ -82,7 +82,7 @@ def _outcomes(line: Timeline, event: Event, steered: list[Correction], cited: bo
     order = range(len(rows)) if named else reading_order(effects, first=chances)
     table = [head, *(rows[row] for row in order if chances[row] > _NEVER or np.abs(effects[row]).max() > EXACT)]
     what, said = measurement(effects, wires, dims)
-    needless = not steered and (event.is_postselected(line) or (said and not named))
+    needless = not steered and said and (event.is_postselected(line) or not named)
     sentence = f"{_subject(event.party)} measures {what}{_fate(line, event)}."
     return Section("measurement", "Measurement", [sentence], () if needless else table, facts)
 

@@ -43,7 +43,7 @@ class Cut(NamedTuple):
 
 
 def sources(line: Timeline) -> list[Source]:
-    """The states that come to span parties. Each goes up to its last sending or noise."""
+    """The states that come to span parties, or would if any were named. Each goes up to its last sending or noise."""
     pasts: dict[str, frozenset[int] | None] = dict.fromkeys(line.network.inputs)  # None once it is of no source.
     given: list[frozenset[int]] = []
     for time, step in enumerate(line.steps):
@@ -56,13 +56,22 @@ def sources(line: Timeline) -> list[Source]:
             and not (shared and step.kind == "gate")
         )
         pasts |= dict.fromkeys(step.wires, past if usable else None)
-        if usable and (shared or step.kind == "send" or len(set(step.holders.values())) > 1):
+        if usable and (shared or step.kind == "send" or len(set(step.holders.values())) > 1 or _parts_ways(line, time)):
             joined = past.union(*(times for times in given if times & past))
             given = [times for times in given if not times & past] + [joined]
     return [
         Source(times, {wire: time + 1 for time in sorted(times) for wire in line.steps[time].wires})
         for times in sorted(given, key=min)
     ]
+
+
+def _parts_ways(line: Timeline, time: int) -> bool:
+    """Whether, in a network that measures and names no parties, a step's wires next meet the inputs apart."""
+    if line.network.parties or len(line.steps[time].wires) < 2 or all(step.kind != "measure" for step in line.steps):
+        return False
+    joint = [later for later in range(time + 1, line.end) if len(line.steps[later].wires) > 1]
+    nexts = {next((t for t in joint if wire in line.steps[t].wires), None) for wire in line.steps[time].wires}
+    return len(nexts) > 1 and all(t is None or line.steps[t].wires & line.informed[t] for t in nexts)
 
 
 def stage(line: Timeline, ends: Mapping[int, Collection[str]], barred: Collection[int]) -> Stage | None:
