@@ -69,6 +69,8 @@ SAME = {
     "reversed header": "\n".join(",".join(row.split(",")[::-1]) for row in ["|00>,|01>,|10>,|11>", *ROWS]),
     "named rows": "\n".join(["name,00,01,10,11", *(f"psi,{row}" for row in ROWS)]),
     "quoted names": "\n".join(f'"psi; the first",{row}' for row in ROWS),
+    "reprs": "\n".join(",".join(map(repr, row)) for row in KETS),
+    "counting title": f"3 states\n{CLEAN}",
     "notes": "\n".join(["a,b,c,d,note", *(f"{row},checked" for row in ROWS)]),
     "pandas": "\n".join([",0,1,2,3", *(f"{number},{row}" for number, row in enumerate(ROWS))]),
     "pandas without its index": f"0,1,2,3\n{CLEAN}",
@@ -292,3 +294,20 @@ def test_the_command_reads_files_as_a_task_does(cli):
     assert cli("evaluate", "xnor.qnn", "--inputs", table, "--targets", table, "--json")["cost"] == pytest.approx(
         trained["cost"]
     )
+
+
+@pytest.mark.parametrize(
+    "first", ["0.6,0.8,bad", "0.6,abc,0.8", "1,0,checked", "0.6,Complex[0,0.8]", "complex(0.6,0),complex(0,0.8)"]
+)
+def test_a_spoilt_first_row_is_never_skipped_as_a_title(first):
+    with pytest.raises(qn.QneuronError, match="line 1"):
+        kets(f"{first}\n1,0\n0,1\n1,0\n", wires=1)
+
+
+def test_a_task_file_in_another_encoding_is_read_if_only_its_comments_show_it():
+    text = qn.examples()["teleport"]
+    saved(f"# für Bob's Labor\n{text}".encode("cp1252"), "t.toml")
+    assert qn.load_task("t.toml") == qn.load_task("teleport")
+    saved(text.replace("encode", "#1 für Bob").encode("cp1252"), "t.toml")
+    with pytest.raises(qn.QneuronError, match="UTF-8"):
+        qn.load_task("t.toml")

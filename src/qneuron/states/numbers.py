@@ -17,9 +17,12 @@ from qneuron.states.linalg import Array
 
 _LONGEST = 200
 _RESPELLINGS = {"−": "-", " + ": "+", " - ": "-", "*^": "e", "*I": "j", " I": "j", "im": "j", "i": "j"}
-_MEANT_AS_NUMBER = re.compile(r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|null|none|#.*", re.IGNORECASE)
+_MEANT_AS_NUMBER = re.compile(
+    r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|null|none|#.*|(?:complex|np\.\w+)[(\[].*", re.IGNORECASE
+)
 _TO_PYTHON = (
     (r"`[\d.`]*", ""),  # Mathematica's marks of precision.
+    (r"np\.(?:int|float|complex)\d+", ""),  # The repr of NumPy's scalars.
     (r"(?<![\w.])0+(?=\d)", ""),
     (r"(?<=[\d.])(?:\*\^|d)(?=[+-]?\d)", "e"),
     (r"(?<=[\d.)])\s*(?=(?:im?|j)\b)", "*"),

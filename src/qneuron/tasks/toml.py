@@ -11,6 +11,7 @@ from qneuron.errors import QneuronError
 
 BACKSLASH_ADVICE = "Write paths with /, since a backslash between double quotes starts an escape."
 
+_COMMENT = re.compile(r"""("[^"\n]*+"|'[^'\n]*+')|#.*""")
 _OP = re.compile(r"op[ \t]*=")
 _DEEP_KEY = re.compile(rf"""\.(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){{{limits.NESTING}}}""")
 _SLIPS = {
@@ -28,11 +29,10 @@ _SLIPS = {
 
 
 def parse_toml(data: bytes) -> dict[str, Any]:
-    """The tables in some UTF-8 or UTF-16 text."""
-    try:
-        text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise QneuronError("this is not UTF-8 text. Save the task file as UTF-8.") from None
+    """The tables in some UTF-8 or UTF-16 text. Odd letters in comments do no harm."""
+    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    if "\ufffd" in text and "\ufffd" in _COMMENT.sub(r"\1", text):
+        raise QneuronError("this is not UTF-8 text. Save the task file as UTF-8.")
     # Parsing takes seconds at these sizes, so they are refused before it.
     limits.require_at_most(len(_OP.findall(text)), limits.OPS, "ops", "Split the network.")
     if _DEEP_KEY.search(text):

@@ -105,7 +105,15 @@ def _is_words(cells: list[str], model: list[str]) -> bool:
     if not words or (all(map(is_label, cells)) and "|" not in "".join(cells[1:])):
         return False
     names = sum(cell.lower() in ("i", "j") for cell in cells[:_GLANCE])  # These are numbers, and names too.
-    return words + names == len(cells[:_GLANCE]) or (len(cells) != len(model) and words > _words(model))
+    if words + names == len(cells[:_GLANCE]):
+        return True
+    return len(cells) != len(model) and words > _words(model) and not _is_spoilt(cells, model)
+
+
+def _is_spoilt(cells: list[str], model: list[str]) -> bool:
+    """Whether a row with words in it was meant as data: it starts with an amplitude, or has enough numbers."""
+    enough = len(cells) - _words(cells) >= len(model) - _words(model)
+    return is_number(cells[0]) and (enough or re.match(r"[(+-]*0[.,]", cells[0]) is not None)
 
 
 def _words(cells: list[str]) -> int:
