@@ -214,3 +214,10 @@ def test_the_command_refuses_bad_flags_and_keeps_its_inputs(cli, flags, message)
     Path("letters.txt").write_text(C)
     assert message in cli("recall", "letters.txt", "--cue", C, *flags, code=2)
     assert [path.read_text() for path in Path().iterdir()] == [C]
+
+
+def test_a_recall_settles_once_sweeps_no_longer_help():
+    memory, cue = qn.Hopfield({"T": "111/010/010", "L": "100/100/111", "X": "101/010/101"}), "1+1/010/0+0"
+    recall = memory.recall(cue)
+    assert recall.stop == "settled" and len(recall.order) <= 27
+    assert memory.recall(cue, sweeps=20).stable < recall.stable + 1e-3 < 1

@@ -93,7 +93,7 @@ class Hopfield:
                 cells in |+⟩ come first, and then the others.
             updates: Stop after this many updates.
             sweeps: Stop after this many passes through the order.
-            settle: Stop after the sweep that leaves 999 runs in 1,000 stable, or else after 20.
+            settle: Stop once 99.9% of runs are stable, or 99% and a sweep gains under 0.1%; or else after 20 sweeps.
             runs: Sample this many runs. By default up to 16 cells are exact, and more take 1,000 runs.
             seed: Where runs and a random order come from. By default it is drawn anew.
         """

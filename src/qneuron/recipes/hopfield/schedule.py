@@ -14,6 +14,7 @@ from qneuron.spec import Natural, Spec
 from qneuron.states.linalg import Array
 
 _SETTLED = 0.999
+_NEARLY, _GAIN = 0.99, 1e-3  # A finite depth keeps some runs astir, however many sweeps are made.
 _MOST_SWEEPS = 20
 _MOST_UPDATES = 1_000_000
 
@@ -53,14 +54,16 @@ class Schedule(Spec, frozen=True):
         if max(cells) >= len(cue):
             raise QneuronError(f"order: there is no cell {max(cells)}. Count from 0 to {len(cue) - 1}, row by row.")
         order: list[int] = []
-        fired, matches = [], [ensemble.matches()]
+        fired, matches, stable = [], [ensemble.matches()], 0.0
         for sweep in self._sweeps(cells, rng):
             order += sweep
             for chance in ensemble.update(sweep):
                 fired.append(chance)
                 matches.append(ensemble.matches())
-            if self.settle and (stable := ensemble.stable(cells)) >= _SETTLED:
-                return Course(order, fired, matches, stable, "settled")
+            if self.settle:
+                before, stable = stable, ensemble.stable(cells)
+                if stable >= _SETTLED or _NEARLY <= stable < before + _GAIN:
+                    return Course(order, fired, matches, stable, "settled")
         return Course(order, fired, matches, ensemble.stable(cells), "unsettled" if self.settle else "done")
 
     def _sweeps(self, cells: list[int], rng: np.random.Generator) -> Iterator[list[int]]:
