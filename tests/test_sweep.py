@@ -152,3 +152,10 @@ def test_text_stays_text(cli):
 )
 def test_bad_requests(cli, arguments, message):
     assert message in cli("sweep", *arguments.split(), code=2)
+
+
+def test_a_model_to_compare_with_shows_how_many_runs_it_keeps():
+    """BBPSSW keeps (1 + v²)/2 of the runs, for pairs of visibility v."""
+    model = qn.train(qn.load_task("distill"), seed=1).model
+    result = qn.sweep("distill", "noise.p", [0.1, 0.4], against=model, seed=1, restarts=1, cheap=True)
+    assert result.column("against_success") == pytest.approx([(1 + 0.9**2) / 2, (1 + 0.6**2) / 2], abs=1e-3)

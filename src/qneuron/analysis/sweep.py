@@ -65,8 +65,8 @@ def sweep(
     points = [Point(value=value) for value in values]
     if against is not None:
         with at("against"):
-            costs = [Model(each).evaluate().cost for each in tasks_for(against, setting, values)]
-        points = [replace(point, against=cost) for point, cost in zip(points, costs, strict=True)]
+            scores = [Model(each).evaluate() for each in tasks_for(against, setting, values)]
+        points = [replace(p, against=s.cost, against_success=s.success) for p, s in zip(points, scores, strict=True)]
     given = {key: value for key, value in settings.items() if value is not None}
     asked = tasks[0].train.replace(**given)
     swept = [key for key in Settings.__struct_fields__ if len({getattr(each.train, key) for each in tasks}) > 1]

@@ -15,8 +15,9 @@ Start = Literal["fresh", "previous", "next"]
 class Point(msgspec.Struct, frozen=True, kw_only=True):
     """The best network found at one value of the setting.
 
-    `nothing` and `constant` are the baselines, and `against` is the cost of the model to compare with. `start` says
-    whether a fresh start won, or one from a neighbouring value. Where training failed, `note` says why.
+    `nothing` and `constant` are the baselines, and `against` is the cost of the model to compare with, whose chance
+    of success may be below `min_success`. `start` says whether a fresh start won, or one from a neighbouring value.
+    Where training failed, `note` says why.
     """
 
     value: Any
@@ -26,6 +27,7 @@ class Point(msgspec.Struct, frozen=True, kw_only=True):
     nothing: float | None = None
     constant: float | None = None
     against: float | None = None
+    against_success: float | None = None
     bound: float | None = None
     method: str | None = None
     optimal: bool | None = None

@@ -20,7 +20,7 @@ from qneuron.display.summary import number
 from qneuron.errors import QneuronError
 from qneuron.files import claim
 
-_SHOWN = ("cost", "fidelity", "success", "against", "nothing", "constant", "bound")
+_SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing", "constant", "bound")
 
 
 @click.command("sweep")
@@ -103,7 +103,7 @@ def _words(progress: SweepProgress) -> tuple[str, int, int]:
 
 
 def _text(result: Sweep) -> str:
-    shown = [name for name in _SHOWN if set(result.column(name)) - {None, 1.0 if name == "success" else None}]
+    shown = [name for name in _SHOWN if set(result.column(name)) - {None, 1.0 if "success" in name else None}]
     rows = [[result.setting, *shown, ""]]
     for point in result.points:
         cells = ["-" if (cell := getattr(point, name)) is None else number(round(cell, 12)) for name in shown]
