@@ -48,6 +48,7 @@ def test_train_never_overwrites_a_file_that_it_was_not_told_to(cli, tmp_path):
     cli("train", "teleport")
     (tmp_path / "mine.toml").write_text(cli("examples", "xnor"))
     assert "would destroy" in cli("train", "mine.toml", "-o", "mine.toml", code=2)
+    assert "would destroy" in cli("train", "teleport", "-o", "mine.toml", code=2)
     assert "would destroy" in cli("export", "teleport.qnn", "--to", "npz", "-o", "teleport.qnn", code=2)
     assert sorted(os.listdir()) == ["mine.toml", "teleport-2.qnn", "teleport.qnn"]
 
@@ -108,3 +109,12 @@ def test_training_imports_no_heavy_library(tmp_path):
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"scipy", "matplotlib", "rich", "cvxpy", "qiskit"}
+
+
+def test_an_op_that_cannot_change_the_cost_is_named(cli, tmp_path):
+    ops = '[{ op = "unitary", wires = ["a"], name = "used" }, { op = "unitary", wires = ["A"], name = "slip" }]'
+    rest = '[data]\ninputs = "axis"\n[cost]\nkind = "fidelity"'
+    (tmp_path / "slip.toml").write_text(f'[network]\ninputs = ["a"]\noutputs = ["a"]\nops = {ops}\n{rest}')
+    assert cli("show", "slip.toml", "--json")["idle"] == ["slip"]
+    assert "'slip' cannot change the cost" in cli("train", "slip.toml")
+    assert "cannot change" not in cli("train", "teleport")

@@ -108,7 +108,7 @@ def test_the_command_writes_data_and_pictures(cli, tmp_path):
     ("arguments", "message"),
     [
         ({"x": "y/bais"}, "x: unknown weight 'y/bais'. Did you mean 'y/bias'"),
-        ({"y": "nothing"}, "y: unknown weight 'nothing'. Use one of: u/II, r, s/0/I"),
+        ({"y": "nothing"}, "y: unknown weight 'nothing'. Use one of: u/IX, r, s/0/X"),
         ({"x": "r", "y": "r"}, "do not span a plane"),
         ({"x": {}}, "do not span a plane"),
         ({"x": "r", "y": {"r": 1, "y/w1": 1}}, "the other moves it too"),

@@ -32,6 +32,8 @@ def claim(*outputs: PathLike | None) -> None:
         if path is not None:
             with at(path):
                 _use(path, as_output=True)
+                if os.path.isfile(path) and Path(path).suffix.lower() == ".toml":
+                    raise QneuronError("the output would destroy this task file. Give it another name.")
             check_writable(path)
 
 

@@ -1,5 +1,6 @@
 """A network's weights by name, and directions through them."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -95,7 +96,8 @@ class Weights:
         near = [name for name in self._actions if name.split("/")[0] == weight.split("/")[0]]
         known = {each: (name, n) for name in near for n, each in enumerate(self._names(name), self.spans[name].start)}
         if weight not in known:
-            raise unknown("weight", weight, known or [next(self._names(name)) for name in self._actions])
+            examples = [list(itertools.islice(self._names(name), 2))[-1] for name in self._actions]  # Not a mere phase.
+            raise unknown("weight", weight, known or examples)
         return known[weight]
 
     def _values(self, name: str) -> Array:

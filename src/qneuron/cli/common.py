@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from qneuron.errors import at
+from qneuron.errors import QneuronError, at
 from qneuron.states.labels import is_label
 from qneuron.tasks.model import Model, load, task_of
 from qneuron.tasks.task import Task
@@ -45,7 +45,13 @@ def states(text: str | None) -> Any:
 
 def emit(as_json: bool, result: Callable[[], Mapping[str, Any]], text: Callable[[], str]) -> None:
     """Print a result as JSON or as text. Only the one that is printed is computed."""
-    click.echo(msgspec.json.encode(result(), enc_hook=_listed).decode() if as_json else text())
+    printed = msgspec.json.encode(result(), enc_hook=_listed).decode() if as_json else text()
+    try:
+        click.echo(printed)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise QneuronError(f"cannot print the result: {error.strerror}.") from None
 
 
 def _listed(value: Any) -> Any:

@@ -1,17 +1,18 @@
 """Tasks, scores and fits in a few lines of text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from qneuron import limits
-from qneuron.errors import counted
+from qneuron.errors import counted, listed
 from qneuron.network.network import Network
 from qneuron.network.rus import RUS
 from qneuron.states.labels import AXIS_LABELS, basis_label
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.objective import Objective
+from qneuron.tasks.resources import idle_ops, resources
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
@@ -86,7 +87,11 @@ def fit_rows(fit: Fit) -> Rows:
     rows.append(("bound", f"{number(fit.bound.bound)} ({fit.bound.method}), {verdict}"))
     work = [counted(fit.starts, "start"), counted(fit.steps, "step"), *[counted(fit.shots, "shot")] * bool(fit.shots)]
     rows.append(("stop", f"{STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
-    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})")]
+    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(fit.model.task))]
+
+
+def _idle_rows(names: Sequence[str]) -> Rows:
+    return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] * bool(names)
 
 
 def duration(seconds: float) -> str:
@@ -97,8 +102,6 @@ def duration(seconds: float) -> str:
 
 def facts(task: Task) -> dict[str, Any]:
     """A task's resources and, if it has a cost, the planned work and memory of one training step."""
-    from qneuron.tasks.resources import resources
-
     found = msgspec.structs.asdict(resources(task.network))
     if any(isinstance(op, RUS) for op in task.network.ops):
         from qneuron.circuits.effort import rus_facts
@@ -108,7 +111,7 @@ def facts(task: Task) -> dict[str, Any]:
         objective = Objective(task)
         plan = objective.plan
         found |= {"samples": len(task.samples), "lowering": plan.lowering, "batches": plan.passes}
-        found |= {"work": plan.work, "seconds": objective.seconds, "memory": plan.memory}
+        found |= {"work": plan.work, "seconds": objective.seconds, "memory": plan.memory, "idle": idle_ops(task)}
     return found
 
 
@@ -137,7 +140,7 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
         rows.append(("plan", f"{found['lowering']}, {counted(found['samples'], 'sample')}{batches}"))
         work = f"{limits.figure(found['work'])} multiply-adds, roughly {duration(found['seconds'])}"
         rows += [("work a step", work)] * bool(found["weights"]) + [("memory", limits.in_bytes(found["memory"]))]
-    return rows
+    return rows + _idle_rows(found.get("idle", ()))
 
 
 def describe(subject: Network | Task | Model | Fit, width: int = 100) -> str:

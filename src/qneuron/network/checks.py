@@ -78,23 +78,19 @@ def advance(used: set[str], action: Action) -> None:
 def check_defined(
     inputs: Sequence[str], outputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequence[Action]]
 ) -> None:
-    """Refuse a wire that is only read, as a misspelt one would be: it is no input, and no op ever sets it."""
+    """Refuse a wire that looks misspelt: it is named just once, and neither as an input nor by an op that sets it."""
     mentions = Counter(wire for op in ops for wire in op.touched) + Counter(outputs)
-    defined = {*inputs, *(wire for op in ops if op.kind == "gate" for wire in op.touched)}
-    for steps in actions:
-        for action in steps:
-            if isinstance(action, Channel):
-                defined.update(wire for wire in action.wires if mentions[wire] > 1)
-            elif not action.passive:
-                defined.update(action.wires)
-    for number, op in enumerate(ops):
-        check_known(op.touched, defined, place(number, op))
-    check_known(outputs, defined, "outputs")
+    setting = (action for steps in actions for action in steps if not (action.passive or isinstance(action, Channel)))
+    defined = {*inputs, *(wire for action in setting for wire in action.wires)}
+    defined.update(wire for op in ops if op.kind == "gate" for wire in op.touched)
+    defined.update(wire for wire, count in mentions.items() if count > 1)
+    for where, wires in [*((place(number, op), op.touched) for number, op in enumerate(ops)), ("outputs", outputs)]:
+        check_known(wires, defined, where, ' For a wire that stays |0⟩, prepare it in "0".')
 
 
-def check_known(wires: Iterable[str], known: Iterable[str], where: str) -> None:
+def check_known(wires: Iterable[str], known: Iterable[str], where: str, advice: str = "") -> None:
     """Refuse a wire that the network does not have."""
     for wire in wires:
         if wire not in known:
             error = unknown("wire", wire, sorted(known))
-            raise QneuronError(f"{where}: no input or op defines the {str(error).removeprefix('unknown ')}")
+            raise QneuronError(f"{where}: no input or op defines the {str(error).removeprefix('unknown ')}{advice}")

@@ -142,7 +142,8 @@ def load(path: PathLike) -> Task | Model:
 def task_of(subject: Network | Task | Model) -> Task:
     """A model's task, a task itself, or a task of a bare network."""
     if not isinstance(subject, Network | Task | Model):
-        raise QneuronError(f"expected a Network, a Task or a Model, not {subject!r:.60}. Read a file with load_task.")
+        advice = "Give its .model." if hasattr(subject, "model") else "Read a file with load_task or load_model."
+        raise QneuronError(f"expected a Network, a Task or a Model, not {subject!r:.60}. {advice}")
     return Task(subject) if isinstance(subject, Network) else subject.task if isinstance(subject, Model) else subject
 
 

@@ -4,10 +4,13 @@ import math
 
 import msgspec
 
+from qneuron.engine.readings import light_cone
 from qneuron.engine.weights import Space
 from qneuron.network.actions import Load, Measure
 from qneuron.network.network import Network
+from qneuron.network.op import Trainable
 from qneuron.network.open_ops import Postselect, Send
+from qneuron.tasks.task import Task
 
 
 class Resources(msgspec.Struct, frozen=True):
@@ -48,3 +51,15 @@ def resources(network: Network) -> Resources:
         postselections=sum(isinstance(op, Postselect) for op in network.ops),
         joint_postselections=joint,
     )
+
+
+def idle_ops(task: Task) -> list[str]:
+    """The trainable ops that cannot change the cost, as one with a misspelt wire may not."""
+    actions = task.network.actions
+    read: dict[int | None, dict[str, bool]] = {}
+    for term in task.terms:
+        read.setdefault(term.reading.stop, {}).update(dict.fromkeys(term.reading.wires, False))
+    cones = (light_cone(actions, wires, stop) for stop, wires in read.items())
+    felt = {str(actions[place].name).partition("/")[0] for cone in cones for place in cone}
+    trainable = (str(op.name) for op in task.network.ops if isinstance(op, Trainable) and not op.fixed)
+    return [name for name in dict.fromkeys(trainable) if name not in felt]

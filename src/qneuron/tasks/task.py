@@ -30,6 +30,7 @@ class Task(Spec, frozen=True):
     train: Settings = Settings()
 
     def _check(self) -> None:
+        self._set("data", Data() if self.data is None else self.data)
         builders = {"network": network_from_table, "data": Data.from_table, "train": Settings.from_table}
         for (key, build), kind in zip(builders.items(), (Network, Data, Settings), strict=True):
             if not isinstance(getattr(self, key), kind):
@@ -75,7 +76,8 @@ class Task(Spec, frozen=True):
             if self.data.is_haar and len(samples) > 1 and max(term.degree for term in terms) > most:
                 raise QneuronError(
                     'the "haar" average is exact only for a cost that is a polynomial in the input: not log_loss, '
-                    "mixed targets or post-selection (unless the cost is linear and pooled). Use { random = N }."
+                    "mixed targets (which local makes of entangled ones) or post-selection (unless the cost is linear "
+                    "and pooled). Use { random = N }."
                 )
         return terms
 
