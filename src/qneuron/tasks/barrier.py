@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qneuron.states.linalg import Array
+from qneuron.states.linalg import Array, above_zero
 from qneuron.tasks.costs import Cost
 from qneuron.tasks.state import Stateful
 from qneuron.tasks.terms import Rows
@@ -32,7 +32,7 @@ class Barrier(Stateful):
         lowest = success.min()
         if (lowest >= self.aim or not self.least) and not self.active:
             return 0.0, None, True
-        kept, multipliers = np.maximum(success, 1e-30), self.multipliers[rows]
+        kept, multipliers = above_zero(success), self.multipliers[rows]
         counted = shares > 0
         force = np.maximum(multipliers + self.stiffness * np.log(self.aim / kept), 0) * counted
         penalty = (force**2 - multipliers**2 * counted).sum(-1) / (2 * self.stiffness)
@@ -42,7 +42,7 @@ class Barrier(Stateful):
         """Move the multipliers once a descent has settled. Says whether it should go on."""
         if not self.least:
             return False
-        shortfall = np.log(self.aim / np.maximum(success, 1e-30))
+        shortfall = np.log(self.aim / above_zero(success))
         moved = np.maximum(self.multipliers + self.stiffness * shortfall, 0)
         miss = float(np.abs(moved - self.multipliers).max() / self.stiffness)
         if (miss <= self.margin and success.min() >= self.least) or self.stiffness > _STIFFEST:

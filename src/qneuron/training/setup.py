@@ -29,7 +29,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 _WITH_SHOTS: dict[str, dict[str, Any]] = {
     "momentum": {"max_steps": 1000, "rate": 0.02, "width": 0.3},
     "adam": {"max_steps": 1000, "rate": 0.03, "width": 0.3, "batch": 1},
-    "spsa": {"max_steps": 12_000, "rate": 0.015, "width": 0.05},
+    "spsa": {"max_steps": 12_000, "rate": 0.008, "width": 0.075},
 }
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
