@@ -4,6 +4,7 @@ import math
 
 import msgspec
 
+from qneuron.engine.garbage import uncollected
 from qneuron.engine.indices import SAMPLE, first_sizes
 from qneuron.engine.lowering import Ground
 from qneuron.engine.paths import Stage
@@ -15,6 +16,7 @@ _ROOMY = 512 << 20  # Bytes above which batches are worth even some more work.
 _MANY = 256  # Samples from which a tensor network is worth planning again, in batches.
 
 
+@uncollected()
 def plan(job: Job) -> Plan:
     """The plan for a job, with its samples in batches if they need much memory. Refuses a job that cannot fit."""
     best = _plan(job)

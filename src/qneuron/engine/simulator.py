@@ -9,6 +9,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.engine import cores
 from qneuron.engine.assembly import assemble
+from qneuron.engine.garbage import uncollected
 from qneuron.engine.indices import POINT, ROW, SAMPLE
 from qneuron.engine.leaves import Leaves
 from qneuron.engine.plan import Job, Plan
@@ -34,7 +35,7 @@ class Simulator:
         self._program = Program(list(plan.sizes), self._device)
         self._tape = Tape(self._program)
         self._leaves = Leaves(plan.job, self._tape)
-        with cores.one_blas_thread:
+        with cores.one_blas_thread, uncollected():
             self._results = assemble(plan, self._tape, self._leaves)
         self._steps = self._program.finish()
         self._jacobian_pass: _Reverse | None = None
@@ -114,6 +115,7 @@ class Simulator:
         parts = [part * factors for part, factors in reverse.parts]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
+    @uncollected()
     def _write_reverse(self, extra: Indices) -> _Reverse:
         program, leaves, xp = self._program, self._leaves, self._device.xp
         seeds = [
