@@ -150,6 +150,7 @@ def test_after_kill_9_the_command_resumes(tmp_path):
         ("clone", {"optimizer": "lm", "restarts": 1}, 18),
         ("distill", {"shots": 50, "max_steps": 60}, 33),
         ("teleport", {"optimizer": "momentum", "max_steps": 100, "validation": 0.3}, 45),
+        (qn.Task(qn.layers([3, 3]), qn.Data({"random": 12}, {"gate": "ccx"}), qn.PauliCost()), {}, 80),
     ],
 )
 def test_a_resumed_run_ends_where_the_unbroken_one_does(tmp_path, monkeypatch, name, settings, steps):
@@ -158,7 +159,7 @@ def test_a_resumed_run_ends_where_the_unbroken_one_does(tmp_path, monkeypatch, n
         if len(calls) > steps:
             raise Killed
 
-    task, calls = qn.load_task(name), []
+    task, calls = qn.load_task(name) if isinstance(name, str) else name, []
     with pytest.raises(Killed):
         qn.train(task, output=tmp_path / "m.qnn", progress=die, seed=2, **settings)
     monkeypatch.undo()

@@ -34,7 +34,7 @@ def test_exact_tasks_are_solved_from_every_seed(name):
 def test_teleportation_carries_states_that_it_never_saw(teleport):
     scores = qn.train(teleport, seed=0).model.evaluate({"random": 1000, "seed": 5})
     assert scores.costs.max() < 1e-10
-    assert scores.fidelities.min() > 1 - 1e-8
+    assert scores.fidelities.min() > 1 - 1e-10
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_h2_ground_states_pass_through_one_qubit(shared):
     seen = np.arange(40) % 7 == 0
     for cost in (qn.FidelityCost(), qn.PauliCost()):
         model = qn.train(qn.Task(qn.Network(wires, wires, ops), qn.Data(states[seen]), cost), seed=0).model
-        assert model.evaluate(states[~seen]).fidelities.min() > 1 - 1e-8
+        assert model.evaluate(states[~seen]).fidelities.min() > 1 - 1e-10
 
 
 @pytest.mark.parametrize("optimizer", ["lm", "lbfgs", "adam", "momentum", "spsa"])
@@ -202,3 +202,13 @@ def test_a_singular_jacobian_is_damped_to_the_end():
 def test_a_log_loss_trains_from_a_fidelity_of_zero(precision):
     task = qn.Task(qn.Network(["q"], ["q"], [qn.Rotation(["q"], "y", 0)]), qn.Data(["0"], ["1"]), qn.LogLossCost())
     assert qn.train(task, seed=1, precision=precision).cost < 1e-5
+
+
+def test_going_by_the_fidelity_still_ends_at_the_lowest_pauli_cost():
+    """Noise keeps the cost just above zero, where the two costs have different optima."""
+    layer = qn.layers([3, 3])
+    network = layer.replace(ops=[*layer.ops, qn.Noise(layer.outputs, "amplitude_damp", 0.002)])
+    task = qn.Task(network, qn.Data({"random": 12}), qn.PauliCost())
+    auto, plain = (qn.train(task, seed=0, restarts=1, optimizer=optimizer) for optimizer in ("auto", "lbfgs"))
+    assert auto.steps < plain.steps
+    assert auto.cost == pytest.approx(plain.cost, rel=1e-4) == auto.model.evaluate().cost

@@ -1,13 +1,14 @@
 """One start, from its first point to its last: the training loop."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from qneuron.engine.device import Device
 from qneuron.states.linalg import Array
 from qneuron.tasks.state import Stateful
+from qneuron.training.by_fidelity import NEAR, ByFidelity
 from qneuron.training.first_order import FirstOrder
 from qneuron.training.lbfgs import LBFGS
 from qneuron.training.levenberg import LevenbergMarquardt
@@ -20,6 +21,9 @@ LOOK_EVERY = 20
 """Noisy steps between exact costs."""
 _NUDGE = 1e-3
 _DEEP = 1e-20  # A Pauli cost is the square of 1 − F, so it is taken this far past its goal if that comes quickly.
+
+Stage = Literal["first", "fidelity", "last"]
+"""Which optimiser a start is at: the chosen one, then perhaps `ByFidelity`, and L-BFGS once either has stalled."""
 
 
 class Outcome(Stateful):
@@ -50,30 +54,32 @@ class Descent(Stateful):
         self.most_steps = setup.settings.max_steps if steps is None else steps
         self.outcome = Outcome()
         self.reached_at = math.inf
-        self.nudged = self.handed_over = False
-        """Whether the first optimiser has stalled, and L-BFGS has taken its place."""
+        self.nudged = False
+        self.stage: Stage = "first"
         self.optimizer = self._first_optimizer(np.random.default_rng([setup.seed, number]))
         self._note(last=not self.most_steps or not setup.space.size)
 
     def advance(self) -> bool:
         """Take a step, unless the start is over. Says whether there are more."""
-        outcome = self.outcome
+        outcome, short = self.outcome, self.outcome.cost > self._setup.goal
         if outcome.done:
             return False
+        if self.stage == "first" and self._setup.may_use_fidelity and self.optimizer.cost < NEAR:
+            self._hand_over("fidelity", self.optimizer.point)
         if self.optimizer.step():
             outcome.steps += 1
             self._note(last=outcome.steps == self.most_steps)
-        elif isinstance(self.optimizer, LevenbergMarquardt):
-            self._hand_over(self.optimizer.point)
-        elif not outcome.steps and not self.nudged and outcome.cost > self._setup.goal:
-            self._hand_over(self._nudge())
+        elif isinstance(self.optimizer, LevenbergMarquardt) or (self.stage == "fidelity" and short):
+            self._hand_over("last", self.optimizer.point)
+        elif not outcome.steps and not self.nudged and short:
+            self._hand_over("last", self._nudge())
         else:
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
         return not outcome.done
 
     def restore(self, state: dict[str, Any], device: Device) -> None:
-        if state["handed_over"][1]:
-            self._hand_over(self.optimizer.point)
+        if (stage := state["stage"][1]) != "first":
+            self._hand_over(stage, self.optimizer.point)
         super().restore(state, device)
 
     def _first_optimizer(self, rng: np.random.Generator) -> Optimizer:
@@ -100,10 +106,13 @@ class Descent(Stateful):
         step = _NUDGE * np.random.default_rng([setup.seed, self.number, 1]).standard_normal(setup.space.size)
         return setup.space.retract(point, setup.space.project(point, setup.device.xp.asarray(step)))
 
-    def _hand_over(self, point: Array) -> None:
-        stalled, self.handed_over = self.optimizer, True
-        self.optimizer = LBFGS(self._setup.objective(), point, self._setup.floor)
-        self.optimizer.evaluations += stalled.evaluations
+    def _hand_over(self, stage: Stage, point: Array) -> None:
+        setup, counted, self.stage = self._setup, self.optimizer.evaluations, stage
+        if stage == "fidelity":
+            self.optimizer = ByFidelity(setup.objective(), setup.fidelity, point)
+        else:
+            self.optimizer = LBFGS(setup.objective(), point, setup.floor)
+        self.optimizer.evaluations += counted
 
     def _note(self, last: bool) -> None:
         """Record the step just taken, and keep its point if that is the best."""

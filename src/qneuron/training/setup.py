@@ -14,10 +14,12 @@ from qneuron.engine.weights import Space
 from qneuron.errors import QneuronError, counted
 from qneuron.network.op import Trainable
 from qneuron.states.linalg import Array
+from qneuron.tasks.costs import FidelityCost
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
 from qneuron.tasks.terms import Distance
+from qneuron.training.by_fidelity import shares_its_zeros
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "lm": {"max_steps": 3000},
@@ -96,6 +98,17 @@ class Setup:
             each = self.objective(**options).plan.memory + 64 * self.space.size
             options["points"] = 2 * max(1, min(_STACKED_BYTES // (2 * each), Alphas(self.space).size, 256))
         return self.objective(**options)
+
+    @cached_property
+    def may_use_fidelity(self) -> bool:
+        """Whether a start is free to finish by way of the fidelity, and would gain by it."""
+        free = self.given.optimizer == "auto" and self.held_out is None and self.given.folds is None
+        return free and self.optimizer == "lbfgs" and shares_its_zeros(self.task)
+
+    @cached_property
+    def fidelity(self) -> Objective:
+        """The objective of 1 − F on the same samples."""
+        return Objective(self.task.replace(cost=FidelityCost()), self.space, self.device)
 
     @property
     def by_differences(self) -> bool:
