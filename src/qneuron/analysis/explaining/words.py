@@ -85,9 +85,7 @@ def mixture(operator: Array, dims: Sequence[int]) -> str:
     long = (place for place, (_, text) in enumerate(parts) if place and len(text) > _SHORT)
     shown = min(next(long, len(parts)), _PARTS - (len(parts) > _PARTS))
     if others := parts[shown:]:
-        parts[shown:] = [
-            (sum(value for value, _ in others), f"{len(others)} other states" if others[1:] else "another state")
-        ]
+        parts[shown:] = [(sum(value for value, _ in others), "other states")]  # Their count could hang on rounding.
     parts += [(floor * len(operator), "white noise")] * bool(floor)
     if len(parts) == 1 and abs(parts[0][0] - 1) < EXACT:
         return parts[0][1]
