@@ -103,7 +103,7 @@ class Setup:
     def may_use_fidelity(self) -> bool:
         """Whether a start is free to finish by way of the fidelity, and would gain by it."""
         free = self.given.optimizer == "auto" and self.held_out is None and self.given.folds is None
-        return free and self.optimizer == "lbfgs" and shares_its_zeros(self.task)
+        return free and self.squares and self.optimizer == "lbfgs" and shares_its_zeros(self.task)
 
     @cached_property
     def fidelity(self) -> Objective:
