@@ -34,6 +34,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def printable(text: str) -> str:
+    """A user's name with any control character made harmless to a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> QneuronError:
     """The error for a name that is not among `known`, suggesting the nearest one."""
     from difflib import get_close_matches

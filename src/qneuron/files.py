@@ -1,5 +1,6 @@
 """Opening users' files, and writing ours so that a failure leaves the earlier file whole."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,6 +66,11 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
         draft.replace(target)
 
 
+def decoded(data: bytes) -> str:
+    """Text in UTF-8 or UTF-16. The odd letters of any other encoding become U+FFFD."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
 def write_text(path: PathLike, text: str) -> None:
     """Write text as UTF-8, all of it or none."""
     with writing(path) as file:
@@ -74,6 +80,14 @@ def write_text(path: PathLike, text: str) -> None:
 def as_text(cell: str) -> str:
     """A user's text for a CSV cell. A spreadsheet would run one that starts like a formula."""
     return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def make_folder(folder: PathLike) -> None:
+    """Make a folder for outputs, with those above it, unless it is there."""
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise QneuronError(f"cannot make the folder {folder}: {error.strerror}. Give another name.") from None
 
 
 def check_writable(path: PathLike) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qneuron.circuits.gate import TINY
-from qneuron.states.linalg import Array
+from qneuron.states.linalg import Array, block_diagonal
 
 Qubits = tuple[int, ...]
 
@@ -26,8 +26,7 @@ class Multiplexor(NamedTuple):
     @property
     def matrix(self) -> Array:
         """The whole unitary on `qubits`."""
-        values, side, _ = self.stack.shape
-        return np.einsum("uv,uij->uivj", np.eye(values), self.stack).reshape(values * side, values * side)
+        return block_diagonal(self.stack)
 
     def branch(self, control: int, value: int) -> "Multiplexor":
         """What it does where one control has this value."""

@@ -11,7 +11,7 @@ from qneuron.cli.common import emit, json_option, open_task
 from qneuron.display.summary import number, table
 from qneuron.errors import at
 from qneuron.network.op import Trainable
-from qneuron.tasks.scores import score
+from qneuron.tasks.scores import keeps_enough, score
 from qneuron.tasks.task import Task
 
 cheap_option = click.option("--cheap", is_flag=True, help="Prove only the floors that take milliseconds.")
@@ -32,7 +32,7 @@ def command(task: str, cheap: bool, as_json: bool) -> None:
 def _result(task: Task, cheap: bool) -> dict[str, Any]:
     trained = all(op.has_values for op in task.network.ops if isinstance(op, Trainable))
     scores = score(task) if trained else None
-    allowed = scores is not None and scores.worst_success >= task.require_cost().min_success - 1e-9
+    allowed = scores is not None and keeps_enough(task, scores)
     found = bound(task, cheap=cheap, reached=scores.cost if scores is not None and allowed else math.inf)
     result = {"bound": found.bound, "method": found.method, "skipped": found.skipped, "baselines": baselines(task)}
     if scores is not None:

@@ -7,7 +7,7 @@ import msgspec
 
 from qneuron.bounds.baselines import baselines
 from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
-from qneuron.display.summary import input_names, more_inputs, number, score_rows, table
+from qneuron.display.summary import more_inputs, sample_rows, score_rows, table
 from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
@@ -33,10 +33,5 @@ def command(model: str, inputs: str | None, targets: str | None, device: Literal
 def _by_sample(task: Task, scores: Scores) -> str:
     if len(scores.costs) == 1:
         return ""
-    successes = scores.successes if task.network.drops_runs else None
-    given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
-    columns = {name: values for name, values in given.items() if values is not None}
-    rows = [("input", "".join(f"{name:14}" for name in columns))]
-    for row, name in enumerate(input_names(task.data.inputs, len(scores.costs), task.network)):
-        rows.append((name, "".join(f"{number(values[row]):14}" for values in columns.values())))
+    rows = [(name, "".join(f"{cell:14}" for cell in cells)) for name, *cells in sample_rows(task, scores)]
     return f"\n\n{table(rows)}{more_inputs(len(scores.costs))}"

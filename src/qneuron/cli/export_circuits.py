@@ -7,8 +7,7 @@ import msgspec
 
 from qneuron.circuits.circuit import Circuit
 from qneuron.circuits.compile import to_circuit
-from qneuron.display.summary import number, score_rows, table
-from qneuron.display.symbols import printable
+from qneuron.display.summary import Rows, number, placed, score_rows, table
 from qneuron.errors import QneuronError, counted, listed
 from qneuron.export.listing import bit_names, keep_rules
 from qneuron.export.pennylane import pennylane_text
@@ -16,8 +15,6 @@ from qneuron.export.qasm import qasm_text
 from qneuron.export.qiskit import write_qpy
 from qneuron.files import write_text
 from qneuron.tasks.model import Model
-
-Rows = list[tuple[str, str]]
 
 
 def write(
@@ -42,11 +39,7 @@ def write(
 def _layout_rows(circuit: Circuit) -> Rows:
     network, names = circuit.model.network, bit_names(circuit)
     ends = ("inputs", network.inputs, circuit.inputs), ("outputs", network.outputs, circuit.outputs)
-    rows = [
-        (title, listed(map("{} on qubit {}".format, map(printable, wires), qubits)))
-        for title, wires, qubits in ends
-        if wires
-    ]
+    rows = [(title, placed(wires, qubits)) for title, wires, qubits in ends if wires]
     rows += [("readout", listed(names[bit] for bit in bits)) for bits in [circuit.registers.get("out")] if bits]
     return rows + [("keep", f"the runs in which {rule}") for rule in keep_rules(circuit)]
 

@@ -1,7 +1,7 @@
 """The photonic formats of `qneuron export`."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -69,11 +69,7 @@ def _result(layout: "Layout") -> dict[str, Any]:
 
 
 def _text(layout: "Layout", output: str) -> str:
-    from qneuron.display.summary import table
-    from qneuron.display.symbols import printable
-
-    def placed(wires: Sequence[str], qubits: tuple[int, ...]) -> str:
-        return listed(f"{printable(wire)} on qubit {qubit}" for wire, qubit in zip(wires, qubits, strict=True))
+    from qneuron.display.summary import placed, table
 
     network, qubits = layout.network, len(layout.dims)
     polarisation = f", qubit {qubits - 1} the polarisation" * layout.polarised

@@ -11,8 +11,7 @@ from qneuron.cli.common import emit, json_option, open_model
 from qneuron.cli.progress import progress_bar
 from qneuron.display.diagram import diagram
 from qneuron.display.summary import Rows, duration, number, table
-from qneuron.display.symbols import printable
-from qneuron.errors import counted, listed
+from qneuron.errors import counted, listed, printable
 from qneuron.files import claim
 
 _DRAWN_OPS = 150

@@ -18,7 +18,7 @@ from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.display.summary import number
 from qneuron.errors import QneuronError
-from qneuron.files import claim
+from qneuron.files import claim, make_folder
 
 _SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing", "constant", "bound")
 
@@ -90,10 +90,7 @@ def _word(word: str) -> object:
 
 
 def _model_files(folder: str, count: int) -> list[str]:
-    try:
-        os.makedirs(folder, exist_ok=True)
-    except OSError as error:
-        raise QneuronError(f"cannot make the folder {folder}: {error.strerror}.") from None
+    make_folder(folder)
     return [os.path.join(folder, f"{row}.qnn") for row in range(1, count + 1)]
 
 

@@ -29,8 +29,8 @@ def task_rows(task: Task) -> Rows:
     if task.cost is not None or data != Data():
         samples = task.samples
         rows += [("input states", _states(data.inputs, samples.inputs))] * bool(network.inputs)
-        if samples.targets is not None and (data.targets is not None or (task.cost and task.cost.needs_targets)):
-            rows.append(("targets", _states(data.targets, samples.targets)))
+        if task.wanted is not None:
+            rows.append(("targets", _states(data.targets, task.wanted)))
         rows += [("weights", "one for each input")] * (data.weights is not None)
     if task.cost is not None:
         rows += [("cost", _cost(task.cost)), *(("plus", _cost(extra)) for extra in task.cost.extra)]

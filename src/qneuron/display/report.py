@@ -20,13 +20,13 @@ from qneuron.display.markup import grid, pairs, tag
 from qneuron.display.page import Section, figure, note, page, tiles
 from qneuron.display.repeat import TASK_FILE, recipe
 from qneuron.display.stages import model_of
-from qneuron.display.summary import STOPS, fact_rows, facts, input_names, number, score_rows
+from qneuron.display.summary import STOPS, fact_rows, facts, number, sample_rows, score_rows
 from qneuron.errors import QneuronError, counted
 from qneuron.files import PathLike, check_writable, write_text
 from qneuron.spec import checked
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.resources import resources
-from qneuron.tasks.scores import Scores
+from qneuron.tasks.scores import Scores, keeps_enough
 from qneuron.training.fit import Fit
 
 _OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
@@ -110,13 +110,10 @@ class _Writer:
     def _could_not_score(self) -> bool:
         return self._task.cost is not None and "Scores" in self._left_out
 
-    @property
-    def _keeps_enough(self) -> bool:
-        return self._scores.worst_success >= self._task.require_cost().min_success - 1e-9
-
     @cached_property
     def _bound(self) -> Bound:
-        return bound(self._task, cheap=self._cheap, reached=self._scores.cost if self._keeps_enough else math.inf)
+        reached = self._scores.cost if keeps_enough(self._task, self._scores) else math.inf
+        return bound(self._task, cheap=self._cheap, reached=reached)
 
     def _contents(self) -> list[str]:
         return [pairs(task_rows(self._task))]
@@ -144,19 +141,15 @@ class _Writer:
         summary = pairs(score_rows(task, scores, baselines(task)))
         if len(scores.costs) == 1:
             return [summary]
-        successes = scores.successes if task.network.drops_runs else None
-        given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
-        columns = {name: values for name, values in given.items() if values is not None}
-        names = input_names(task.data.inputs, len(scores.costs), task.network)
-        rows = [[name, *(number(values[row]) for values in columns.values())] for row, name in enumerate(names)]
+        head, *rows = sample_rows(task, scores)
         which = (
             "Each input" if len(rows) == len(scores.costs) else f"The first {len(rows)} of {len(scores.costs):,} inputs"
         )
-        return [summary, _foldable(which, grid(["input", *columns], rows), len(rows) <= _OPEN_ROWS)]
+        return [summary, _foldable(which, grid(head, rows), len(rows) <= _OPEN_ROWS)]
 
     def _bounding(self) -> list[str]:
         found, cost = self._bound, self._scores.cost
-        if not self._keeps_enough:
+        if not keeps_enough(self._task, self._scores):
             verdict = "This model keeps fewer runs than min_success, so the bound is not for it."
         elif found.is_met_by(cost):
             verdict = "This model meets it, so it is optimal."

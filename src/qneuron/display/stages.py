@@ -28,9 +28,8 @@ def stages(model: Model, inputs: StateSet, most: int) -> Stages:
     task, targets = model.task, None
     if inputs is None:
         written, states = task.data.inputs, task.samples.inputs
-        wanted = task.data.targets is not None or (task.cost is not None and task.cost.needs_targets)
-        if wanted and task.samples.targets is not None:
-            targets = task.samples.targets.take(slice(most))
+        if task.wanted is not None:
+            targets = task.wanted.take(slice(most))
     else:
         written, states, _ = settle_inputs(inputs, model.network)
     first = states.take(slice(most))

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from qneuron import limits
-from qneuron.errors import counted, listed
+from qneuron.errors import counted, listed, printable
 from qneuron.network.network import Network
 from qneuron.network.rus import RUS
 from qneuron.states.labels import AXIS_LABELS, basis_label
@@ -71,6 +71,21 @@ def input_names(written: object, count: int, network: Network) -> list[str]:
     if written == "axis":
         return ["".join(AXIS_LABELS[int(digit)] for digit in basis_label(row, [6] * len(dims))) for row in rows]
     return [basis_label(row, dims) if written == "basis" else written for row in rows]
+
+
+def sample_rows(task: Task, scores: Scores) -> list[list[str]]:
+    """A head, and then the scores of each of the first few inputs."""
+    successes = scores.successes if task.network.drops_runs else None
+    given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
+    columns = {name: values for name, values in given.items() if values is not None}
+    names = input_names(task.data.inputs, len(scores.costs), task.network)
+    rows = ([name, *(number(values[row]) for values in columns.values())] for row, name in enumerate(names))
+    return [["input", *columns], *rows]
+
+
+def placed(wires: Sequence[str], qubits: Sequence[int]) -> str:
+    """Which qubit of an export each wire is on."""
+    return listed(f"{printable(wire)} on qubit {qubit}" for wire, qubit in zip(wires, qubits, strict=True))
 
 
 def more_inputs(count: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+from qneuron.errors import printable
 from qneuron.network.op import Op, Trainable
 from qneuron.network.open_ops import Dephase, Noise, Postselect, Prepare, Reset
 from qneuron.network.rus import RUS
@@ -94,11 +95,6 @@ def angle_text(angle: float) -> str:
         return f"{angle + 0:.3g}".replace("-", "−")
     top, bottom = abs(share.numerator), share.denominator
     return f"{'−' * (share < 0)}{top if top > 1 else ''}π{f'/{bottom}' * (bottom > 1)}"
-
-
-def printable(text: str) -> str:
-    """A user's name with any control character made harmless to a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def shortened(name: str, most: int = 20) -> str:

@@ -95,8 +95,7 @@ class Chip(Spec, frozen=True):
         if detected.min() < IMPOSSIBLE:
             raise QneuronError("no photon gets through this chip. Lower its loss, or use a smaller network.")
         wires, samples = task.network.outputs, task.samples
-        targets = samples.targets if task.require_cost().needs_targets or task.data.targets is not None else None
-        data = Data(States([2] * len(wires), [rho / detected[:, None, None]]), targets, samples.shares)
+        data = Data(States([2] * len(wires), [rho / detected[:, None, None]]), task.wanted, samples.shares)
         scores = score(Task(Network(wires, wires, []), data, task.cost))
         success = {"success": float(samples.shares @ detected), "worst_success": float(detected.min())}
         return msgspec.structs.replace(scores, successes=detected, **success)

@@ -50,6 +50,12 @@ def complete(isometry: Array, columns: Array) -> Array:
     return unitary
 
 
+def block_diagonal(stack: Array) -> Array:
+    """The one matrix of a stack (values, d, d) that has a matrix for each value of some controls."""
+    values, side, _ = stack.shape
+    return np.einsum("uv,uij->uivj", np.eye(values), stack).reshape(values * side, values * side)
+
+
 def above_zero(array: Array) -> Array:
     """Chances, raised just enough that their logarithms and reciprocals are finite in their own precision."""
     return np.maximum(array, 1e-100 if array.itemsize > 4 else 1e-12)

@@ -44,7 +44,7 @@ def score(task: Task, device: Device = HOST) -> Scores:
     )
     means, parts, successes = term_scores(task, task.terms, device)
     fidelity = fidelities = None
-    if samples.targets is not None and (cost.needs_targets or task.data.targets is not None):
+    if task.wanted is not None:
         try:
             misses, each, _ = (
                 (means, parts, None) if joint else term_scores(task, FidelityCost().terms(task.scope), device)
@@ -58,6 +58,11 @@ def score(task: Task, device: Device = HOST) -> Scores:
     return Scores(
         max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes
     )
+
+
+def keeps_enough(task: Task, scores: Scores) -> bool:
+    """Whether scores meet the task's `min_success`, without which its bound is not for them."""
+    return scores.worst_success >= task.require_cost().min_success - 1e-9
 
 
 def term_scores(

@@ -86,6 +86,12 @@ class Task(Spec, frozen=True):
         """What the main cost reads."""
         return Scope(self.network.outputs, self.network.wires, None, len(self.samples), self.samples.targets)
 
+    @property
+    def wanted(self) -> States | None:
+        """The targets, if they were given or the cost has a use for them."""
+        meant = self.data.targets is not None or (self.cost is not None and self.cost.needs_targets)
+        return self.samples.targets if meant else None
+
     @cached_property
     def validation(self) -> "Task | None":
         """The same task on the validation data, if there is any."""

@@ -1,6 +1,5 @@
 """TOML as people save it, with the usual slips in typing it named in the error."""
 
-import json
 import re
 import tomllib
 import unicodedata
@@ -8,6 +7,7 @@ from typing import Any
 
 from qneuron import limits
 from qneuron.errors import QneuronError
+from qneuron.files import decoded
 
 BACKSLASH_ADVICE = "Write paths with /, since a backslash between double quotes starts an escape."
 
@@ -30,7 +30,7 @@ _SLIPS = {
 
 def parse_toml(data: bytes) -> dict[str, Any]:
     """The tables in some UTF-8 or UTF-16 text. Odd letters in comments do no harm."""
-    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = decoded(data).replace("\r\n", "\n").replace("\r", "\n")
     if "\ufffd" in text and "\ufffd" in _COMMENT.sub(r"\1", text):
         raise QneuronError("this is not UTF-8 text. Save the task file as UTF-8.")
     # Parsing takes seconds at these sizes, so they are refused before it.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from qneuron.errors import printable
 from qneuron.states.linalg import Array
 
 WIDEST = 32
@@ -42,11 +43,11 @@ class Section(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         wrapper = textwrap.TextWrapper(_COLUMNS - 2, break_on_hyphens=False)
-        lines = [line for sentence in self.sentences for line in wrapper.wrap(_printable(sentence))]
-        rows = [list(map(_printable, row)) for row in self.table]
+        lines = [line for sentence in self.sentences for line in wrapper.wrap(printable(sentence))]
+        rows = [list(map(printable, row)) for row in self.table]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n  ".join([_printable(self.title), *lines])
+        return "\n  ".join([printable(self.title), *lines])
 
 
 class Finding(NamedTuple):
@@ -60,7 +61,3 @@ class Finding(NamedTuple):
 def remark(time: int, kind: str, title: str, sentence: str) -> Finding:
     """A finding of one sentence."""
     return Finding(time, [], lambda _: Section(kind, title, [sentence]))
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

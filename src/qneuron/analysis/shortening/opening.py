@@ -11,6 +11,7 @@ from qneuron.network.neuron import Neuron
 from qneuron.network.op import Op
 from qneuron.network.open_ops import Prepare
 from qneuron.network.unitary_ops import Gate, Rotation, Switch, Unitary
+from qneuron.states.linalg import block_diagonal
 from qneuron.tasks.matrices import op_unitary
 from qneuron.tasks.task import Task
 
@@ -86,8 +87,7 @@ def _piece(action: Action, inverse: bool) -> Op:
     if isinstance(action, Rotate):
         return Rotation(action.wires, action.axis, action.angle, inverse=inverse)
     assert isinstance(action, Apply)
-    stack, wires = action.stack(), action.controls + action.wires
-    matrix = np.einsum("cd,cab->cadb", np.eye(len(stack)), stack).reshape(2 ** len(wires), -1)
+    wires, matrix = action.controls + action.wires, block_diagonal(action.stack())
     for gate in ("cx", "cy", "cz") if action.name is None else ():
         if np.array_equal(matrix, gate_matrix(gate)):
             return Gate(wires, gate)

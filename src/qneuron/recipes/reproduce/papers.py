@@ -13,8 +13,8 @@ import numpy as np
 from qneuron.display.markup import grid, joined, tag
 from qneuron.display.page import Section, figure, note, page, tiles
 from qneuron.engine import cores
-from qneuron.errors import QneuronError, counted
-from qneuron.files import PathLike, check_writable, write_text
+from qneuron.errors import counted
+from qneuron.files import PathLike, check_writable, make_folder, write_text
 from qneuron.recipes.reproduce import (
     autoencoder,
     classical,
@@ -83,10 +83,7 @@ def reproduce(
 
 
 def _page_in(folder: Path) -> str:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise QneuronError(f"cannot make the folder {folder}: {error.strerror}. Give another name.") from None
+    make_folder(folder)
     check_writable(path := folder / "index.html")
     return str(path)
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from qneuron import limits
 from qneuron.errors import QneuronError, at, require
-from qneuron.files import PathLike, reading
-from qneuron.states.readers.text import decoded
+from qneuron.files import PathLike, decoded, reading
 
 QASM_SUFFIXES = (".qasm", ".qasm2", ".qasm3")
 

@@ -1,7 +1,6 @@
 """Tables as text: CSV, TSV and what `numpy.savetxt`, MATLAB, Mathematica and spreadsheets write."""
 
 import csv
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
+from qneuron.files import decoded
 from qneuron.states.labels import is_label
 from qneuron.states.linalg import Array
 from qneuron.states.numbers import is_number, respelt
@@ -22,11 +22,6 @@ _ALIGNING_TAB = re.compile(r"^\t|[,\t]\t")
 _BIT_STRING = re.compile(r"[01]{2,}")
 _GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
 _BRACKETS = {"[": "[] ", "{": "{} "}
-
-
-def decoded(data: bytes) -> str:
-    """Text in UTF-8 or UTF-16. Only names could be in another encoding, and their odd letters do no harm."""
-    return data.decode(json.detect_encoding(data), "replace")
 
 
 def read_text(file: IO[bytes]) -> Table:
