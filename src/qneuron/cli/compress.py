@@ -15,6 +15,7 @@ from qneuron.errors import at, counted
 from qneuron.files import claim
 from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder, bare_task
 from qneuron.tasks.data import Data
+from qneuron.tasks.settings import Settings
 
 
 @click.command("compress", epilog=f"STATES: {common.STATES_HELP}")
@@ -35,7 +36,7 @@ def command(states: str, test: str | None, wires: int | None, as_json: bool, **o
     """Build and train an autoencoder for some states."""
     files = {part: path for part in ("model", "encoder", "decoder") if (path := options.pop(part)) is not None}
     claim(*files.values())
-    bare = bare_task(Data(common.states(states)), wires)
+    bare = bare_task(Data(common.states(states)), wires, Settings())
     with at("--test"):
         unseen = None if test is None else bare.on(common.states(test)).data.inputs
     with progress_bar(training_words) as progress:

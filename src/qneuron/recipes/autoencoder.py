@@ -145,7 +145,7 @@ def autoencoder(
     if asked.validation or asked.folds:
         raise QneuronError("the start is made from all the states, so none can be held out. Score unseen ones instead.")
     with cores.one_blas_thread:
-        bare = bare_task(Data(states, weights=weights), wires).replace(train=asked)
+        bare = bare_task(Data(states, weights=weights), wires, asked)
         sizes, principal = _sizes(len(bare.network.inputs), bottleneck, widest), principal_states(bare.samples)
         goal, best = 0 if bottleneck else (fidelity or FIDELITY) - _CLOSE, 0.0
         for size in sizes:
@@ -166,14 +166,14 @@ def _sizes(qubits: int, bottleneck: int | None, widest: int | None) -> Sequence[
     return range(1, qubits + 1 if widest is None or widest >= qubits else widest)
 
 
-def bare_task(data: Data, qubits: int | None) -> Task:
+def bare_task(data: Data, qubits: int | None, settings: Settings) -> Task:
     """The task on a network with no ops, which reads and checks the states."""
     qubits = checked("wires", qubits, Count | None)
     with at("states"):
         qubits = qubits or count_qubits(data.inputs)
     limits.require_at_most(qubits, _MOST_QUBITS, "qubits", "Compress the states in parts.")
     wires = [f"q{place}" for place in range(qubits)]
-    return Task(Network(wires, wires, []), data, FidelityCost())
+    return Task(Network(wires, wires, []), data, FidelityCost(), settings)
 
 
 def _defaults(task: Task, ceiling: float) -> dict[str, Any]:

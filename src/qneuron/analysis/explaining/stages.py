@@ -46,6 +46,7 @@ def sources(line: Timeline) -> list[Source]:
     """The states that come to span parties, or would if any were named. Each goes up to its last sending or noise."""
     pasts: dict[str, frozenset[int] | None] = dict.fromkeys(line.network.inputs)  # None once it is of no source.
     given: list[frozenset[int]] = []
+    parting = _partings(line)
     for time, step in enumerate(line.steps):
         before = [pasts.get(wire, frozenset()) for wire in step.wires]
         past = frozenset({time}).union(*filter(None, before))
@@ -56,7 +57,7 @@ def sources(line: Timeline) -> list[Source]:
             and not (shared and step.kind == "gate")
         )
         pasts |= dict.fromkeys(step.wires, past if usable else None)
-        if usable and (shared or step.kind == "send" or len(set(step.holders.values())) > 1 or _parts_ways(line, time)):
+        if usable and (shared or step.kind == "send" or len(set(step.holders.values())) > 1 or time in parting):
             joined = past.union(*(times for times in given if times & past))
             given = [times for times in given if not times & past] + [joined]
     return [
@@ -65,13 +66,19 @@ def sources(line: Timeline) -> list[Source]:
     ]
 
 
-def _parts_ways(line: Timeline, time: int) -> bool:
-    """Whether, in a network that measures and names no parties, a step's wires next meet the inputs apart."""
-    if line.network.parties or len(line.steps[time].wires) < 2 or all(step.kind != "measure" for step in line.steps):
-        return False
-    joint = [later for later in range(time + 1, line.end) if len(line.steps[later].wires) > 1]
-    nexts = {next((t for t in joint if wire in line.steps[t].wires), None) for wire in line.steps[time].wires}
-    return len(nexts) > 1 and all(t is None or line.steps[t].wires & line.informed[t] for t in nexts)
+def _partings(line: Timeline) -> set[int]:
+    """In a network that measures and names no parties, the steps whose wires next meet the inputs apart."""
+    if line.network.parties or all(step.kind != "measure" for step in line.steps):
+        return set()
+    found = set()
+    next_joint: dict[str, int] = {}
+    for time in reversed(range(line.end)):
+        if len(wires := line.steps[time].wires) > 1:
+            nexts = set(map(next_joint.get, wires))
+            if len(nexts) > 1 and all(t is None or line.steps[t].wires & line.informed[t] for t in nexts):
+                found.add(time)
+            next_joint |= dict.fromkeys(wires, time)
+    return found
 
 
 def stage(line: Timeline, ends: Mapping[int, Collection[str]], barred: Collection[int]) -> Stage | None:
