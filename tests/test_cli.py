@@ -49,6 +49,8 @@ def test_train_never_overwrites_a_file_that_it_was_not_told_to(cli, tmp_path):
     (tmp_path / "mine.toml").write_text(cli("examples", "xnor"))
     assert "would destroy" in cli("train", "mine.toml", "-o", "mine.toml", code=2)
     assert "would destroy" in cli("train", "teleport", "-o", "mine.toml", code=2)
+    assert "would destroy" in cli("train", "teleport.qnn", "-o", "mine.toml", code=2)
+    cli("train", "teleport.qnn", "-o", "teleport.qnn")
     assert "would destroy" in cli("export", "teleport.qnn", "--to", "npz", "-o", "teleport.qnn", code=2)
     assert sorted(os.listdir()) == ["mine.toml", "teleport-2.qnn", "teleport.qnn"]
 

@@ -29,7 +29,7 @@ def command(task: str, output: str | None, resume: bool, as_json: bool, **settin
     """Train a network and save it. Given a model, go on from it."""
     subject = load(task)
     output = output or _default_output(Path(task).stem, resume)
-    if not isinstance(subject, Model):
+    if not (isinstance(subject, Model) and os.path.exists(output) and os.path.samefile(output, task)):
         claim(output)
     with progress_bar(training_words) as progress:
         fit = train(subject, output=output, resume=resume, progress=progress, **settings)
