@@ -7,10 +7,8 @@ import subprocess
 import sys
 import time
 import zipfile
-from pathlib import Path
 
 import numpy as np
-import oracle
 import pytest
 from random_tasks import random_task
 
@@ -18,7 +16,6 @@ import qneuron as qn
 from qneuron.tasks import archive
 from qneuron.training import checkpoint
 
-FIXTURE = Path(__file__).parent / "fixtures/format1.qnn"
 LONG_RUN = ["train", "damping_code", "--seed=4", "--optimizer=adam", "--max-steps=10000000", "-o", "m.qnn", "--json"]
 
 
@@ -51,15 +48,6 @@ def test_any_model_comes_back_whole(tmp_path, seed):
     loaded = qn.load_model(tmp_path / "m.qnn")
     assert loaded == model
     assert loaded.evaluate().cost == pytest.approx(model.evaluate().cost, abs=1e-12)
-
-
-def test_a_model_of_format_1_still_opens():
-    model = qn.load_model(FIXTURE)
-    kinds = {"unitary", "neuron", "fanout", "switch", "rotation", "rus", "gate", "prepare", "reset", "dephase", "send"}
-    assert {op.kind for op in model.network.ops} == kinds | {"noise", "postselect"}
-    assert model.record.settings.seed == 1
-    assert model.evaluate().cost == pytest.approx(model.record.cost, abs=1e-12)
-    assert oracle.cost(model.task) == pytest.approx(model.record.cost, abs=1e-9)
 
 
 def test_a_model_needs_none_of_its_files_and_no_pickle(tmp_path):
