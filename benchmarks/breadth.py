@@ -7,7 +7,7 @@ import numpy as np
 
 import qneuron as qn
 from benchmarks.timing import header, python, row
-from qneuron.display.summary import duration
+from qneuron.viz.summary import duration
 
 SETTINGS = {"seed": 0, "restarts": 1, "max_steps": 100}
 

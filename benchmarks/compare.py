@@ -10,7 +10,7 @@ from scipy.stats import unitary_group
 import qneuron as qn
 from benchmarks.timing import header, python, row, seconds
 from benchmarks.workloads import WORKLOADS
-from qneuron.display.summary import duration, facts
+from qneuron.viz.summary import duration, facts
 
 PEERS = {"tensorcircuit": "TensorCircuit-NG", "pennylane": "PennyLane"}
 WAYS = ("tuned", "documented")

@@ -8,7 +8,7 @@ import numpy as np
 import qneuron as qn
 from benchmarks.timing import SEEDS, report, seconds
 from benchmarks.workloads import WORKLOADS, start
-from qneuron.states.paulis import strings
+from qneuron.quantum.paulis import strings
 
 
 def step_seconds(task, steps=30, **settings):

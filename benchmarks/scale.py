@@ -8,7 +8,7 @@ import numpy as np
 import qneuron as qn
 from benchmarks.ours import step_seconds
 from benchmarks.timing import header, python, report, row, seconds
-from qneuron.display.summary import duration
+from qneuron.viz.summary import duration
 
 RUS = {"op": "rus", "depth": 2}
 

@@ -222,5 +222,5 @@ def cost(task):
             target = target if part.targets is None else unit(len(rho), int(part.targets), int(part.targets))
             scores.append(sample_cost(part, rho, target, network.dims_of(wires), number))
             chances.append(success if task.cost.pooled else 1)
-        total += part.weight * np.average(scores, weights=samples.shares * chances)
+        total += part.weight * np.average(scores, weights=samples.sample_weights * chances)
     return total

@@ -5,7 +5,7 @@ import oracle
 from scipy.stats import unitary_group
 
 import qneuron as qn
-from qneuron.engine.weights import Space
+from qneuron.engine.weights import WeightSpace
 
 CHANNELS = ["depolarize", "bit_flip", "phase_flip", "amplitude_damp", "phase_damp"]
 KINDS = ["unitary", "neuron", "fanout", "switch", "rotation", "rus", "gate", "prepare", "reset", "dephase", "noise"]
@@ -114,7 +114,7 @@ def random_cost(rng, dims, samples, **keys):
 
 
 def with_random_values(network, rng):
-    space = Space(network)
+    space = WeightSpace(network)
     return network.with_values(space.unpack(space.random(rng, wide=True)))
 
 

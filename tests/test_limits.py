@@ -17,8 +17,8 @@ from scipy.io import savemat
 
 import qneuron as qn
 from qneuron import limits
-from qneuron.states.arrays import read_matrix, read_states
-from qneuron.tasks.archive import read_archive
+from qneuron.io.archive import read_archive
+from qneuron.io.arrays import read_matrix, read_states
 
 HUGE = (10**6, 10**6)
 QASM = 'OPENQASM 2.0; include "qelib1.inc";'

@@ -12,7 +12,7 @@ from qneuron.errors import QneuronError
 OPS = 100_000
 """Ops in a network, counting each gate of a `circuit` neuron."""
 WIRES = 100_000
-MATRIX_SIDE = 4096
+MATRIX_DIM = 4096
 """Rows of one op's matrix: twelve qubits."""
 RUS_DEPTH = 20
 SAMPLES = 10_000_000

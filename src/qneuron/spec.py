@@ -15,7 +15,7 @@ from qneuron.errors import QneuronError, unknown
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
-Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -41,7 +41,7 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
     def _set(self, name: str, value: object) -> None:
         force_setattr(self, name, value)
 
-    def _trusting(self, **changes: object) -> Self:
+    def replace_unchecked(self, **changes: object) -> Self:
         """A copy with changes that are already checked and in their stored form."""
         twin = copy.copy(self)
         for name, value in changes.items():

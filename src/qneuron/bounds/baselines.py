@@ -6,15 +6,15 @@ from contextlib import suppress
 import numpy as np
 
 from qneuron.bounds.constant import constant_cost
-from qneuron.bounds.trivial import trivial_floor
+from qneuron.bounds.trivial import trivial_bound
+from qneuron.costs.terms import Infidelity
 from qneuron.engine import cores
-from qneuron.engine.weights import Space
+from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.outputs import IMPOSSIBLE
 from qneuron.tasks.scores import term_scores
 from qneuron.tasks.task import Task
-from qneuron.tasks.terms import Infidelity
 
 
 def baselines(task: Task | Model) -> dict[str, float]:
@@ -40,13 +40,13 @@ def baselines(task: Task | Model) -> dict[str, float]:
 
 def _idle_cost(task: Task) -> float | None:
     """None if nothing is trainable, or if the cost is the logarithm of a fidelity of zero."""
-    space = Space(task.network)
+    space = WeightSpace(task.network)
     if not space.size:
         return None
     idle = task.network.with_values(space.unpack(space.identity()))
     means, costs, _ = term_scores(task, task.terms, network=idle)
     for term, each in zip(task.terms, costs, strict=True):
         logarithmic = isinstance(term, Infidelity) and term.logarithmic
-        if logarithmic and np.any((each > -term.weight * math.log(IMPOSSIBLE)) & (task.samples.shares > 0)):
+        if logarithmic and np.any((each > -term.weight * math.log(IMPOSSIBLE)) & (task.samples.sample_weights > 0)):
             return None
-    return max(sum(means), trivial_floor(task))
+    return max(sum(means), trivial_bound(task))

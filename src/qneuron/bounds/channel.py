@@ -10,9 +10,9 @@ from qneuron.bounds.descent import best_channel, lowest_ratios
 from qneuron.bounds.piece import ROUNDING, Floor, Piece
 from qneuron.bounds.problem import Problem, narrow_problem, problem_for
 from qneuron.bounds.terms import Linear
-from qneuron.bounds.trivial import is_pooled, trivial_floor
+from qneuron.bounds.trivial import is_pooled, trivial_bound
 from qneuron.bounds.wiring import Split
-from qneuron.states.linalg import Array, dagger
+from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.outputs import IMPOSSIBLE
 
 
@@ -26,8 +26,8 @@ class Ratio(NamedTuple):
 def channel(piece: Piece) -> Floor | None:
     """The best channel, or where the middle drops runs the best filter, whatever its chance of success."""
     splits = piece.wiring.splits()
-    attempts: list[tuple[Split | None, bool]] = [(split, split.drops_runs) for split in splits]
-    attempts.append((None, splits[-1].drops_runs))
+    attempts: list[tuple[Split | None, bool]] = [(split, split.postselects) for split in splits]
+    attempts.append((None, splits[-1].postselects))
     if piece.is_free(splits[0]):
         return None
     few = len(piece.task.samples) < max(piece.wiring.side(splits[0].entering), piece.side)
@@ -46,7 +46,7 @@ def _floor(piece: Piece, form: Linear, problem: Problem, drops: bool) -> Floor:
     if drops:
         matrix, lift = as_ratio(piece, form, problem)
         return Floor(lift(best_filter(problem, matrix)), ("best filter",))
-    best = best_channel(problem, piece.effort.steps, trivial_floor(piece.task, form.terms))
+    best = best_channel(problem, piece.effort.steps, trivial_bound(piece.task, form.terms))
     return Floor(form.lift(best.floor), ("best channel",))
 
 

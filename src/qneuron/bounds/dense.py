@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from qneuron.bounds.terms import Terms
+from qneuron.costs.terms import Infidelity, Term
 from qneuron.network.op import Dims
-from qneuron.states.linalg import Array, dagger, kron, projectors
-from qneuron.tasks.terms import Infidelity, Term
+from qneuron.quantum.linalg import Array, dagger, kron, projectors
 
 # A tangent grows steep as a fidelity or an eigenvalue nears zero. It is then taken a little way off, and every one is
 # lowered by what rounding could add to a slope of its size.

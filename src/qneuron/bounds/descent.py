@@ -8,7 +8,7 @@ import numpy as np
 
 from qneuron.bounds.piece import ROUNDING
 from qneuron.bounds.problem import Problem
-from qneuron.states.linalg import Array, dagger, polar
+from qneuron.quantum.linalg import Array, dagger, polar
 
 _MEMORY = 12
 _LEAST_CHANCE = 1e-13  # Directions of the mean input with less weight are left out of a first guess.

@@ -17,7 +17,7 @@ from qneuron.bounds.problem import Problem
 from qneuron.bounds.rules import Port, Rules
 from qneuron.errors import QneuronError, require
 from qneuron.limits import require_at_most
-from qneuron.states.linalg import Array, dagger
+from qneuron.quantum.linalg import Array, dagger
 
 MOST_ROWS = 256
 """Of a real Choi matrix. A complex one may have half as many."""

@@ -10,7 +10,7 @@ from qneuron.bounds.piece import OPTIMAL, Floor, Piece
 from qneuron.bounds.relaxation import relaxation
 from qneuron.bounds.spectra import best_output, bottleneck, spectrum
 from qneuron.bounds.terms import Terms, by_form, by_time, by_wires
-from qneuron.bounds.trivial import trivial_floor
+from qneuron.bounds.trivial import trivial_bound
 from qneuron.engine import cores
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.task import Task
@@ -72,7 +72,7 @@ class _Search:
 
     def floor(self, terms: Terms, enough: float = math.inf, peers: int = 1) -> Floor:
         """The best floor on some terms, which are one of `peers` groups. It stops at one that is `enough`."""
-        best = Floor(trivial_floor(self._task, terms))
+        best = Floor(trivial_bound(self._task, terms))
         terms = [term for term in terms if term.weight]
         too_many = peers > _FEW_GROUPS or peers * len(self._task.network.actions) > _CHEAP_ACTIONS
         if not terms or best.value >= enough or (self._cheap and too_many):

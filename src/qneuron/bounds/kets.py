@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from qneuron.bounds.effort import Effort
-from qneuron.states.linalg import Array, kron
-from qneuron.states.stack import is_basis
+from qneuron.quantum.linalg import Array, kron
+from qneuron.quantum.states import is_basis
 
 _EXACT_SIDE = 256
 _KRYLOV_STEPS = 32

@@ -15,9 +15,9 @@ from qneuron.bounds.terms import Terms, linearised, read_wires
 from qneuron.bounds.trivial import is_pooled
 from qneuron.bounds.wiring import Split, Wiring, run
 from qneuron.errors import QneuronError
-from qneuron.states.linalg import Array
-from qneuron.states.stack import is_basis
-from qneuron.tasks.barrier import least_success
+from qneuron.optimize.lagrangian import least_success
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import is_basis
 from qneuron.tasks.outputs import IMPOSSIBLE, possible
 from qneuron.tasks.task import Task
 
@@ -113,18 +113,22 @@ class Piece:
     def ensemble(self, split: Split) -> Ensemble:
         """The states of the wires that pass the middle and of those that enter it."""
         task, wiring, wires = self.task, self.wiring, split.passing + split.entering
-        shares, side, least = task.samples.shares, wiring.side(wires), least_success(task.require_cost())
+        sample_weights, side, least = (
+            task.samples.sample_weights,
+            wiring.side(wires),
+            least_success(task.require_cost()),
+        )
         size = sum(factor.size for factor in wiring.states.factors)
-        self.effort.require(side, size * side * (1 + len(split.before)), len(shares) * side**2)
+        self.effort.require(side, size * side * (1 + len(split.before)), len(sample_weights) * side**2)
         if not split.before and set(wires) <= set(wiring.inputs):
             rho = wiring.states.marginal([wiring.inputs.index(wire) for wire in wires]).rho
         else:
             rho = run(split.before, wiring.dims, wiring.inputs, wiring.states, wires)
-        rho = np.broadcast_to(rho, (len(shares), side, side))
-        if not any(action.drops_runs for action in split.before):
-            return Ensemble(rho, shares, least)
+        rho = np.broadcast_to(rho, (len(sample_weights), side, side))
+        if not any(action.postselects for action in split.before):
+            return Ensemble(rho, sample_weights, least)
         kept = np.einsum("sii->s", rho).real.clip(0)
-        mean = float(shares @ kept)
+        mean = float(sample_weights @ kept)
         possible(np.array([mean]) if is_pooled(task) else kept)
-        weights = shares * kept / mean if is_pooled(task) else shares
+        weights = sample_weights * kept / mean if is_pooled(task) else sample_weights
         return Ensemble(rho / kept.clip(IMPOSSIBLE)[:, None, None], weights, min(least / mean, 1 - 1e-9))

@@ -8,8 +8,8 @@ from qneuron.bounds.dual import MOST_ROWS, Dual
 from qneuron.bounds.piece import OPTIMAL, Floor, Piece
 from qneuron.bounds.problem import Problem, problem_for
 from qneuron.bounds.rules import rules_for
-from qneuron.bounds.trivial import trivial_floor
-from qneuron.states.linalg import Array
+from qneuron.bounds.trivial import trivial_bound
+from qneuron.quantum.linalg import Array
 
 _SMALL = 32  # Rows past which messages are left out if runs are dropped: they add little then, and slow the solver.
 
@@ -19,7 +19,7 @@ def relaxation(piece: Piece) -> Floor | None:
     if piece.linear is None:
         return None
     for split in piece.wiring.splits():
-        rules, drops = rules_for(piece.wiring, split), split.drops_runs
+        rules, drops = rules_for(piece.wiring, split), split.postselects
         if not rules.names and (not drops or piece.is_free(split)):
             break
         with piece.skipping(", ".join(rules.names) or "min_success"):
@@ -32,7 +32,7 @@ def relaxation(piece: Piece) -> Floor | None:
                 break
             dual = Dual(problem, matrix, rules, drops)
             floor = Floor(lift(dual.floor()), names)
-            if lift(dual.estimate) > max(floor.value, trivial_floor(piece.task, piece.terms)) + OPTIMAL:
+            if lift(dual.estimate) > max(floor.value, trivial_bound(piece.task, piece.terms)) + OPTIMAL:
                 piece.skipped[f"a tighter floor by {', '.join(names)}"] = "the solver ran out of steps."
             return floor
     return None

@@ -12,8 +12,8 @@ from qneuron.bounds.terms import target_kets
 from qneuron.bounds.trivial import is_pooled, least_mean
 from qneuron.bounds.wiring import Split, touched
 from qneuron.limits import TooLarge
-from qneuron.network.actions import Action, Channel, Load, Measure
-from qneuron.states.linalg import Array, dagger
+from qneuron.network.actions import Action, ChannelAction, MeasureAction, PrepareAction
+from qneuron.quantum.linalg import Array, dagger
 
 
 def best_output(piece: Piece) -> Floor | None:
@@ -23,14 +23,17 @@ def best_output(piece: Piece) -> Floor | None:
     labels = None if piece.same_for_all or piece.distinct_bits else piece.labels
     if target_kets(piece.linear.terms) and labels is None:
         return None
-    operators, shares = piece.operators, piece.task.samples.shares
+    operators, sample_weights = piece.operators, piece.task.samples.sample_weights
     if labels is not None:
         sums = np.zeros((labels.max() + 1, *operators.shape[1:]), complex)
-        np.add.at(sums, labels, shares[:, None, None] * operators)
-        shares = np.bincount(labels, shares)
-        operators, shares = sums[shares > 0] / shares[shares > 0, None, None], shares[shares > 0]
+        np.add.at(sums, labels, sample_weights[:, None, None] * operators)
+        sample_weights = np.bincount(labels, sample_weights)
+        operators, sample_weights = (
+            sums[sample_weights > 0] / sample_weights[sample_weights > 0, None, None],
+            sample_weights[sample_weights > 0],
+        )
     levels = np.linalg.eigvalsh(operators)
-    floor = least_mean(piece.task, np.broadcast_to(levels[:, 0], shares.shape), shares)
+    floor = least_mean(piece.task, np.broadcast_to(levels[:, 0], sample_weights.shape), sample_weights)
     return Floor(piece.linear.lift(floor - ROUNDING * np.abs(levels).max()), ("best output",))
 
 
@@ -40,19 +43,19 @@ def bottleneck(piece: Piece) -> Floor | None:
     That holds whatever is put into the bottleneck, so the inputs play no part. Any other linear cost is at least
     its second level, less the gap to its first times the fidelity with its ground state.
     """
-    shares = piece.task.samples.shares
+    sample_weights = piece.task.samples.sample_weights
     if piece.linear is None or piece.same_for_all or is_pooled(piece.task):
         return None
-    width = _narrowest(piece, below=min(piece.side, len(shares)))
+    width = _narrowest(piece, below=min(piece.side, len(sample_weights)))
     if width is None:
         return None
     if kets := target_kets(piece.linear.terms):
-        second = gaps = np.full(len(shares), piece.linear.terms[0].weight)
+        second = gaps = np.full(len(sample_weights), piece.linear.terms[0].weight)
     else:
         levels, vectors = np.linalg.eigh(piece.operators)
         kets, second, gaps = [vectors[:, :, 0]], levels[:, 1], levels[:, 1] - levels[:, 0]
-    held = mean_spectrum(kets, shares * gaps, piece.effort)[:width].sum()
-    floor = shares @ second - held - ROUNDING * (np.abs(second) + gaps).max()
+    held = mean_spectrum(kets, sample_weights * gaps, piece.effort)[:width].sum()
+    floor = sample_weights @ second - held - ROUNDING * (np.abs(second) + gaps).max()
     return Floor(piece.linear.lift(floor), (f"bottleneck of dimension {width}",))
 
 
@@ -62,7 +65,7 @@ def spectrum(piece: Piece) -> Floor | None:
     Each level has as many places as the wires that are not read have dimensions.
     """
     split = piece.wiring.split(keep_after=False)
-    if piece.linear is None or split.drops_runs:
+    if piece.linear is None or split.postselects:
         return None
     wiring = piece.wiring
     unread = wiring.side([*split.passing, *touched(split.middle)]) // piece.side
@@ -88,7 +91,7 @@ def _input_spectra(piece: Piece, split: Split, places: int) -> tuple[Array, Arra
         if split.before or not wiring.states.pure or not piece.same_for_all:
             raise
         idle = set(wiring.inputs) - {*split.passing, *split.entering}
-        chances = mean_spectrum(wiring.states.factors, piece.task.samples.shares, piece.effort)
+        chances = mean_spectrum(wiring.states.factors, piece.task.samples.sample_weights, piece.effort)
         return chances[None], np.ones(1), places * wiring.side(idle)
     if piece.same_for_all:
         rho, weights = np.tensordot(weights, rho, 1)[None], np.ones(1)
@@ -98,10 +101,10 @@ def _input_spectra(piece: Piece, split: Split, places: int) -> tuple[Array, Arra
 
 def _environment(action: Action) -> int:
     """The fresh dimensions that an action draws on. One that keeps the fully mixed state cannot sharpen a spectrum."""
-    if isinstance(action, Channel):
+    if isinstance(action, ChannelAction):
         image = (action.kraus @ dagger(action.kraus)).sum(0)
         return 1 if np.abs(image - np.eye(len(image))).max() < 1e-15 else len(action.kraus)
-    return math.prod(action.state.dims) if isinstance(action, Load) else 1
+    return math.prod(action.state.dims) if isinstance(action, PrepareAction) else 1
 
 
 def _narrowest(piece: Piece, below: int) -> int | None:
@@ -115,6 +118,6 @@ def _narrowest(piece: Piece, below: int) -> int | None:
     links += [(("in", wire), ("out", wire), wiring.dims[wire]) for wire in direct]
     sources: list[Hashable] = [("in", wire) for wire in wiring.inputs]
     for place, action in enumerate(split.middle):
-        if action.drops_runs:
-            sources += [(place, wire) for wire in action.wires] if isinstance(action, Measure) else [place]
+        if action.postselects:
+            sources += [(place, wire) for wire in action.wires] if isinstance(action, MeasureAction) else [place]
     return narrowest(links, sources, [("out", wire) for wire in wiring.read], below)

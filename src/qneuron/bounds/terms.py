@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from qneuron.bounds.cuts import components
-from qneuron.states.linalg import Array
-from qneuron.tasks.terms import Distance, Expectation, Infidelity, Term
+from qneuron.costs.terms import Distance, Expectation, Infidelity, Term
+from qneuron.quantum.linalg import Array
 
 Terms = Sequence[Term]
 

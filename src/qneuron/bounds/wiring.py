@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.engine.plan import Job, equal_shares
+from qneuron.engine.plan import Job, equal_weights
 from qneuron.engine.readings import Reading, light_cone
 from qneuron.engine.simulator import read
-from qneuron.network.actions import Action, Discard, Measure
+from qneuron.network.actions import Action, DiscardAction, MeasureAction
 from qneuron.network.network import Network
 from qneuron.network.op import Dims, Op
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States, is_basis
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States, is_basis
 
 
 class Edge(NamedTuple):
@@ -40,9 +40,9 @@ class Split(NamedTuple):
     """The wires that go round it."""
 
     @property
-    def drops_runs(self) -> bool:
+    def postselects(self) -> bool:
         """Whether the middle does."""
-        return any(action.drops_runs for action in self.middle)
+        return any(action.postselects for action in self.middle)
 
 
 class Wiring:
@@ -66,7 +66,7 @@ class Wiring:
         self.actions: list[Action] = []
         for place in sorted(light_cone(network.actions, dict.fromkeys(wires, False), stop)):
             action = network.actions[place]
-            if isinstance(action, Discard):
+            if isinstance(action, DiscardAction):
                 names.pop(action.wires[0], None)
             else:
                 self.actions.append(replace(action, wires=renamed(action.wires), controls=renamed(action.controls)))
@@ -108,7 +108,7 @@ class Wiring:
         edges = []
         for place, action in enumerate(split.middle):
             for wire in (*action.controls, *action.wires):
-                node = (place, wire) if isinstance(action, Measure) else place
+                node = (place, wire) if isinstance(action, MeasureAction) else place
                 if wire in last:
                     edges.append(Edge(last[wire], node, self.dims[wire], wire in classical))
                 last[wire] = node
@@ -124,9 +124,9 @@ def touched(actions: Iterable[Action]) -> dict[str, None]:
 def run(actions: Sequence[Action], dims: Dims, inputs: Sequence[str], states: States, wires: Sequence[str]) -> Array:
     """The density matrices of `wires` after some fixed actions, over the kept runs and not normalised."""
     blank = Network(["blank"], ["blank"], [])
-    network = blank._trusting(inputs=inputs, outputs=wires, ops=(_Run(tuple(dims), actions),), dims=dims)
+    network = blank.replace_unchecked(inputs=inputs, outputs=wires, ops=(_Run(tuple(dims), actions),), dims=dims)
     side = math.prod(dims[wire] for wire in wires)
-    return read(Job(network, states, [Reading(open=tuple(wires))], equal_shares(len(states))))[0].reshape(
+    return read(Job(network, states, [Reading(open=tuple(wires))], equal_weights(len(states))))[0].reshape(
         -1, side, side
     )
 
@@ -146,7 +146,7 @@ def _fixed_first(actions: Sequence[Action], drops: bool) -> tuple[list[Action], 
     fixed, others, reached = [], [], set[str]()
     for action in actions:
         wires = (*action.controls, *action.wires)
-        if action.name is None and reached.isdisjoint(wires) and (drops or not action.drops_runs):
+        if action.name is None and reached.isdisjoint(wires) and (drops or not action.postselects):
             fixed.append(action)
         else:
             others.append(action)
@@ -156,7 +156,7 @@ def _fixed_first(actions: Sequence[Action], drops: bool) -> tuple[list[Action], 
 
 def _advance(classical: set[str], action: Action) -> None:
     """A measured wire stays classical for as long as it is only a control."""
-    if isinstance(action, Measure):
+    if isinstance(action, MeasureAction):
         classical.update(action.wires)
     else:
         classical.difference_update(action.wires)

@@ -13,9 +13,9 @@ from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.sampler import Shots, sample
 from qneuron.circuits.steps import Block, Channel, Keep, Loop, Measure, Reset, Step, Steps, walk
 from qneuron.errors import at, counted
-from qneuron.states.linalg import Array
-from qneuron.states.sets import StateSet
-from qneuron.states.stack import States
+from qneuron.io.sets import StateSet
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States
 from qneuron.tasks.data import settle_inputs
 from qneuron.tasks.model import Model
 
@@ -115,7 +115,7 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     def _inputs(self, inputs: StateSet) -> tuple[States, Array]:
         if inputs is None:
-            return self.model.task.samples.inputs, self.model.task.samples.shares
+            return self.model.task.samples.inputs, self.model.task.samples.sample_weights
         with at("inputs"):
             return settle_inputs(inputs, self.model.network)[1:]
 

@@ -47,7 +47,7 @@ def to_circuit(model: Model | Network, *, measure: bool = False, reuse: bool = F
             raise QneuronError(
                 f"a circuit holds only qubits, and {wire!r} has {dim} levels. Export the matrices, to npz."
             )
-    size = sum(rus.written_size(action) for action in network.actions if isinstance(action, actions.Fire))
+    size = sum(rus.written_size(action) for action in network.actions if isinstance(action, actions.RUSAction))
     limits.require_at_most(size, STEPS, "steps in the rus neurons' circuits", "Lower the depth, or use fewer neurons.")
     return _Writer(model, reuse).circuit(measure)
 
@@ -91,31 +91,31 @@ class _Writer:
         controls, targets = (tuple(self._qubits[wire] for wire in wires) for wires in (action.controls, action.wires))
         steps: list[Step]
         match action:
-            case actions.Rotate(angle=float(angle)) if self._bits.of.keys().isdisjoint(targets):
+            case actions.RotationAction(angle=float(angle)) if self._bits.of.keys().isdisjoint(targets):
                 steps = [*rotation_gates(action.axis, -angle if action.inverse else angle, targets)]
-            case actions.Apply() | actions.Rotate():
+            case actions.UnitaryAction() | actions.RotationAction():
                 fresh = {self._qubits[wire] for wire in action.controls + action.wires if wire not in self._used}
                 steps = unitary_steps(Multiplexor(action.stack(), controls, targets), fresh, self._bits, place)
-            case actions.Fire():
+            case actions.RUSAction():
                 ancillas = [self._qubits.take() for _ in range(action.depth)]
                 neuron = rus.Neuron(action, controls, ancillas, self._bits)
                 steps = neuron.turn(action.depth, targets[0], -1 if action.inverse else 1)
                 self._qubits.give_back(ancillas, clean=True)
-            case actions.Channel():
+            case actions.ChannelAction():
                 steps = [Channel(action.kraus, targets, place)]
-            case actions.Load():
+            case actions.PrepareAction():
                 with at(place):
                     steps = self._load(action, targets)
-            case actions.Measure():
+            case actions.MeasureAction():
                 steps = self._measure(action, targets)
-            case actions.Discard():
+            case actions.DiscardAction():
                 steps = [Reset(self._qubits[wire]) for wire in action.wires if wire in self._used]
         self._steps += steps
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
                 del self._bits.of[qubit]
 
-    def _load(self, load: actions.Load, qubits: tuple[int, ...]) -> list[Step]:
+    def _load(self, load: actions.PrepareAction, qubits: tuple[int, ...]) -> list[Step]:
         """A mixed state is half of a pure one, whose other half is on extra qubits that are then discarded."""
         if load.state.pure:
             return [*prepare(load.state.kets[0], qubits)]
@@ -127,7 +127,7 @@ class _Writer:
             self._qubits.give_back(extra, clean=False)
         return [*prepare(ket.ravel(), qubits + extra)]
 
-    def _measure(self, measure: actions.Measure, qubits: tuple[int, ...]) -> list[Step]:
+    def _measure(self, measure: actions.MeasureAction, qubits: tuple[int, ...]) -> list[Step]:
         for qubit in qubits:
             if qubit not in self._bits.of:
                 self._bits.measure(qubit)

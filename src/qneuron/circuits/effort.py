@@ -13,11 +13,11 @@ from qneuron.engine.plan import Job
 from qneuron.engine.readings import Reading
 from qneuron.engine.simulator import read
 from qneuron.errors import QneuronError
-from qneuron.network.actions import Fire, Measure
+from qneuron.network.actions import MeasureAction, RUSAction
 from qneuron.network.network import Network
 from qneuron.network.rus import levels
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States, is_basis
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States, is_basis
 from qneuron.tasks.task import Task
 
 _QUICK = 200  # Neurons up to which a summary weighs the effort: each one reads all that comes before it.
@@ -40,7 +40,7 @@ class Effort(msgspec.Struct, frozen=True, eq=False):
 
 
 class _Neuron(NamedTuple):
-    fire: Fire
+    fire: RUSAction
     offset: Array
     """Its bias and the weights of the inputs that are known to be 1, for each sample."""
     weights: dict[str, float]
@@ -49,7 +49,7 @@ class _Neuron(NamedTuple):
     """How many actions fix the chances of those inputs."""
 
 
-def effort(network: Network, inputs: States, shares: Array) -> Effort:
+def effort(network: Network, inputs: States, sample_weights: Array) -> Effort:
     """Each neuron's cost at each pattern of its inputs, weighted by the chance that a run reaches it with that one."""
     readers: dict[tuple[tuple[str, ...], int], list[_Neuron]] = {}
     for neuron in _neurons(network, inputs):
@@ -57,13 +57,13 @@ def effort(network: Network, inputs: States, shares: Array) -> Effort:
         limits.require_memory(size, "weighing every pattern of a neuron's inputs", advice)
         readers.setdefault((tuple(neuron.weights), neuron.stop), []).append(neuron)
     readings = [Reading(open=wires, form="diagonal", stop=stop) for wires, stop in readers]
-    patterns = read(Job(network, inputs, readings, shares)) if readings else []
+    patterns = read(Job(network, inputs, readings, sample_weights)) if readings else []
     totals = np.zeros((2, len(inputs)))
     for chances, neurons in zip(patterns, readers.values(), strict=True):
         for fire, offset, weights, _ in neurons:
             angles = reduce(np.add.outer, ([0, weight] for weight in weights.values()), offset)
             totals += (_at_angles(fire, angles.reshape(len(offset), -1)) * chances).sum(-1)
-    attempts, gates = (totals @ shares).tolist()
+    attempts, gates = (totals @ sample_weights).tolist()
     return Effort(attempts, gates, *totals)
 
 
@@ -73,7 +73,7 @@ def rus_facts(task: Task) -> dict[str, Any]:
     The effort is None where the network has no values or no data yet, or is too large to weigh in a moment.
     """
     network = task.network
-    neurons = [action for action in network.actions if isinstance(action, Fire)]
+    neurons = [action for action in network.actions if isinstance(action, RUSAction)]
     if not neurons:
         return {}
     depth = max(fire.depth for fire in neurons)
@@ -81,7 +81,7 @@ def rus_facts(task: Task) -> dict[str, Any]:
     if len(neurons) <= _QUICK:
         with suppress(QneuronError):
             network.require_values()
-            found = effort(network, task.samples.inputs, task.samples.shares)
+            found = effort(network, task.samples.inputs, task.samples.sample_weights)
             facts |= {"attempts": found.attempts, "gates": found.gates}
     return facts
 
@@ -95,18 +95,18 @@ def _neurons(network: Network, inputs: States) -> Iterator[_Neuron]:
     }
     written, dropped = dict.fromkeys(network.wires, 0), 0
     for stop, action in enumerate(network.actions, 1):
-        if isinstance(action, Fire):
+        if isinstance(action, RUSAction):
             assert action.weights is not None
             given = {wire: weight for wire, weight in zip(action.controls, action.weights, strict=False) if weight}
             offset = sum((given.pop(wire) * known[wire] for wire in list(given) if wire in known), action.weights[-1:])
             yield _Neuron(action, offset, given, max([dropped, *map(written.__getitem__, given)]))
-        dropped = stop if action.drops_runs else dropped
-        for wire in () if isinstance(action, Measure) else action.wires:
+        dropped = stop if action.postselects else dropped
+        for wire in () if isinstance(action, MeasureAction) else action.wires:
             known.pop(wire, None)
             written[wire] = stop
 
 
-def _at_angles(fire: Fire, angles: Array) -> Array:
+def _at_angles(fire: RUSAction, angles: Array) -> Array:
     """The expected attempts and gates, stacked. An attempt runs the level below twice, if the first run is kept."""
     assert fire.weights is not None
     attempts, gates, lost = np.zeros((3, *angles.shape))

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qneuron.network.gates import gate_matrix
-from qneuron.states.linalg import Array
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import Array
 
 TINY = 1e-12
 """An angle or an entry below this is rounding error."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qneuron.circuits.gate import TINY
-from qneuron.states.linalg import Array, block_diagonal
+from qneuron.quantum.linalg import Array, block_diagonal
 
 Qubits = tuple[int, ...]
 

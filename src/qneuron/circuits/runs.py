@@ -12,7 +12,7 @@ import numpy as np
 
 from qneuron.circuits.gate import Gate, apply
 from qneuron.circuits.steps import Block, Channel, If, Keep, Loop, Measure, Reset, Step
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 
 
 class Runs:

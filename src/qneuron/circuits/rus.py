@@ -7,7 +7,7 @@ from qneuron.circuits.gate import Gate
 from qneuron.circuits.steps import If, Keep, Loop, Measure, Step
 from qneuron.circuits.stores import Bits
 from qneuron.errors import QneuronError
-from qneuron.network.actions import Fire
+from qneuron.network.actions import RUSAction
 from qneuron.spec import Positive, checked
 
 _ROUNDING = 1e-12
@@ -34,7 +34,7 @@ def least_depth(error: float, margin: float) -> int:
     return max(0, math.ceil(math.log2(wanted) - math.log2(given) - _ROUNDING))
 
 
-def written_size(fire: Fire) -> int:
+def written_size(fire: RUSAction) -> int:
     """About how many steps a neuron's circuit has. Each level holds the one below twice, and again in its loop."""
     assert fire.weights is not None
     return (int((fire.weights != 0).sum()) + 2) * (2 if fire.max_attempts == 1 else 4) ** fire.depth
@@ -43,7 +43,7 @@ def written_size(fire: Fire) -> int:
 class Neuron:
     """Writes one neuron on its inputs, with one ancilla a level, from the innermost."""
 
-    def __init__(self, fire: Fire, inputs: Sequence[int], ancillas: Sequence[int], bits: Bits) -> None:
+    def __init__(self, fire: RUSAction, inputs: Sequence[int], ancillas: Sequence[int], bits: Bits) -> None:
         assert fire.weights is not None
         self._weights = list(zip([*inputs, None], fire.weights.tolist(), strict=True))
         self._most, self._ancillas, self._bits = fire.max_attempts, ancillas, bits

@@ -11,10 +11,10 @@ from qneuron.circuits.runs import Runs
 from qneuron.circuits.steps import Measure, Reset, Step, changed, walk
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States
 from qneuron.seeds import seed_or_new
 from qneuron.spec import Count, checked
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States
 
 _BATCH = 1 << 20  # Amplitudes in the runs that are taken together.
 

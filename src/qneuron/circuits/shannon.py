@@ -12,7 +12,7 @@ from qneuron import limits
 from qneuron.circuits.gate import TINY, matrix_of
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.two_qubits import Piece
-from qneuron.states.linalg import Array, complete, dagger
+from qneuron.quantum.linalg import Array, complete, dagger
 
 ENTRIES = 1 << 16
 """The most entries of one matrix that are turned into gates: a general unitary on eight qubits."""

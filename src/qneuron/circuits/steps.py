@@ -10,7 +10,7 @@ from qneuron.circuits.gate import Gate
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.synthesis import synthesise
 from qneuron.errors import at
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 
 
 class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
@@ -24,7 +24,7 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     def matrix(self) -> Array:
         """The whole unitary, with its controls first."""
         with at(self.place):
-            limits.require_at_most(1 << len(self.unitary.qubits), limits.MATRIX_SIDE, "rows", "Use fewer controls.")
+            limits.require_at_most(1 << len(self.unitary.qubits), limits.MATRIX_DIM, "rows", "Use fewer controls.")
         return self.unitary.matrix
 
     @cached_property

@@ -10,7 +10,7 @@ from qneuron.circuits.shannon import state_pieces, unitary_pieces
 from qneuron.circuits.two_qubits import Piece, spare_phases, two_qubits
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 
 TOLERANCE = 1e-9
 """How far any rebuilt entry may be from the given one, after a global phase."""

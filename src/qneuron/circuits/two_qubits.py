@@ -11,8 +11,8 @@ import numpy as np
 
 from qneuron.circuits.gate import TINY, matrix_of
 from qneuron.circuits.multiplexor import Qubits, split_first
-from qneuron.states.linalg import Array, dagger
-from qneuron.states.paulis import pauli
+from qneuron.quantum.linalg import Array, dagger
+from qneuron.quantum.paulis import pauli
 
 _MAGIC = np.array([[0, 1j, 1, 0], [1, 0, 0, 1j], [-1, 0, 0, 1j], [0, -1j, 1, 0]]) / math.sqrt(2)
 """The Bell states, with the phases that make every A ⊗ B real."""

@@ -11,8 +11,8 @@ from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.steps import Block, If, Step
 from qneuron.circuits.stores import Bits
 from qneuron.circuits.synthesis import synthesise
-from qneuron.network.gates import gate_matrix
-from qneuron.states.linalg import Array, dagger
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import Array, dagger
 
 
 def unitary_steps(given: Multiplexor, fresh: Collection[int], bits: Bits, place: str) -> list[Step]:

@@ -8,11 +8,11 @@ import click
 from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import bound
 from qneuron.cli.common import emit, json_option, open_task
-from qneuron.display.summary import number, table
 from qneuron.errors import at
 from qneuron.network.op import Trainable
 from qneuron.tasks.scores import keeps_enough, score
 from qneuron.tasks.task import Task
+from qneuron.viz.summary import number, table
 
 cheap_option = click.option("--cheap", is_flag=True, help="Prove only the floors that take milliseconds.")
 

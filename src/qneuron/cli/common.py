@@ -8,10 +8,10 @@ import click
 import msgspec
 
 from qneuron.errors import QneuronError, at
-from qneuron.states.labels import is_label
+from qneuron.io.toml import parse_toml
+from qneuron.quantum.labels import is_label
 from qneuron.tasks.model import Model, load, task_of
 from qneuron.tasks.task import Task
-from qneuron.tasks.toml import parse_toml
 
 STATES_HELP = "Labels with commas between them, basis, axis, haar, a file, or a table such as '{ random = 16 }'."
 

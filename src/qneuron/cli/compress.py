@@ -5,17 +5,17 @@ from typing import Any
 import click
 import msgspec
 
+from qneuron.applications.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder, bare_task
 from qneuron.cli import common
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.cli.split import halves_options
 from qneuron.cli.train import training_words
-from qneuron.display.summary import Rows, duration, number, table
 from qneuron.errors import at, counted
 from qneuron.files import claim
-from qneuron.recipes.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder, bare_task
 from qneuron.tasks.data import Data
 from qneuron.tasks.settings import Settings
+from qneuron.viz.summary import Rows, duration, number, table
 
 
 @click.command("compress", epilog=f"STATES: {common.STATES_HELP}")

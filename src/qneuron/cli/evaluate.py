@@ -7,10 +7,10 @@ import msgspec
 
 from qneuron.bounds.baselines import baselines
 from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
-from qneuron.display.summary import more_inputs, sample_rows, score_rows, table
 from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
+from qneuron.viz.summary import more_inputs, sample_rows, score_rows, table
 
 
 @click.command("evaluate")

@@ -3,9 +3,9 @@
 import click
 
 from qneuron.cli.common import emit, json_option
-from qneuron.display.summary import table
 from qneuron.errors import unknown
 from qneuron.tasks.taskfile import examples
+from qneuron.viz.summary import table
 
 
 @click.command("examples")

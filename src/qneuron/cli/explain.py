@@ -2,8 +2,8 @@
 
 import click
 
-from qneuron.analysis.explain import explain
 from qneuron.cli.common import emit, json_option, open_model
+from qneuron.explaining.explain import explain
 
 
 @click.command("explain")

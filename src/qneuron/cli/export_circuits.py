@@ -7,7 +7,6 @@ import msgspec
 
 from qneuron.circuits.circuit import Circuit
 from qneuron.circuits.compile import to_circuit
-from qneuron.display.summary import Rows, number, placed, score_rows, table
 from qneuron.errors import QneuronError, counted, listed
 from qneuron.export.listing import bit_names, keep_rules
 from qneuron.export.pennylane import pennylane_text
@@ -15,6 +14,7 @@ from qneuron.export.qasm import qasm_text
 from qneuron.export.qiskit import write_qpy
 from qneuron.files import write_text
 from qneuron.tasks.model import Model
+from qneuron.viz.summary import Rows, number, placed, score_rows, table
 
 
 def write(
@@ -49,7 +49,7 @@ def _flat_scores(model: Model) -> tuple[dict[str, float | None], Rows]:
     task = model.task
     try:
         if task.cost is None:
-            success = float(task.samples.shares @ model.run().success)
+            success = float(task.samples.sample_weights @ model.run().success)
             return {"cost": None, "fidelity": None, "success": success}, [("flat success", number(success))]
         scores = model.evaluate()
     except QneuronError as error:

@@ -11,7 +11,7 @@ from qneuron.files import write_text
 from qneuron.tasks.model import Model
 
 if TYPE_CHECKING:
-    from qneuron.export.optics.layout import Layout
+    from qneuron.photonics.layout import Layout
 
 TARGETS = ("perceval", "parts", "drawing")
 
@@ -39,7 +39,7 @@ def options(command: _Command) -> _Command:
 
 def write(model: Model, target: str, output: str, **options: Any) -> tuple[dict[str, Any], str]:
     """Write one of `TARGETS`. Gives the result for `--json`, and as text."""
-    from qneuron.export.optics.compile import to_optics
+    from qneuron.photonics.compile import to_optics
 
     save = _saver(target, output)
     layout = to_optics(model, **options)
@@ -50,12 +50,12 @@ def write(model: Model, target: str, output: str, **options: Any) -> tuple[dict[
 def _saver(target: str, output: str) -> Callable[["Layout"], None]:
     """What writes the file. A missing library or a wrong suffix fails here, before the work."""
     if target == "perceval":
-        from qneuron.export.optics.perceval import write_perceval
+        from qneuron.photonics.perceval import write_perceval
 
         return lambda layout: write_perceval(layout, output)
     if target == "drawing":
-        from qneuron.display.figures import check_picture, save_figure
-        from qneuron.display.optics import draw_optics
+        from qneuron.viz.figures import check_picture, save_figure
+        from qneuron.viz.optics import draw_optics
 
         check_picture(output)
         return lambda layout: save_figure(draw_optics(layout), output)
@@ -69,7 +69,7 @@ def _result(layout: "Layout") -> dict[str, Any]:
 
 
 def _text(layout: "Layout", output: str) -> str:
-    from qneuron.display.summary import placed, table
+    from qneuron.viz.summary import placed, table
 
     network, qubits = layout.network, len(layout.dims)
     polarisation = f", qubit {qubits - 1} the polarisation" * layout.polarised

@@ -8,12 +8,12 @@ import click
 import msgspec
 import numpy as np
 
-from qneuron.analysis.directions import Direction
-from qneuron.analysis.landscape import Landscape, landscape
 from qneuron.cli.common import emit, json_option, open_task
-from qneuron.display.summary import Rows, number, table
 from qneuron.errors import QneuronError, counted, unknown
 from qneuron.files import claim
+from qneuron.landscapes.directions import Direction
+from qneuron.landscapes.landscape import Landscape, landscape
+from qneuron.viz.summary import Rows, number, table
 
 _KINDS = (".csv", ".png", ".svg", ".pdf")
 _AXIS_HELP = 'A weight such as neuron/theta or u/XZ, random, or a table such as \'{ "u/XI" = 1, "u/IX" = -1 }\'.'
@@ -57,7 +57,7 @@ def command(
         if output.lower().endswith(".csv"):
             found.save_csv(output)
         else:
-            from qneuron.display.landscape import plot_landscape
+            from qneuron.viz.landscape import plot_landscape
 
             plot_landscape(found, output, view=view)
     saved = [("saved", output) for output in outputs]

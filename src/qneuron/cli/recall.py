@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
+from qneuron.applications.hopfield import Hopfield, Recall
+from qneuron.applications.hopfield.grids import read_grid, read_patterns, size
 from qneuron.cli.common import emit, json_option
-from qneuron.display.summary import Rows, number, table
 from qneuron.errors import QneuronError, counted
 from qneuron.files import claim
-from qneuron.recipes.hopfield import Hopfield, Recall
-from qneuron.recipes.hopfield.grids import read_grid, read_patterns, size
+from qneuron.viz.summary import Rows, number, table
 
 _LISTED_PATTERNS = 6
 _LISTED_UPDATES = 20
@@ -52,7 +52,7 @@ def command(
     stored = {key: options.pop(key) for key in ("weights", "biases", "depth", "gamma")}
     claim(output, save)
     if output is not None:
-        from qneuron.display.figures import check_picture, save_figure
+        from qneuron.viz.figures import check_picture, save_figure
 
         check_picture(output)
     recall = Hopfield(_patterns(patterns, cue) if patterns else None, **stored).recall(

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from qneuron.cli.bound import cheap_option
 from qneuron.cli.common import emit, json_option, open_model
-from qneuron.display.summary import number, table
 from qneuron.errors import QneuronError
 from qneuron.files import claim
+from qneuron.viz.summary import number, table
 
 
 @click.command("report")
@@ -20,7 +20,7 @@ from qneuron.files import claim
 @json_option
 def command(model: str, output: str, title: str | None, cheap: bool, as_json: bool) -> None:
     """Write one self-contained HTML page about a model."""
-    from qneuron.display.report import report
+    from qneuron.viz.report import report
 
     subject = open_model(model)
     if Path(output).suffix.lower() not in (".html", ".htm"):

@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 
 from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
-from qneuron.display.summary import Rows, duration, table
+from qneuron.viz.summary import Rows, duration, table
 
 if TYPE_CHECKING:
-    from qneuron.recipes.reproduce.papers import Reproduction
+    from qneuron.papers.reproduce import Reproduction
 
 
 @click.command("reproduce")
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @json_option
 def command(output: str | None, seed: int | None, as_json: bool) -> None:
     """Recompute the experiments of Wan et al. and of Cao et al., beside what they published."""
-    from qneuron.recipes.reproduce import reproduce
+    from qneuron.papers.reproduce import reproduce
 
     with progress_bar(lambda stage: stage) as progress:
         result = reproduce(output, seed=seed, progress=progress)

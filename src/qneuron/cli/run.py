@@ -8,14 +8,14 @@ import click
 import numpy as np
 
 from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
-from qneuron.display.summary import input_names, more_inputs, number, table
 from qneuron.errors import listed
 from qneuron.export.arrays import write_npz
 from qneuron.files import claim
+from qneuron.quantum.labels import basis_label, digits_label
+from qneuron.quantum.linalg import Array
 from qneuron.seeds import seed_or_new
-from qneuron.states.labels import basis_label, digits_label
-from qneuron.states.linalg import Array
 from qneuron.tasks.outputs import Outputs
+from qneuron.viz.summary import input_names, more_inputs, number, table
 
 _LISTED = 8
 _PRINTED = 1 << 20  # Probabilities past which only the views that were asked for are printed.

@@ -7,10 +7,10 @@ import click
 from msgspec.structs import asdict
 
 from qneuron.cli.common import emit, json_option, open_task
-from qneuron.display.summary import describe, fact_rows, facts, table
 from qneuron.errors import QneuronError
 from qneuron.files import claim
 from qneuron.tasks.resources import resources
+from qneuron.viz.summary import describe, fact_rows, facts, table
 
 
 @click.command("show")
@@ -31,8 +31,8 @@ def command(task: str, output: str | None, kind: Any, as_json: bool) -> None:
             raise QneuronError("a graph is drawn only as a picture. Add -o, as in -o graph.png.")
         emit(as_json, lambda: facts(subject), lambda: describe(subject, shutil.get_terminal_size((110, 24)).columns))
         return
-    from qneuron.display.drawing import draw
-    from qneuron.display.figures import check_picture, save_figure
+    from qneuron.viz.drawing import draw
+    from qneuron.viz.figures import check_picture, save_figure
 
     check_picture(output)
     claim(output)

@@ -6,13 +6,13 @@ from typing import Any
 import click
 import msgspec
 
-from qneuron.analysis.simplify import Progress, Report, Simplified, simplify
 from qneuron.cli.common import emit, json_option, open_model
 from qneuron.cli.progress import progress_bar
-from qneuron.display.diagram import diagram
-from qneuron.display.summary import Rows, duration, number, table
 from qneuron.errors import counted, listed, printable
 from qneuron.files import claim
+from qneuron.simplifying.simplify import Progress, Report, Simplified, simplify
+from qneuron.viz.diagram import diagram
+from qneuron.viz.summary import Rows, duration, number, table
 
 _DRAWN_OPS = 150
 
@@ -83,13 +83,13 @@ def _gate_rows(report: Report) -> Rows:
 
 def _score_rows(circuit: Simplified) -> Rows:
     after, before = circuit.report.scores, circuit.report.before
-    keys = ["cost", *["fidelity"] * (after.fidelity is not None), *["success"] * circuit.network.drops_runs]
+    keys = ["cost", *["fidelity"] * (after.fidelity is not None), *["success"] * circuit.network.postselects]
     return [(key, f"{_figure(getattr(after, key))} (was {_figure(getattr(before, key))})") for key in keys]
 
 
 def _trade_off(circuit: Simplified) -> str:
     rows = circuit.report.trade_off
-    keys = ["cost", *["fidelity"] * (rows[0].fidelity is not None), *["success"] * circuit.network.drops_runs]
+    keys = ["cost", *["fidelity"] * (rows[0].fidelity is not None), *["success"] * circuit.network.postselects]
     lines = [("CNOTs", "".join(f"{key:14}" for key in keys))]
     lines += [(str(row.cnots), "".join(f"{_figure(getattr(row, key)):14}" for key in keys)) for row in rows]
     return f"{table(lines)}\nThese are the best found. Add --cnots N --seed {circuit.report.seed} to take a row."

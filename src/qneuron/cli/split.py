@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from qneuron.applications.split import split
 from qneuron.cli.common import emit, json_option, open_model
-from qneuron.display.summary import table
 from qneuron.errors import listed
 from qneuron.files import claim
-from qneuron.recipes.halves import split
+from qneuron.viz.summary import table
 
 
 def halves_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
-from qneuron.analysis.sweep import SweepProgress, sweep
-from qneuron.analysis.sweep_table import Sweep
-from qneuron.analysis.sweep_tasks import MOST_POINTS
 from qneuron.cli.bound import cheap_option
 from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
-from qneuron.display.summary import number
 from qneuron.errors import QneuronError
 from qneuron.files import claim, make_folder
+from qneuron.sweeping.sweep import SweepProgress, sweep
+from qneuron.sweeping.table import Sweep
+from qneuron.sweeping.tasks import MOST_POINTS
+from qneuron.viz.summary import number
 
 _SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing", "constant", "bound")
 
@@ -45,8 +45,8 @@ def command(task: str, setting: str, values: str, as_json: bool, **options: Any)
     model_files = [] if models is None else _model_files(models, len(listed))
     claim(output, plot, *model_files)
     if plot is not None:
-        from qneuron.display.figures import check_picture, save_figure
-        from qneuron.display.sweep import plot_sweep
+        from qneuron.viz.figures import check_picture, save_figure
+        from qneuron.viz.sweep import plot_sweep
 
         check_picture(plot)
     with progress_bar(_words) as progress:

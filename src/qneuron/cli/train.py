@@ -10,11 +10,11 @@ import click
 from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
-from qneuron.display.summary import fit_rows, number, table
 from qneuron.files import claim
 from qneuron.tasks.model import Model, load
 from qneuron.training.fit import Fit
 from qneuron.training.train import Progress, train
+from qneuron.viz.summary import fit_rows, number, table
 
 _COUNTS = ("stop", "starts", "steps", "evaluations", "shots", "seconds", "seed", "optimizer")
 

@@ -7,15 +7,15 @@ import math
 
 import numpy as np
 
-from qneuron.engine.weights import Space
-from qneuron.states.generators import Exponential, logarithm
-from qneuron.states.linalg import Array, complete
+from qneuron.engine.weights import WeightSpace
+from qneuron.quantum.generators import Exponential, logarithm
+from qneuron.quantum.linalg import Array, complete
 
 
 class Alphas:
-    """The map from coordinates to points of a `Space`, and the way back for gradients."""
+    """The map from coordinates to points of a `WeightSpace`, and the way back for gradients."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: WeightSpace) -> None:
         self.space = space
         self.spans: dict[str, slice] = {}
         """Where the coordinates of each name are."""
@@ -37,7 +37,7 @@ class Alphas:
         self._exponentials: dict[int, Exponential] = {}
 
     def random(self, rng: np.random.Generator, wide: bool = False) -> Array:
-        """The paper's start: each α uniform in [−1, 1]. Angles start as `Space.random` has them."""
+        """The paper's start: each α uniform in [−1, 1]. Angles start as `WeightSpace.random` has them."""
         coordinates = rng.uniform(-1, 1, self.size)
         coordinates[self._angles] = self.space.random(rng, wide)[2 * self.space.entries :]
         return coordinates

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from qneuron.engine.cost_model import Contraction
 from qneuron.engine.indices import SAMPLE
 from qneuron.engine.leaves import Leaves
-from qneuron.engine.nodes import Coherence, Earlier, Firing, Incoming, Mean, Node, Turning, Web
+from qneuron.engine.nodes import Coherence, Earlier, Firing, Incoming, Mean, Node, TensorNetwork, Turning
 from qneuron.engine.paths import Stage, best_stage
 from qneuron.engine.plan import Plan
 from qneuron.engine.products import Rank
 from qneuron.engine.program import Program, Tensor
-from qneuron.engine.sketch import Move
 from qneuron.engine.tape import Tape
-from qneuron.network.actions import Apply
+from qneuron.network.actions import UnitaryAction
 
 _SLICE = 1 << 18  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
 
@@ -24,7 +24,7 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
 
     def tensor(node: Node) -> Tensor:
         match node.source:
-            case Apply() as action:
+            case UnitaryAction() as action:
                 return leaves.isometry(action, node.indices)
             case Turning() as turning:
                 return leaves.rotation(turning, node.indices)
@@ -69,17 +69,17 @@ def _contract(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor]) -> Ten
     return tape.total(result, web.output.__contains__)
 
 
-def _merged(tape: Tape, moves: Sequence[Move], terms: dict[int, Tensor]) -> dict[int, Tensor]:
+def _merged(tape: Tape, moves: Sequence[Contraction], terms: dict[int, Tensor]) -> dict[int, Tensor]:
     for number, (a, b, keep) in enumerate(moves, len(terms)):
         terms[number] = tape.contract(terms.pop(a), terms.pop(b), keep)
     return terms
 
 
-def _in_order(tensor: Tensor, web: Web, program: Program) -> Tensor:
+def _in_order(tensor: Tensor, web: TensorNetwork, program: Program) -> Tensor:
     return program.arrange(tensor, [index for index in web.output if index in tensor.indices])
 
 
-def _mean(web: Web, outer: Program) -> Tensor:
+def _mean(web: TensorNetwork, outer: Program) -> Tensor:
     """Sum a web of constants over the samples, a slice at a time so that memory stays bounded."""
     sizes, samples = list(outer.sizes), outer.sizes[SAMPLE]
     stage = best_stage(web, sizes, gradient=False, average=False)

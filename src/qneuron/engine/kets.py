@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from qneuron.engine.indices import SAMPLE
-from qneuron.engine.nodes import Node, Web
+from qneuron.engine.nodes import Node, TensorNetwork
 from qneuron.engine.paths import Stage, ket_sketch
 from qneuron.network.op import Dims
 
@@ -12,12 +12,12 @@ _BLOCK_SIDES = (16, 32)
 _KETS_ON_THE_WAY_BACK = 6
 
 
-def best_chain(web: Web, sizes: list[int], dims: Dims, gradient: bool) -> Stage:
+def best_chain(web: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool) -> Stage:
     """The quickest way found to the ket of a web whose nodes are isometries."""
     return min((_chain(web, sizes, dims, gradient, side) for side in _BLOCK_SIDES), key=lambda stage: stage.time)
 
 
-def _chain(web: Web, sizes: list[int], dims: Dims, gradient: bool, side: int) -> Stage:
+def _chain(web: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, side: int) -> Stage:
     sketch = ket_sketch(web, sizes, gradient)
     states = [number for number, node in enumerate(web.kets) if SAMPLE in node.indices] or [0]
     gates = sorted(set(range(len(web.kets))) - set(states))

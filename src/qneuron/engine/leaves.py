@@ -12,8 +12,8 @@ from qneuron.engine.program import Indices, Tensor
 from qneuron.engine.tape import Tape
 from qneuron.engine.weights import centred
 from qneuron.network import rus
-from qneuron.network.actions import Apply, Fire, Rotate
-from qneuron.states.linalg import Array
+from qneuron.network.actions import RotationAction, RUSAction, UnitaryAction
+from qneuron.quantum.linalg import Array
 
 _STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the slope.
 
@@ -45,7 +45,7 @@ class Leaves:
         out = program.empty(program.present(indices), whole.dtype, constant=False)
         mode = ("wrap",) * program.device.on_host  # NumPy's default mode copies twice.
         program.step(whole.take, self.picked, 0, out.array.reshape(len(self.picked), -1), *mode)
-        if array is self._job.shares:
+        if array is self._job.sample_weights:
             program.step(program.xp.multiply, out.array, self.filled, out.array)
         return out
 
@@ -55,7 +55,7 @@ class Leaves:
             self.incoming = self._variable(indices, self._job.device.complex)
         return self._tape.relabel(self.incoming, indices)
 
-    def isometry(self, action: Apply, indices: Indices) -> Tensor:
+    def isometry(self, action: UnitaryAction, indices: Indices) -> Tensor:
         """A trainable unitary's columns, or their adjoint."""
         name = str(action.name)
         if name not in self._made:
@@ -97,7 +97,7 @@ class Leaves:
     def _phases(self) -> tuple[Tensor, int]:
         """e^(±iθ/2) for every rotation at once, and the index of the sign."""
         program, xp = self._program, self._program.xp
-        count = sum(isinstance(weight.action, Rotate) for weight in self._weights.values())
+        count = sum(isinstance(weight.action, RotationAction) for weight in self._weights.values())
         angles, sign = self._tape.part(self.angles, 0, (self._index(count),)), self._index(2)
         value, slope = (program.zeros((*angles.indices, sign), self._job.device.complex) for _ in range(2))
         rates, values = program.device.put(np.array([0.5j, -0.5j])), value.array.reshape(-1, 2)
@@ -126,7 +126,7 @@ class Leaves:
             self._made[firing] = angle
         return self._made[firing]
 
-    def _centred(self, action: Fire) -> tuple[Tensor, int]:
+    def _centred(self, action: RUSAction) -> tuple[Tensor, int]:
         """A rus neuron's (w, c), and the index that runs over them."""
         name, place = str(action.name), self._index(len(action.controls) + 1)
         if name not in self._weights:
@@ -171,7 +171,7 @@ def _fill_bounded(vector: Array, value: Array, slope: Array) -> None:
     value[...] = 0.5 * (slope * vector).real
 
 
-def _fill_rotation(action: Fire, offset: Array, value: Array, slope: Array) -> None:
+def _fill_rotation(action: RUSAction, offset: Array, value: Array, slope: Array) -> None:
     angle = offset.reshape(-1) + np.pi / 4
     cos, sin = np.cos(angle), np.sin(angle)
     rate: Any = 1.0
@@ -186,7 +186,7 @@ def _fill_rotation(action: Fire, offset: Array, value: Array, slope: Array) -> N
             array[0, 1], array[1, 1] = -y, x
 
 
-def _fill_coherence(action: Fire, offset: Array, value: Array, slope: Array) -> None:
+def _fill_coherence(action: RUSAction, offset: Array, value: Array, slope: Array) -> None:
     angle = offset.astype(float) + np.pi / 4
     cos, sin = np.cos(angle), np.sin(angle)
     ket, bra = (cos - 1j * _STEP * sin, sin + 1j * _STEP * cos), (cos.T[..., None], sin.T[..., None])

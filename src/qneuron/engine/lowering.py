@@ -11,27 +11,36 @@ import msgspec
 import numpy as np
 
 from qneuron.engine.indices import POINT, SAMPLE, new_index
-from qneuron.engine.nodes import Coherence, Firing, Incoming, Node, Source, Turning, Web
+from qneuron.engine.nodes import Coherence, Firing, Incoming, Node, Source, TensorNetwork, Turning
 from qneuron.engine.program import Indices
 from qneuron.engine.readings import Reading
 from qneuron.engine.weights import Weight
-from qneuron.network.actions import Action, Apply, Channel, Discard, Fire, Load, Measure, Rotate
+from qneuron.network.actions import (
+    Action,
+    ChannelAction,
+    DiscardAction,
+    MeasureAction,
+    PrepareAction,
+    RotationAction,
+    RUSAction,
+    UnitaryAction,
+)
 from qneuron.network.op import Dims
-from qneuron.states.linalg import Array, kron
-from qneuron.states.paulis import pauli
-from qneuron.states.stack import States, is_basis
+from qneuron.quantum.linalg import Array, kron
+from qneuron.quantum.paulis import pauli
+from qneuron.quantum.states import States, is_basis
 
 _JOINED = 1 << 20  # Entries up to which product states that enter together are multiplied out.
 
 
-class Ground(msgspec.Struct, frozen=True):
+class LoweringContext(msgspec.Struct, frozen=True):
     """What every stage of one plan stands on."""
 
     sizes: list[int]
     dims: Dims
     weights: Mapping[str, Weight]
     """The trainable weights. An action that is not named here is taken at its own values."""
-    shares: Array
+    sample_weights: Array
     """The weight of each sample."""
     fed: bool
     """Whether the samples change from one pass to the next."""
@@ -42,7 +51,7 @@ class Ground(msgspec.Struct, frozen=True):
 class Lowering:
     """Takes a start, then actions one by one, then a reading."""
 
-    def __init__(self, ground: Ground) -> None:
+    def __init__(self, ground: LoweringContext) -> None:
         self._ground, self._dims = ground, ground.dims
         self.kets: list[Node] = []
         self.joints: list[Node] = []
@@ -75,24 +84,24 @@ class Lowering:
     def act(self, action: Action) -> None:
         """Append an action."""
         self._time += 1
-        if isinstance(action, Apply | Rotate):
+        if isinstance(action, UnitaryAction | RotationAction):
             self._unitary(action)
-        elif isinstance(action, Fire):
+        elif isinstance(action, RUSAction):
             self._fire(action)
-        elif isinstance(action, Channel):
+        elif isinstance(action, ChannelAction):
             indices, columns = self._through(action.wires, action.kraus)
             self._add(self.kets, (self._shared_index(len(columns)), *indices), columns, wires=action.wires)
-        elif isinstance(action, Load):
+        elif isinstance(action, PrepareAction):
             self.shared.update(self.now[wire] for wire in action.wires if wire in self.now)
             self._state(action.wires, action.state.factors[0])
-        elif isinstance(action, Measure) and action.accept is not None:
+        elif isinstance(action, MeasureAction) and action.accept is not None:
             mask = np.zeros([self._dims[wire] for wire in action.wires])
             mask[tuple(action.accept.T)] = 1
             self.shared.update(self.indices(action.wires))
             self._add(self.joints, self.indices(action.wires), mask)
         else:
             self.shared.update(self.indices([wire for wire in action.wires if self._in_use(wire)]))
-            for wire in action.wires if isinstance(action, Discard) else ():
+            for wire in action.wires if isinstance(action, DiscardAction) else ():
                 self.now.pop(wire, None)
 
     def indices(self, wires: Sequence[str]) -> Indices:
@@ -109,7 +118,7 @@ class Lowering:
                 self._state((wire,), np.eye(1, self._dims[wire]))
         return tuple(self.now[wire] for wire in wires)
 
-    def read(self, reading: Reading, averaged: bool = False, measured: Sequence[str] = ()) -> Web:
+    def read(self, reading: Reading, averaged: bool = False, measured: Sequence[str] = ()) -> TensorNetwork:
         """End with a reading. `averaged` says that the samples are summed already; `measured` wires are dephased."""
         wires = reading.wires
         self.indices(list(wires))
@@ -133,25 +142,28 @@ class Lowering:
         lead = (POINT,) if reading.mean else (POINT, SAMPLE)
         return self._closed((*lead, *output, *opened, *bras), reading.mean and not averaged)
 
-    def _closed(self, output: Indices, weigh: bool) -> Web:
+    def _closed(self, output: Indices, weigh: bool) -> TensorNetwork:
         """Add the nodes that depend on which indices have ended up shared."""
         for node in self._firings:
             firing = node.source
             assert isinstance(firing, Firing)
             coherent = tuple(index for index in firing.controls if index not in self.shared)
-            if firing.action.depth and (coherent or firing.action.drops_runs):
+            if firing.action.depth and (coherent or firing.action.postselects):
                 alike = tuple(index for index in node.indices if index not in coherent + firing.target)
                 indices = alike + coherent + _bras(coherent)
                 self.joints.append(Node(indices, Coherence(firing, coherent), node.time, node.varies))
         for index in sorted({*output, *(index for node in self.joints for index in node.indices)}):
             if index % 2 and index - 1 in self.shared:  # Only the diagonal of a measured wire counts.
                 self._add(self.joints, (index - 1, index), np.eye(self._ground.sizes[index]))
-        shares, present = self._ground.shares, {index for node in self.kets + self.joints for index in node.indices}
-        if len(shares) > 1 and (weigh or (SAMPLE in output and SAMPLE not in present)):
-            self._add(self.joints, (SAMPLE,), shares if weigh else np.ones(len(shares)))
+        sample_weights, present = (
+            self._ground.sample_weights,
+            {index for node in self.kets + self.joints for index in node.indices},
+        )
+        if len(sample_weights) > 1 and (weigh or (SAMPLE in output and SAMPLE not in present)):
+            self._add(self.joints, (SAMPLE,), sample_weights if weigh else np.ones(len(sample_weights)))
         if POINT not in present and (self._ground.sizes[POINT] > 1 or not present):
             self._add(self.joints, (POINT,), np.ones(self._ground.sizes[POINT]))
-        return Web(self.kets, self.joints, self.shared, output)
+        return TensorNetwork(self.kets, self.joints, self.shared, output)
 
     def _state(self, wires: tuple[str, ...], factor: Array, incoming: bool = False) -> None:
         for wire in wires:
@@ -164,15 +176,15 @@ class Lowering:
             self.pure = False
             self._add(self.joints, _sample(factor) + indices + _bras(indices), source, incoming)
 
-    def _unitary(self, action: Apply | Rotate) -> None:
+    def _unitary(self, action: UnitaryAction | RotationAction) -> None:
         weight = self._ground.weights.get(action.name or "")
-        if weight is None and isinstance(action, Apply):
+        if weight is None and isinstance(action, UnitaryAction):
             action = action.with_controls(self._dims)
         controls = self.indices(action.controls)
         source: Source
         if weight is None:
             indices, source = self._through(action.wires, action.stack())
-        elif isinstance(action, Rotate):
+        elif isinstance(action, RotationAction):
             generator = pauli(action.axis) * (-1 if action.inverse else 1)
             identity = np.eye(len(generator))
             indices, parts = self._through(action.wires, np.array([identity - generator, identity + generator]) / 2)
@@ -185,7 +197,7 @@ class Lowering:
         trained = weight is not None
         self._add(self.kets, (POINT,) * trained + controls + indices, source, trained, action.controls + action.wires)
 
-    def _fire(self, action: Fire) -> None:
+    def _fire(self, action: RUSAction) -> None:
         known = {}
         for place, wire in enumerate(action.controls):
             covered, factor = self._waiting.get(wire, ((), None))

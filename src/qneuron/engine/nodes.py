@@ -3,21 +3,21 @@
 import msgspec
 
 from qneuron.engine.program import Indices
-from qneuron.network.actions import Apply, Fire, Rotate
-from qneuron.states.linalg import Array
+from qneuron.network.actions import RotationAction, RUSAction, UnitaryAction
+from qneuron.quantum.linalg import Array
 
 
 class Turning(msgspec.Struct, frozen=True, eq=False):
     """A trainable rotation. `parts` holds the projectors that take the phases e^(iθ/2) and e^(−iθ/2)."""
 
-    action: Rotate
+    action: RotationAction
     parts: Array
 
 
 class Firing(msgspec.Struct, frozen=True, eq=False):
     """A rus neuron's rotation. The inputs in `known`, by place, are basis kets; `controls` are the rest."""
 
-    action: Fire
+    action: RUSAction
     known: dict[int, Array]
     controls: Indices
     target: Indices
@@ -44,10 +44,10 @@ class Incoming(msgspec.Struct, frozen=True):
 class Mean(msgspec.Struct, frozen=True):
     """The sum over the samples of a network of constants."""
 
-    web: "Web"
+    web: "TensorNetwork"
 
 
-Source = Array | Apply | Turning | Firing | Coherence | Earlier | Incoming | Mean
+Source = Array | UnitaryAction | Turning | Firing | Coherence | Earlier | Incoming | Mean
 
 
 class Node(msgspec.Struct, frozen=True, eq=False):
@@ -61,7 +61,7 @@ class Node(msgspec.Struct, frozen=True, eq=False):
     wires: tuple[str, ...] = ()
 
 
-class Web(msgspec.Struct, frozen=True, eq=False):
+class TensorNetwork(msgspec.Struct, frozen=True, eq=False):
     """A tensor network. Each of `kets` has a mirror image in the bra; `joints` belong to both sides at once."""
 
     kets: list[Node]

@@ -12,16 +12,16 @@ from typing import Any
 import cotengrust
 import msgspec
 
+from qneuron.engine.cost_model import CALLS, Contraction, CostModel
 from qneuron.engine.indices import SAMPLE
-from qneuron.engine.nodes import Mean, Node, Web
-from qneuron.engine.sketch import CALLS, Move, Sketch
+from qneuron.engine.nodes import Mean, Node, TensorNetwork
 
 _FUSED = (1 << 10, 1 << 6, 1 << 13, 1 << 18, math.inf)
 _LARGEST_MEAN = 1 << 22
 _EXACT_TERMS = 12
 _PLANNING = 12_000  # Nanoseconds to sketch one move.
 
-Finder = Callable[[Sketch, float], None]
+Finder = Callable[[CostModel, float], None]
 """Finishes a sketch, or gives up once its time passes a limit."""
 
 
@@ -32,9 +32,9 @@ class Stage(msgspec.Struct, frozen=True, eq=False):
     ket. Otherwise `moves` act on the fused kets, their mirror images and the joints, numbered in that order.
     """
 
-    web: Web
-    fusions: list[Move]
-    moves: list[Move]
+    web: TensorNetwork
+    fusions: list[Contraction]
+    moves: list[Contraction]
     chain: bool
     time: float
     work: int
@@ -44,19 +44,21 @@ class Stage(msgspec.Struct, frozen=True, eq=False):
     """Entries needed only for a moment."""
 
 
-def ket_sketch(web: Web, sizes: list[int], gradient: bool) -> Sketch:
+def ket_sketch(web: TensorNetwork, sizes: list[int], gradient: bool) -> CostModel:
     """The ket's side alone, with everything that the rest needs left open."""
     needed = [*web.shared, *web.output, *(index for node in web.joints for index in node.indices)]
-    return Sketch(((node.indices, node.varies, node.time) for node in web.kets), needed, sizes, gradient)
+    return CostModel(((node.indices, node.varies, node.time) for node in web.kets), needed, sizes, gradient)
 
 
-def best_stage(web: Web, sizes: list[int], gradient: bool, rival: float = math.inf, average: bool = True) -> Stage:
+def best_stage(
+    web: TensorNetwork, sizes: list[int], gradient: bool, rival: float = math.inf, average: bool = True
+) -> Stage:
     """The quickest contraction found. `rival` is the time of another way to the same result."""
-    tried: list[tuple[float, Web, Sketch, Sketch]] = []
+    tried: list[tuple[float, TensorNetwork, CostModel, CostModel]] = []
     best: Stage | None = None
     spent = 0
 
-    def attempt(web: Web, kets: Sketch, both: Sketch, finder: Finder) -> float:
+    def attempt(web: TensorNetwork, kets: CostModel, both: CostModel, finder: Finder) -> float:
         nonlocal best, spent
         sketch = both.fork()
         finder(sketch, 4 * best.time if best else math.inf)
@@ -97,7 +99,7 @@ def best_stage(web: Web, sizes: list[int], gradient: bool, rival: float = math.i
     return best
 
 
-def _fusions(webs: list[Web], sizes: list[int], gradient: bool) -> Iterator[tuple[Web, Sketch]]:
+def _fusions(webs: list[TensorNetwork], sizes: list[int], gradient: bool) -> Iterator[tuple[TensorNetwork, CostModel]]:
     """Different ways to fuse the ket's tensors, the likeliest first."""
     starts = [ket_sketch(variant, sizes, gradient) for variant in webs]
     for start in starts:
@@ -116,7 +118,7 @@ def _fusions(webs: list[Web], sizes: list[int], gradient: bool) -> Iterator[tupl
     yield webs[-1], ket_sketch(webs[-1], sizes, gradient)  # No fusion, which suits a network of classical tables.
 
 
-def _averaged(web: Web, sizes: list[int]) -> Iterator[Web]:
+def _averaged(web: TensorNetwork, sizes: list[int]) -> Iterator[TensorNetwork]:
     """The web with all that depends on the sample summed into one constant, where that can be done."""
     kets, joints = ([node for node in side if SAMPLE in node.indices] for side in (web.kets, web.joints))
     if SAMPLE in web.output or not kets + joints or any(node.varies for node in kets + joints):
@@ -124,24 +126,24 @@ def _averaged(web: Web, sizes: list[int]) -> Iterator[Web]:
     if any(not hasattr(node.source, "shape") for node in kets + joints):
         return
     others = [[node for node in side if SAMPLE not in node.indices] for side in (web.kets, web.joints)]
-    rest = Web(others[0], others[1], web.shared, web.output)
+    rest = TensorNetwork(others[0], others[1], web.shared, web.output)
     outside = {*_indices(rest), *web.output}
-    output = tuple(index for index in _indices(Web(kets, joints, web.shared, ())) if index in outside)
+    output = tuple(index for index in _indices(TensorNetwork(kets, joints, web.shared, ())) if index in outside)
     if math.prod(sizes[index] for index in output) <= _LARGEST_MEAN:
-        rest.joints.append(Node(output, Mean(Web(kets, joints, web.shared, output)), 0))
+        rest.joints.append(Node(output, Mean(TensorNetwork(kets, joints, web.shared, output)), 0))
         yield rest
 
 
-def _indices(web: Web) -> dict[int, None]:
+def _indices(web: TensorNetwork) -> dict[int, None]:
     sides = [node.indices for node in web.kets + web.joints] + [web.mirrored(node.indices) for node in web.kets]
     return dict.fromkeys(index for indices in sides for index in indices)
 
 
-def _doubled(web: Web, kets: Sketch) -> Sketch:
+def _doubled(web: TensorNetwork, kets: CostModel) -> CostModel:
     fused = [(tuple(term.indices), term.varies, term.time) for term in kets.terms.values()]
     mirrors = [(web.mirrored(indices), varies, time) for indices, varies, time in fused]
     joints = [(node.indices, node.varies, node.time) for node in web.joints]
-    sketch = Sketch(fused + mirrors + joints, web.output, kets.sizes, kets.gradient)
+    sketch = CostModel(fused + mirrors + joints, web.output, kets.sizes, kets.gradient)
     for number, (indices, _, _) in enumerate(fused):
         if web.shared.issuperset(indices):  # It is classical, and with its mirror image makes a table of chances.
             sketch.merge(number, number + len(fused))
@@ -153,14 +155,14 @@ def _greedy(**options: Any) -> Finder:
     return lambda sketch, limit: _follow(sketch, list(sketch.terms), cotengrust.optimize_greedy, limit, **options)
 
 
-def _exact(sketch: Sketch, limit: float) -> None:
+def _exact(sketch: CostModel, limit: float) -> None:
     _follow(sketch, list(sketch.terms), cotengrust.optimize_optimal, limit, minimize="combo-8")
 
 
 def _sweep(forward: bool) -> Finder:
     """Follow the state through the network in time, or the observable back: never wider than the network is."""
 
-    def finish(sketch: Sketch, limit: float) -> None:
+    def finish(sketch: CostModel, limit: float) -> None:
         total, *rest = sorted(sketch.terms, key=lambda number: sketch.terms[number].time, reverse=not forward)
         for number in rest:
             if sketch.time > limit or sketch.largest > 1 << 64:
@@ -171,7 +173,7 @@ def _sweep(forward: bool) -> Finder:
 
 
 def _follow(
-    sketch: Sketch,
+    sketch: CostModel,
     numbers: Sequence[int],
     search: Callable[..., list[list[int]]],
     limit: float = math.inf,

@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 
 from qneuron import limits
-from qneuron.engine.device import HOST, Device
+from qneuron.engine.backend import HOST, Backend
 from qneuron.engine.indices import SAMPLE
 from qneuron.engine.paths import Stage
 from qneuron.engine.readings import Reading
-from qneuron.engine.weights import Space
+from qneuron.engine.weights import WeightSpace
 from qneuron.network.network import Network
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States
 
 
 class NoKets(Exception):
@@ -27,11 +27,11 @@ class Job(msgspec.Struct, frozen=True, eq=False):
     network: Network
     inputs: States
     readings: Sequence[Reading]
-    shares: Array
+    sample_weights: Array
     """The weight of each sample in a mean."""
-    space: Space | None = None
+    space: WeightSpace | None = None
     """The weights that vary. Without it the network is taken at its own values."""
-    device: Device = HOST
+    device: Backend = HOST
     batch: int | None = None
     """The samples in each pass, if they are to be picked anew each time."""
     points: int = 1
@@ -62,7 +62,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
     @property
     def passes(self) -> int:
         """How many passes cover all the samples."""
-        return math.ceil(len(self.job.shares) / self.sizes[SAMPLE])
+        return math.ceil(len(self.job.sample_weights) / self.sizes[SAMPLE])
 
     @property
     def seconds(self) -> float:
@@ -92,6 +92,6 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
         return "fused kets" if self.by_kets else "tensor network"
 
 
-def equal_shares(samples: int) -> Array:
+def equal_weights(samples: int) -> Array:
     """The same weight for each sample."""
     return np.full(samples, 1 / samples)

@@ -6,7 +6,7 @@ import msgspec
 
 from qneuron.engine.garbage import uncollected
 from qneuron.engine.indices import SAMPLE, first_sizes
-from qneuron.engine.lowering import Ground
+from qneuron.engine.lowering import LoweringContext
 from qneuron.engine.paths import Stage
 from qneuron.engine.plan import Job, Plan
 from qneuron.engine.stages import Planner
@@ -24,7 +24,7 @@ def plan(job: Job) -> Plan:
     if job.batch is None and not job.incoming:
         roomy = min(_ROOMY, available // 2) if job.device.on_host else available // 2
         snug = min(_IN_CACHE, roomy) if job.device.on_host else roomy
-        if best.by_kets or len(job.shares) >= _MANY or best.memory > roomy:
+        if best.by_kets or len(job.sample_weights) >= _MANY or best.memory > roomy:
             best = _batched(best, snug, roomy)
     job.require_memory(best.memory)
     return best
@@ -32,7 +32,7 @@ def plan(job: Job) -> Plan:
 
 def _batched(best: Plan, snug: int, roomy: int) -> Plan:
     """The plan in batches that need about `snug` bytes, as far as that pays."""
-    job, samples = best.job, len(best.job.shares)
+    job, samples = best.job, len(best.job.sample_weights)
     while 2 * best.memory > 3 * snug and best.sizes[SAMPLE] > 1:
         fitting = max(1, min(best.sizes[SAMPLE] // 2, best.sizes[SAMPLE] * snug // best.memory))
         batch = math.ceil(samples / math.ceil(samples / fitting))
@@ -45,9 +45,9 @@ def _batched(best: Plan, snug: int, roomy: int) -> Plan:
 
 
 def _plan(job: Job, prefer_kets: bool = False) -> Plan:
-    sizes = first_sizes(job.batch or len(job.shares), job.points)
+    sizes = first_sizes(job.batch or len(job.sample_weights), job.points)
     weights = {} if job.space is None else job.space.weights
-    ground = Ground(sizes, job.network.wires, weights, job.shares, job.batch is not None, {})
+    ground = LoweringContext(sizes, job.network.wires, weights, job.sample_weights, job.batch is not None, {})
     planner = Planner(job, ground, prefer_kets)
     stages: list[Stage] = []
     results: dict[int, int] = {}

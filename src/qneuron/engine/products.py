@@ -8,7 +8,7 @@ import numpy as np
 
 from qneuron.engine import cores
 from qneuron.engine.program import MOVE, Indices, Program, Tensor
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 
 _LARGE = 1 << 13  # Entries from which a stack of products beats a copy and one product.
 _WORTH_A_CALL = 1 << 10  # Multiply-adds that each product of such a stack needs.

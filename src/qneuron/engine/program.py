@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 
 from qneuron.engine import cores
-from qneuron.engine.device import Device
-from qneuron.states.linalg import Array
+from qneuron.engine.backend import Backend
+from qneuron.quantum.linalg import Array
 
 Indices = tuple[int, ...]
 
@@ -50,7 +50,7 @@ class _Lease:
 class Program:
     """Writes steps. `sizes` holds the size of every index."""
 
-    def __init__(self, sizes: list[int], device: Device) -> None:
+    def __init__(self, sizes: list[int], device: Backend) -> None:
         self.sizes, self.device, self.xp = sizes, device, device.xp
         self._steps: list[cores.Step] = []
         self._shelves: dict[tuple[int, Any], list[Array]] = {}

@@ -7,10 +7,10 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from qneuron.network.actions import Action, Discard, Measure
+from qneuron.network.actions import Action, DiscardAction, MeasureAction
 from qneuron.network.op import Dims
-from qneuron.states.linalg import Array
-from qneuron.states.stack import is_basis
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import is_basis
 
 
 class Probe(msgspec.Struct, frozen=True, eq=False):
@@ -85,14 +85,14 @@ def light_cone(actions: Sequence[Action], wires: dict[str, bool], stop: int | No
         action = actions[place]
         # An action on wires that are never read only dephases its controls.
         matters = not live.keys().isdisjoint(action.wires) or not all(live.get(c, True) for c in action.controls)
-        if not matters and not action.drops_runs:
+        if not matters and not action.postselects:
             continue
         cone.append(place)
         for wire in action.wires:
-            if isinstance(action, Discard):
+            if isinstance(action, DiscardAction):
                 del live[wire]
             else:
-                live[wire] = isinstance(action, Measure)
+                live[wire] = isinstance(action, MeasureAction)
         for wire in action.controls:
             live.setdefault(wire, True)
     return frozenset(cone)

@@ -16,7 +16,7 @@ from qneuron.engine.plan import Job, Plan
 from qneuron.engine.planning import plan
 from qneuron.engine.program import Indices, Program, Tensor
 from qneuron.engine.tape import Tape
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 
 
 class _Reverse(NamedTuple):
@@ -58,7 +58,7 @@ class Simulator:
 
     def batches(self) -> Iterator[tuple[Array | slice, Array | float]]:
         """Pick each batch in turn. Gives its samples, and a factor that is zero on those that only pad it."""
-        samples, batch = len(self.plan.job.shares), self.plan.job.batch
+        samples, batch = len(self.plan.job.sample_weights), self.plan.job.batch
         if batch is None:
             yield slice(None), 1.0
             return
@@ -147,7 +147,7 @@ class Simulator:
 def read(job: Job) -> list[Array]:
     """Each reading of a network at its own values, of shape (sample, values), over all the samples."""
     job.network.require_values()
-    chosen, samples = plan(job), len(job.shares)
+    chosen, samples = plan(job), len(job.sample_weights)
     size = sum(Program(chosen.sizes, job.device).size(chosen.stages[stage].web.output) for stage in chosen.results)
     limits.require_memory(16 * size * (chosen.passes + 1), "the result", "Ask for fewer samples, or for marginals.")
     simulator = Simulator(chosen)

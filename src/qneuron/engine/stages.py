@@ -6,8 +6,8 @@ from collections.abc import Callable
 from qneuron import limits
 from qneuron.engine.indices import POINT, SAMPLE
 from qneuron.engine.kets import best_chain
-from qneuron.engine.lowering import Ground, Lowering
-from qneuron.engine.nodes import Earlier, Node, Web
+from qneuron.engine.lowering import Lowering, LoweringContext
+from qneuron.engine.nodes import Earlier, Node, TensorNetwork
 from qneuron.engine.paths import Stage, best_stage
 from qneuron.engine.plan import Job, NoKets, Plan
 from qneuron.engine.readings import Group, Reading, grouped, light_cone
@@ -18,7 +18,7 @@ _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets throu
 class Planner:
     """Lowers one job's readings. With `prefer_kets`, no tensor network is tried where kets will do."""
 
-    def __init__(self, job: Job, ground: Ground, prefer_kets: bool) -> None:
+    def __init__(self, job: Job, ground: LoweringContext, prefer_kets: bool) -> None:
         self._job, self._ground, self._prefer_kets = job, ground, prefer_kets
 
     def extend(self, stages: list[Stage], readings: list[Reading]) -> tuple[list[Stage], list[int]]:
@@ -72,7 +72,9 @@ class Planner:
         if wanted:
             kept = (POINT, SAMPLE, *outputs)
         stages.append(
-            best_chain(Web(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient)
+            best_chain(
+                TensorNetwork(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient
+            )
         )
         if wanted:
             return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
@@ -94,7 +96,7 @@ class Planner:
         """Add a stage for each reading. A group of several shares one density matrix, which takes a stage too."""
         places = {}
 
-        def add(web: Web) -> int:
+        def add(web: TensorNetwork) -> int:
             stages.append(stage := best_stage(web, self._ground.sizes, self._job.gradient, rival))
             least = stage.scratch * self._job.device.entry_bytes // self._ground.sizes[SAMPLE]
             self._job.require_memory(least)  # No batch would fit.

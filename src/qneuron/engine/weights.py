@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qneuron.network.actions import Action, Apply, Fire, Rotate
+from qneuron.network.actions import Action, RotationAction, RUSAction, UnitaryAction
 from qneuron.network.checks import advance
 from qneuron.network.network import Network
 from qneuron.network.op import Dims
-from qneuron.states.linalg import Array, complete, dagger, polar
+from qneuron.quantum.linalg import Array, complete, dagger, polar
 
 _PERIODIC_INPUTS = 12  # Up to here a rus neuron starts anywhere in its period; a wider one starts near its threshold.
 
@@ -37,7 +37,7 @@ class Weight(msgspec.Struct):
         return len(self.shape) == 3
 
 
-class Space:
+class WeightSpace:
     """The manifold of a network's weights."""
 
     def __init__(self, network: Network) -> None:
@@ -48,7 +48,7 @@ class Space:
         shapes: dict[tuple[int, ...], list[Weight]] = {}
         for weight in self.weights.values():
             shapes.setdefault(weight.shape[1:], []).append(weight)
-        angles = sorted(shapes.pop((), []), key=lambda weight: isinstance(weight.action, Fire))
+        angles = sorted(shapes.pop((), []), key=lambda weight: isinstance(weight.action, RUSAction))
         self.entries = 0
         for (rows, columns), alike in shapes.items():
             start, self.entries = self.entries, _place(alike, self.entries)
@@ -61,7 +61,7 @@ class Space:
         """How many real numbers the weights stand for."""
         isometries = [weight for weight in self.weights.values() if weight.is_isometry]
         return self.size - sum(
-            weight.shape[1] if isinstance(weight.action, Fire) else weight.shape[0] * weight.shape[2] ** 2
+            weight.shape[1] if isinstance(weight.action, RUSAction) else weight.shape[0] * weight.shape[2] ** 2
             for weight in isometries
         )
 
@@ -79,7 +79,7 @@ class Space:
     def columns(self, name: str) -> Array:
         """Which columns of the full unitary an isometry holds."""
         weight = self.weights[name]
-        if isinstance(weight.action, Fire):
+        if isinstance(weight.action, RUSAction):
             return np.arange(1)
         dims = [self.dims[wire] for wire in weight.action.wires]
         cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
@@ -92,9 +92,9 @@ class Space:
             stack = point[cut].view(complex).reshape(shape)
             stack[...] = polar(stack)
         for name, weight in self.weights.items():
-            if isinstance(weight.action, Rotate):
+            if isinstance(weight.action, RotationAction):
                 self.view(point, name)[...] = rng.uniform(-np.pi, np.pi)
-            elif isinstance(weight.action, Fire):
+            elif isinstance(weight.action, RUSAction):
                 count = len(weight.action.controls) + 1
                 angles = rng.standard_normal(count)
                 if weight.action.bounded:
@@ -111,11 +111,11 @@ class Space:
         point = others.copy()
         for name, weight in self.weights.items():
             action, view = weight.action, self.view(point, name)
-            if isinstance(action, Apply) and action.matrix is not None:
+            if isinstance(action, UnitaryAction) and action.matrix is not None:
                 view[...] = action.matrix[..., self.columns(name)]
-            elif isinstance(action, Rotate) and action.angle is not None:
+            elif isinstance(action, RotationAction) and action.angle is not None:
                 view[...] = action.angle
-            elif isinstance(action, Fire) and action.weights is not None:
+            elif isinstance(action, RUSAction) and action.weights is not None:
                 self._set_centred(point, name, centred(action.weights))
         return point
 
@@ -124,7 +124,7 @@ class Space:
         point = np.zeros(self.size)
         for name, weight in self.weights.items():
             view = self.view(point, name)
-            if isinstance(weight.action, Fire):
+            if isinstance(weight.action, RUSAction):
                 self._set_centred(point, name, centred(np.zeros(len(weight.action.controls) + 1)))
             elif weight.is_isometry:
                 view[:, self.columns(name), np.arange(weight.shape[2])] = 1
@@ -135,7 +135,7 @@ class Space:
         values: dict[str, Any] = {}
         for name, weight in self.weights.items():
             view = self.view(point, name)
-            if isinstance(weight.action, Fire):
+            if isinstance(weight.action, RUSAction):
                 angles = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
                 values[name] = np.append(angles[:-1], np.pi / 4 + (angles[-1] - angles[:-1].sum()) / 2)
             else:
@@ -167,9 +167,9 @@ class Space:
     def _set_centred(self, point: Array, name: str, angles: Array) -> None:
         """Bounded angles have Σ|w| + |c| ≤ π/2, and that ball is the image of unit vectors z under (π/2) Re z²."""
         if self.weights[name].is_isometry:
-            shares = angles / (np.pi / 2)
-            slack = max(0, 1 - np.abs(shares).sum()) / (2 * len(shares))
-            vector = np.sqrt(shares.clip(min=0) + slack) + 1j * np.sqrt((-shares).clip(min=0) + slack)
+            sample_weights = angles / (np.pi / 2)
+            slack = max(0, 1 - np.abs(sample_weights).sum()) / (2 * len(sample_weights))
+            vector = np.sqrt(sample_weights.clip(min=0) + slack) + 1j * np.sqrt((-sample_weights).clip(min=0) + slack)
             angles = vector[:, None] / np.linalg.norm(vector)
         self.view(point, name)[...] = angles
 
@@ -179,13 +179,13 @@ def _weights(network: Network) -> dict[str, Weight]:
     used = set(network.inputs)
     writers: dict[str, str | None] = {}
     for action in network.actions:
-        if isinstance(action, Fire):
+        if isinstance(action, RUSAction):
             for wire in action.controls:
                 if (writer := writers.get(wire)) is not None:
                     weights[writer].feeds_on = True
             writers[action.wires[0]] = action.name
         if action.name is not None:
-            forward = isinstance(action, Apply) and not action.inverse
+            forward = isinstance(action, UnitaryAction) and not action.inverse
             fresh = frozenset(place for place, wire in enumerate(action.wires) if forward and wire not in used)
             weights.setdefault(action.name, Weight(action, fresh)).fresh &= fresh
         advance(used, action)
@@ -196,9 +196,9 @@ def _weights(network: Network) -> dict[str, Weight]:
 
 def _shape(weight: Weight, dims: Dims) -> tuple[int, ...]:
     action = weight.action
-    if isinstance(action, Fire):
+    if isinstance(action, RUSAction):
         return (1, len(action.controls) + 1, 1) if action.bounded else (len(action.controls) + 1,)
-    if isinstance(action, Rotate):
+    if isinstance(action, RotationAction):
         return (1,)
     inputs = [wire for place, wire in enumerate(action.wires) if place not in weight.fresh]
     return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, action.wires, inputs))

@@ -1,1 +1,1 @@
-"""Handing a network to other tools: Qiskit, OpenQASM, PennyLane, photonics, PyTorch and JAX."""
+"""Handing a network to other tools: Qiskit, OpenQASM, PennyLane, PyTorch and JAX."""

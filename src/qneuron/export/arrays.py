@@ -7,7 +7,7 @@ import numpy as np
 
 from qneuron.files import PathLike, writing
 from qneuron.network.rus import RUS
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model
 
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from qneuron.engine import cores
 from qneuron.engine.alphas import Alphas
-from qneuron.engine.plan import Job, equal_shares
+from qneuron.engine.plan import Job, equal_weights
 from qneuron.engine.planning import plan
 from qneuron.engine.readings import Reading
 from qneuron.engine.simulator import Simulator
-from qneuron.engine.weights import Space
+from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError
 from qneuron.network.network import Network
+from qneuron.quantum.linalg import Array, dagger
+from qneuron.quantum.states import States
 from qneuron.spec import Natural, checked
-from qneuron.states.linalg import Array, dagger
-from qneuron.states.stack import States
 from qneuron.tasks.model import Model, task_of
 from qneuron.tasks.task import Task
 
@@ -35,7 +35,7 @@ class Layer:
         self._rho = checked("output", output, Output) == "rho"
         network = self.task.network
         self._side = math.prod(network.dims_of(network.outputs))
-        self._alphas = Alphas(space := Space(network))
+        self._alphas = Alphas(space := WeightSpace(network))
         self._simulators: dict[tuple[int, ...] | None, Simulator] = {}
         self._lock = threading.Lock()
         drawn = self._alphas.random(np.random.default_rng(checked("seed", seed, Natural | None)))
@@ -116,7 +116,7 @@ class Layer:
             inputs = self.task.samples.inputs if states is None else States(dims, [np.empty(states.shape, complex)])
             reading = Reading(open=tuple(network.outputs), form="rho" if self._rho else "diagonal")
             job = Job(
-                network, inputs, [reading], equal_shares(len(inputs)), self._alphas.space, incoming=key is not None
+                network, inputs, [reading], equal_weights(len(inputs)), self._alphas.space, incoming=key is not None
             )
             self._simulators = dict(list(self._simulators.items())[-3:]) | {key: Simulator(plan(job))}
         return self._simulators[key]

@@ -14,7 +14,7 @@ from qneuron.circuits.steps import Block, Channel, If, Keep, Loop, Measure, Rese
 from qneuron.errors import QneuronError, require
 from qneuron.export.listing import angles_text, heading, paragraphs
 from qneuron.network.network import Network
-from qneuron.states.linalg import Array, complete
+from qneuron.quantum.linalg import Array, complete
 from qneuron.tasks.model import Model
 
 _CAPITALISED = "x y z s t sx swap iswap rx ry rz u3 cy cz ch cry ccz cswap"
@@ -111,7 +111,7 @@ class _Program:
     def _dilated(self, kraus: Array, qubits: tuple[int, ...]) -> str:
         """Noise as a unitary that writes which Kraus operator acted on spare wires."""
         spares, side = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
-        limits.require_at_most(side << len(spares), limits.MATRIX_SIDE, "rows of noise as a unitary", "Use Qiskit.")
+        limits.require_at_most(side << len(spares), limits.MATRIX_DIM, "rows of noise as a unitary", "Use Qiskit.")
         isometry = np.pad(kraus.reshape(-1, side), [(0, (side << len(spares)) - len(kraus) * side), (0, 0)])
         name = self._named("NOISE", complete(isometry, np.arange(side)))
         return _call("qml.QubitUnitary", [*spares, *qubits], name)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from qneuron.errors import require
 from qneuron.export.layer import Layer, Output
 from qneuron.network.network import Network
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model
 from qneuron.tasks.task import Task
 

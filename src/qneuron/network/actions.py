@@ -10,10 +10,10 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
-from qneuron.network.gates import rotation_matrix
-from qneuron.states.linalg import Array, dagger
-from qneuron.states.paulis import pauli
-from qneuron.states.stack import States
+from qneuron.quantum.gates import rotation_matrix
+from qneuron.quantum.linalg import Array, dagger
+from qneuron.quantum.paulis import pauli
+from qneuron.quantum.states import States
 
 
 class Action(msgspec.Struct, frozen=True, eq=False):
@@ -27,12 +27,12 @@ class Action(msgspec.Struct, frozen=True, eq=False):
     """Whether it leaves a fresh wire in |0⟩."""
 
     @property
-    def drops_runs(self) -> bool:
+    def postselects(self) -> bool:
         """Whether some runs may be thrown away here."""
         return False
 
 
-class Apply(Action, frozen=True, eq=False, kw_only=True):
+class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
     """Apply one unitary for each value of the controls. `matrix` has shape (values, d, d)."""
 
     matrix: Array | None
@@ -43,7 +43,7 @@ class Apply(Action, frozen=True, eq=False, kw_only=True):
         assert self.matrix is not None
         return dagger(self.matrix) if self.inverse else self.matrix
 
-    def with_controls(self, dims: Mapping[str, int]) -> "Apply":
+    def with_controls(self, dims: Mapping[str, int]) -> "UnitaryAction":
         """The same action at its own values, with the leading wires whose values it never changes as controls."""
         assert self.matrix is not None
         stack, count = self.matrix, 0
@@ -53,10 +53,10 @@ class Apply(Action, frozen=True, eq=False, kw_only=True):
             if np.count_nonzero(blocks) != np.count_nonzero(stack):
                 break
             stack, count = blocks.reshape(-1, side, side), count + 1
-        return Apply(self.wires[count:], self.controls + self.wires[:count], matrix=stack, inverse=self.inverse)
+        return UnitaryAction(self.wires[count:], self.controls + self.wires[:count], matrix=stack, inverse=self.inverse)
 
 
-class Rotate(Action, frozen=True, eq=False, kw_only=True):
+class RotationAction(Action, frozen=True, eq=False, kw_only=True):
     """Apply exp(−i angle P/2) for the Pauli string `axis`."""
 
     axis: str
@@ -69,7 +69,7 @@ class Rotate(Action, frozen=True, eq=False, kw_only=True):
         return rotation_matrix(pauli(self.axis), -self.angle if self.inverse else self.angle)[None]
 
 
-class Fire(Action, frozen=True, eq=False, kw_only=True):
+class RUSAction(Action, frozen=True, eq=False, kw_only=True):
     """Run a repeat-until-success neuron. `weights` holds one weight for each control, then the bias."""
 
     depth: int
@@ -79,23 +79,23 @@ class Fire(Action, frozen=True, eq=False, kw_only=True):
     inverse: bool = False
 
     @property
-    def drops_runs(self) -> bool:
+    def postselects(self) -> bool:
         return self.max_attempts is not None and self.depth > 0
 
 
-class Channel(Action, frozen=True, eq=False, kw_only=True):
+class ChannelAction(Action, frozen=True, eq=False, kw_only=True):
     """Apply the channel whose Kraus operators are `kraus`, of shape (operator, d, d)."""
 
     kraus: Array
 
 
-class Load(Action, frozen=True, eq=False, kw_only=True):
+class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
     """Put fresh wires in a state."""
 
     state: States
 
 
-class Measure(Action, frozen=True, eq=False, kw_only=True):
+class MeasureAction(Action, frozen=True, eq=False, kw_only=True):
     """Measure in Z. `accept`, if given, lists the outcomes to keep as rows of digits (outcome, wire)."""
 
     accept: Array | None = None
@@ -103,11 +103,11 @@ class Measure(Action, frozen=True, eq=False, kw_only=True):
     passive: ClassVar[bool] = True
 
     @property
-    def drops_runs(self) -> bool:
+    def postselects(self) -> bool:
         return self.accept is not None
 
 
-class Discard(Action, frozen=True, eq=False):
+class DiscardAction(Action, frozen=True, eq=False):
     """Throw the wires away. Their names then stand for fresh wires."""
 
     passive: ClassVar[bool] = True

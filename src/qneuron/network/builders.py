@@ -11,7 +11,7 @@ from qneuron.errors import QneuronError, at, counted
 from qneuron.network.forms import brick_layer
 from qneuron.network.network import Network
 from qneuron.network.op import Op, Trainable, check_distinct
-from qneuron.network.unitary_ops import Fanout, Unitary
+from qneuron.network.unitaries import Fanout, Unitary
 from qneuron.spec import Count, Name, checked, member
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from qneuron.errors import QneuronError, unknown
-from qneuron.network.actions import Action, Channel, Discard
+from qneuron.network.actions import Action, ChannelAction, DiscardAction
 from qneuron.network.op import Dims, Op, Trainable
 
 
@@ -24,7 +24,7 @@ def named(ops: Sequence[Op]) -> list[Op]:
         while isinstance(op, Trainable) and op.name is None:
             counts[op.kind] += 1
             if (name := f"{op.kind}{counts[op.kind]}") not in taken:
-                op = op._trusting(name=name)
+                op = op.replace_unchecked(name=name)
         result.append(op)
     return result
 
@@ -47,8 +47,8 @@ def shared(ops: Sequence[Op], dims: Dims) -> list[Op]:
             if op.shape(dims) != first.shape(dims):
                 raise QneuronError(f"{place(number, op)}: another op of this name has another shape. Rename one.")
             values = {key: getattr(first, key, None) for key in op.value_keys}
-            result[number] = op._trusting(fixed=fixed, **values)
-            if op.has_values and result[number] != op._trusting(fixed=fixed):
+            result[number] = op.replace_unchecked(fixed=fixed, **values)
+            if op.has_values and result[number] != op.replace_unchecked(fixed=fixed):
                 raise QneuronError(f"{place(number, op)}: another op of this name has other values. Give them once.")
     return result
 
@@ -69,7 +69,7 @@ def check_fresh(inputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequ
 
 def advance(used: set[str], action: Action) -> None:
     """Bring the set of wires that may have left |0⟩ past an action."""
-    if isinstance(action, Discard):
+    if isinstance(action, DiscardAction):
         used.difference_update(action.wires)
     elif not action.passive:
         used.update(action.wires)
@@ -80,7 +80,9 @@ def check_defined(
 ) -> None:
     """Refuse a wire that looks misspelt: it is named just once, and neither as an input nor by an op that sets it."""
     mentions = Counter(wire for op in ops for wire in op.touched) + Counter(outputs)
-    setting = (action for steps in actions for action in steps if not (action.passive or isinstance(action, Channel)))
+    setting = (
+        action for steps in actions for action in steps if not (action.passive or isinstance(action, ChannelAction))
+    )
     defined = {*inputs, *(wire for action in setting for wire in action.wires)}
     defined.update(wire for op in ops if op.kind == "gate" for wire in op.touched)
     defined.update(wire for wire, count in mentions.items() if count > 1)

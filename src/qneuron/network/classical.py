@@ -10,14 +10,14 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.network.builders import copy_name, layer_names
-from qneuron.network.gates import gate_matrix
 from qneuron.network.network import Network
 from qneuron.network.neuron import Neuron
 from qneuron.network.op import Op
 from qneuron.network.rus import RUS
-from qneuron.network.unitary_ops import Fanout
+from qneuron.network.unitaries import Fanout
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import Array, read_only
 from qneuron.spec import Positive, checked
-from qneuron.states.linalg import Array, read_only
 
 _Some = msgspec.Meta(min_length=1)
 _Sane = msgspec.Meta(gt=-1e100, lt=1e100)
@@ -101,7 +101,7 @@ def _cnot(wire: str, copy: str) -> Op:
 
 def _permutation(wires: Sequence[str], weights: Array, threshold: float) -> Op:
     """The neuron (inputs, b) ↦ (inputs, b ⊕ fires)."""
-    most = limits.MATRIX_SIDE.bit_length() - 2
+    most = limits.MATRIX_DIM.bit_length() - 2
     limits.require_at_most(len(weights), most, "inputs to a permutation neuron", 'Use neurons = "rus".')
     states = np.arange(2 ** len(wires))
     bits = states[:, None] >> np.arange(len(weights), 0, -1) & 1
@@ -110,7 +110,7 @@ def _permutation(wires: Sequence[str], weights: Array, threshold: float) -> Op:
     fires = np.array([math.fsum(row) for row in terms]) > rounding
     matrix = np.zeros((len(states),) * 2, complex)
     matrix[states ^ fires, states] = 1
-    return Neuron(wires, name=wires[-1])._trusting(matrix=read_only(matrix))
+    return Neuron(wires, name=wires[-1]).replace_unchecked(matrix=read_only(matrix))
 
 
 def _rus(wires: Sequence[str], weights: Array, threshold: float, depth: int, gamma: float | None) -> Op:

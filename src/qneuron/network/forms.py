@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from qneuron.errors import QneuronError, at, counted
-from qneuron.network.gates import gate_matrix
 from qneuron.network.op import Op, Trainable
-from qneuron.network.unitary_ops import Gate, Rotation, Switch, Unitary, given_unitary
-from qneuron.states.linalg import Array
+from qneuron.network.unitaries import Gate, Rotation, Switch, Unitary, given_unitary
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import Array
 
 GateSet = Sequence[str | Array]
 """The gates of one layer of a circuit neuron: names, and the matrices of fixed gates."""
@@ -62,7 +62,7 @@ def checked_gates(gates: object, wires: int) -> GateSet:
 
 
 def _in_basis(turn: list[Trainable], middle: Op) -> list[Op]:
-    return [*(piece._trusting(inverse=True) for piece in reversed(turn)), middle, *turn]
+    return [*(piece.replace_unchecked(inverse=True) for piece in reversed(turn)), middle, *turn]
 
 
 def _rotates(gate: str) -> bool:

@@ -9,10 +9,10 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.network.op import Op
-from qneuron.network.unitary_ops import Gate, Rotation
-from qneuron.states import paulis
-from qneuron.states.checks import TYPED
-from qneuron.states.linalg import Array, dagger, polar
+from qneuron.network.unitaries import Gate, Rotation
+from qneuron.quantum import paulis
+from qneuron.quantum.checks import TYPED
+from qneuron.quantum.linalg import Array, dagger, polar
 
 _STARTS, _STEPS = 40, 120
 _MOST_WORK = 1 << 24  # Multiply-adds in one step of the search.

@@ -10,11 +10,11 @@ from qneuron import limits
 from qneuron.errors import QneuronError, at, listed, unknown
 from qneuron.network import checks, neuron, parties, rus  # noqa: F401  Task files find ops by their classes.
 from qneuron.network.actions import Action
+from qneuron.network.channels import Send
 from qneuron.network.op import Op, Trainable, Values, Wires, check_distinct
-from qneuron.network.open_ops import Send
 from qneuron.spec import Name, Spec, member
 
-Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_SIDE)]
+Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_DIM)]
 _Result = TypeVar("_Result")
 
 
@@ -50,7 +50,7 @@ class Network(Spec, frozen=True):
         _ = self.holders
 
     def _repr_html_(self) -> str:
-        from qneuron.display.notebook import shown
+        from qneuron.viz.notebook import shown
 
         return shown(self)
 
@@ -75,9 +75,9 @@ class Network(Spec, frozen=True):
         return tuple(action for actions in self.op_actions for action in actions)
 
     @cached_property
-    def drops_runs(self) -> bool:
+    def postselects(self) -> bool:
         """Whether any op post-selects."""
-        return any(action.drops_runs for action in self.actions)
+        return any(action.postselects for action in self.actions)
 
     @cached_property
     def first_holders(self) -> dict[str, str]:
@@ -110,9 +110,9 @@ class Network(Spec, frozen=True):
         return names.index(name)
 
     def with_values(self, values: Values) -> Self:
-        """The network with new weights, as `Space.unpack` gives them, for every op that is not fixed."""
+        """The network with new weights, as `WeightSpace.unpack` gives them, for every op that is not fixed."""
         ops = (op.with_values(values) if isinstance(op, Trainable) and not op.fixed else op for op in self.ops)
-        return self._trusting(ops=tuple(ops))
+        return self.replace_unchecked(ops=tuple(ops))
 
     def require_values(self) -> None:
         """Refuse a network that is not yet trained."""

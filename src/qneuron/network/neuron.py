@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from qneuron.errors import QneuronError, at, listed
 from qneuron.network import forms
-from qneuron.network.actions import Action, Apply, Rotate
+from qneuron.network.actions import Action, RotationAction, UnitaryAction
 from qneuron.network.op import Dims, Op, Trainable, Values, check_qubits
-from qneuron.network.unitary_ops import Unitary
+from qneuron.network.unitaries import Unitary
 from qneuron.spec import Count, keyed
 
 _KEYS = {"general": (), "controlled": ("parts",), "projector": ("parts",), "circuit": ("parts", "depth", "gates")}
@@ -91,7 +91,7 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
                 parts[name] = getattr(piece.replace(**{key: given[name]}).settled(dims), key)
                 if parts[name] is None:
                     raise QneuronError(f"it has no value. Give its {key}.")
-        return self._trusting(matrix=None, parts=parts)
+        return self.replace_unchecked(matrix=None, parts=parts)
 
     def actions(self, dims: Dims) -> list[Action]:
         if self.form == "general":
@@ -100,7 +100,7 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
         for piece in self._pieces():
             if isinstance(piece, Trainable):
                 given = {} if self.parts is None else {piece.value_keys[0]: self.parts[piece.name]}
-                piece = piece._trusting(name=f"{self.name}/{piece.name}", fixed=self.fixed, **given)
+                piece = piece.replace_unchecked(name=f"{self.name}/{piece.name}", fixed=self.fixed, **given)
             actions += piece.actions(dims)
         return [_inverted(action) for action in reversed(actions)] if self.inverse else actions
 
@@ -112,7 +112,7 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
             if isinstance(piece, Trainable):
                 trained = piece.with_values({str(piece.name): values[f"{self.name}/{piece.name}"]})
                 parts[piece.name] = getattr(trained, piece.value_keys[0])
-        return self._trusting(parts=parts)
+        return self.replace_unchecked(parts=parts)
 
     def shape(self, dims: Dims) -> object:
         plain = super().shape(dims)
@@ -139,5 +139,5 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
 
 
 def _inverted(action: Action) -> Action:
-    assert isinstance(action, Apply | Rotate)
+    assert isinstance(action, UnitaryAction | RotationAction)
     return replace(action, inverse=not action.inverse)

@@ -10,8 +10,8 @@ import msgspec
 from qneuron import limits
 from qneuron.errors import QneuronError, listed
 from qneuron.network.actions import Action
+from qneuron.quantum.linalg import Array
 from qneuron.spec import Name, Spec
-from qneuron.states.linalg import Array
 
 Wires = Annotated[Sequence[Name], msgspec.Meta(min_length=1)]
 Dims = Mapping[str, int]
@@ -102,11 +102,11 @@ def check_qubits(wires: Sequence[str], dims: Dims, what: str) -> None:
             raise QneuronError(f"{what} is defined for qubits only, and {wire!r} has dimension {dims[wire]}.")
 
 
-def matrix_side(wires: Sequence[str], dims: Dims) -> int:
+def matrix_dim(wires: Sequence[str], dims: Dims) -> int:
     """The side of a matrix on these wires, if that is within the limit."""
     side = math.prod(dims[wire] for wire in wires)
     advice = 'Split it into narrower ops, or use a neuron with form = "circuit".'
-    limits.require_at_most(side, limits.MATRIX_SIDE, "rows in one op's matrix", advice)
+    limits.require_at_most(side, limits.MATRIX_DIM, "rows in one op's matrix", advice)
     return side
 
 

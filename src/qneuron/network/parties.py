@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from qneuron.errors import QneuronError, unknown
+from qneuron.network.channels import Noise, Send
 from qneuron.network.op import Op
-from qneuron.network.open_ops import Noise, Send
 
 
 def first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from qneuron.errors import QneuronError, at, unknown
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.rus import RUS
-from qneuron.network.unitary_ops import Gate
+from qneuron.network.unitaries import Gate
 from qneuron.spec import Name, checked
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
-from qneuron.network.actions import Action, Fire
+from qneuron.network.actions import Action, RUSAction
 from qneuron.network.op import Dims, Trainable, Values, Wires, check_qubits
+from qneuron.quantum.linalg import Array
 from qneuron.spec import Count, Natural, checked
-from qneuron.states.linalg import Array
 
 Turn = tuple[Array, Array]
 """The cosine and sine of an angle."""
@@ -63,7 +63,7 @@ class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        fire = Fire(
+        fire = RUSAction(
             self.touched[-1:],
             self.touched[:-1],
             self.weight_name,
@@ -77,7 +77,7 @@ class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
 
     def with_values(self, values: Values) -> Self:
         *weights, bias = values[str(self.name)].tolist()
-        return self._trusting(weights=tuple(weights), bias=bias)
+        return self.replace_unchecked(weights=tuple(weights), bias=bias)
 
     def shape(self, dims: Dims) -> object:
         return "rus", self.angles, len(self.wires)

@@ -1,1 +1,1 @@
-"""Tasks: data, costs, the task file, the model and its file."""
+"""A task with its data, the trained model, and the files of both."""

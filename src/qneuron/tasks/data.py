@@ -7,32 +7,32 @@ from typing import Annotated, Any
 import msgspec
 
 from qneuron import limits
-from qneuron.engine.plan import equal_shares
+from qneuron.engine.plan import equal_weights
 from qneuron.errors import QneuronError, at, counted
-from qneuron.network.gates import gate_matrix
+from qneuron.io.arrays import Source
+from qneuron.io.bits import Role
+from qneuron.io.sets import Random, StateSet, settle
 from qneuron.network.network import Network
-from qneuron.network.unitary_ops import given_unitary
+from qneuron.network.unitaries import given_unitary
+from qneuron.quantum import families
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import Array, dagger, read_only
+from qneuron.quantum.states import States
 from qneuron.spec import Name, Spec, checked, keyed
-from qneuron.states import families
-from qneuron.states.arrays import Source
-from qneuron.states.bits import Role
-from qneuron.states.linalg import Array, dagger, read_only
-from qneuron.states.sets import Random, StateSet, settle
-from qneuron.states.stack import States
 
 _MAPS = ("gate", "matrix", "copies")
 _Copies = Annotated[int, msgspec.Meta(ge=1, le=limits.WIRES)]
 
 
 class Samples(msgspec.Struct, frozen=True, eq=False):
-    """Data with its states written out. A single target serves all, and `shares` are weights that sum to one."""
+    """Data with its states written out. A single target serves all, and the weights sum to one."""
 
     inputs: States
     targets: States | None
-    shares: Array
+    sample_weights: Array
 
     def __len__(self) -> int:
-        return len(self.shares)
+        return len(self.sample_weights)
 
 
 class Data(Spec, frozen=True):
@@ -63,7 +63,7 @@ class Data(Spec, frozen=True):
     def settled(self, network: Network, degree: int) -> tuple["Data", Samples]:
         """The data in a form that needs no file, and its samples. `degree` is that of the cost in the input."""
         with at("inputs"):
-            written, inputs, shares = settle_inputs(self.inputs, network, degree)
+            written, inputs, sample_weights = settle_inputs(self.inputs, network, degree)
         dims = network.dims_of(network.outputs)
         wanted, targets = None, inputs if inputs.dims == dims else None
         if self.targets is not None:
@@ -73,8 +73,10 @@ class Data(Spec, frozen=True):
         if self.weights is not None:
             with at("weights"):
                 weights = self._weights(len(inputs))
-                shares = weights / weights.sum()
-        return self._trusting(inputs=written, targets=wanted, weights=weights), Samples(inputs, targets, shares)
+                sample_weights = weights / weights.sum()
+        return self.replace_unchecked(inputs=written, targets=wanted, weights=weights), Samples(
+            inputs, targets, sample_weights
+        )
 
     def _weights(self, samples: int) -> Array:
         weights = Source.of(self.weights).numbers().ravel()
@@ -95,12 +97,12 @@ def settle_inputs(value: StateSet, network: Network, degree: int = 2) -> tuple[S
         if dims or (value is not None and not (isinstance(value, list | tuple) and not value)):
             cause = "the network has input wires. Give their states." if dims else "the network has none. Remove them."
             raise QneuronError(cause)
-        return None, States((), ()), equal_shares(1)
+        return None, States((), ()), equal_weights(1)
     if isinstance(value, str) and value == "haar":
         return value, *families.design(dims, degree)
     written, states = settle(value, dims, role=Role(network.inputs))
     limits.require_at_most(len(states), limits.SAMPLES, "states", "Use fewer.")
-    return written, states, equal_shares(len(states))
+    return written, states, equal_weights(len(states))
 
 
 def settle_targets(

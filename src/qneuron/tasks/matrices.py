@@ -6,27 +6,29 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError
-from qneuron.network.actions import Apply, Rotate
+from qneuron.network.actions import RotationAction, UnitaryAction
 from qneuron.network.network import Network
 from qneuron.network.op import Dims, Op, Trainable
-from qneuron.network.unitary_ops import Switch
-from qneuron.states.families import basis
-from qneuron.states.linalg import Array
+from qneuron.network.unitaries import Switch
+from qneuron.quantum.families import basis
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.outputs import Outputs
 
 
 def op_unitary(op: Op, dims: Dims) -> Array:
     """The unitary that an op's weights stand for, on all its wires, leaving `inverse` aside."""
     if isinstance(op, Trainable):
-        op = op._trusting(inverse=False)
+        op = op.replace_unchecked(inverse=False)
     actions = op.actions(dims)
-    if not actions or not all(isinstance(action, Apply | Rotate) for action in actions):
+    if not actions or not all(isinstance(action, UnitaryAction | RotationAction) for action in actions):
         raise QneuronError(f"a {op.kind} op is not a unitary.")
-    if len(actions) == 1 and isinstance(actions[0], Apply | Rotate) and not actions[0].controls:
+    if len(actions) == 1 and isinstance(actions[0], UnitaryAction | RotationAction) and not actions[0].controls:
         return actions[0].stack()[0]
     wires, advice = op.touched, "Model.unitaries gives its parts instead."
-    limits.require_at_most(_side(op, dims), limits.MATRIX_SIDE, "rows in a whole unitary", advice)
-    plain = Network(wires, wires, [], {wire: dims[wire] for wire in wires})._trusting(ops=(op,))  # No wire is fresh.
+    limits.require_at_most(_side(op, dims), limits.MATRIX_DIM, "rows in a whole unitary", advice)
+    plain = Network(wires, wires, [], {wire: dims[wire] for wire in wires}).replace_unchecked(
+        ops=(op,)
+    )  # No wire is fresh.
     return np.ascontiguousarray(Outputs(plain, basis(plain.dims_of(wires))).kets.T)
 
 
@@ -37,11 +39,16 @@ def unitaries(network: Network) -> dict[str, Array]:
     """
     found: dict[str, Array] = {}
     for op, actions in zip(network.ops, network.op_actions, strict=True):
-        if op.name is None or op.name in found or not actions or not isinstance(actions[0], Apply | Rotate):
+        if (
+            op.name is None
+            or op.name in found
+            or not actions
+            or not isinstance(actions[0], UnitaryAction | RotationAction)
+        ):
             continue
         if isinstance(op, Switch):
             found[op.name] = op.matrix
-        elif _side(op, network.wires) <= limits.MATRIX_SIDE:
+        elif _side(op, network.wires) <= limits.MATRIX_DIM:
             found[op.name] = op_unitary(op, network.wires)
         else:
             found |= _parts(op, network.wires)
@@ -50,8 +57,8 @@ def unitaries(network: Network) -> dict[str, Array]:
 
 def _parts(op: Op, dims: Dims) -> dict[str, Array]:
     parts = {}
-    for action in op._trusting(inverse=False, fixed=False).actions(dims):
-        if action.name is not None and isinstance(action, Apply | Rotate) and not action.inverse:
+    for action in op.replace_unchecked(inverse=False, fixed=False).actions(dims):
+        if action.name is not None and isinstance(action, UnitaryAction | RotationAction) and not action.inverse:
             parts[action.name] = action.stack() if action.controls else action.stack()[0]
     return parts
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from qneuron.engine.device import Device
+from qneuron.engine.backend import Backend
 from qneuron.errors import QneuronError, at
 from qneuron.files import PathLike, reading
+from qneuron.io.sets import StateSet
 from qneuron.network.network import Network
 from qneuron.network.op import check_qubits
+from qneuron.quantum.generators import to_alphas
+from qneuron.quantum.linalg import Array
 from qneuron.spec import Natural, Spec
-from qneuron.states.generators import to_alphas
-from qneuron.states.linalg import Array
-from qneuron.states.sets import StateSet
 from qneuron.tasks.data import settle_inputs
 from qneuron.tasks.matrices import op_unitary, unitaries
 from qneuron.tasks.outputs import Outputs
@@ -74,7 +74,7 @@ class Model(Spec, frozen=True):
         return f"<model of {len(network.ops)} ops from {len(network.inputs)} to {len(network.outputs)} wires{cost}>"
 
     def _repr_html_(self) -> str:
-        from qneuron.display.notebook import shown
+        from qneuron.viz.notebook import shown
 
         return shown(self)
 
@@ -86,10 +86,10 @@ class Model(Spec, frozen=True):
     def run(self, inputs: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
         """The outputs for some input states, by default the task's own."""
         if inputs is None:
-            return Outputs(self.network, self.task.samples.inputs, Device(device))
+            return Outputs(self.network, self.task.samples.inputs, Backend(device))
         with at("inputs"):
             states = settle_inputs(inputs, self.network)[1]
-        return Outputs(self.network, states, Device(device))
+        return Outputs(self.network, states, Backend(device))
 
     def evaluate(
         self, inputs: StateSet = None, targets: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu"
@@ -98,7 +98,7 @@ class Model(Spec, frozen=True):
 
         New inputs need their targets, unless the task's are a map of its inputs or one for all.
         """
-        return score(self.task.on(inputs, targets), Device(device))
+        return score(self.task.on(inputs, targets), Backend(device))
 
     def unitaries(self) -> dict[str, Array]:
         """Each named op's full unitary, or a switch's stack of them."""
@@ -113,15 +113,15 @@ class Model(Spec, frozen=True):
 
     def save(self, path: PathLike) -> None:
         """Write the model, with all that it needs to run, as one file. If that fails, any earlier file is whole."""
-        from qneuron.tasks.archive import write_archive
+        from qneuron.io.archive import write_archive
 
-        task = self.task._trusting(train=self.task.train.portable())
-        write_archive(path, "model", FORMAT, self._trusting(task=task).to_table())
+        task = self.task.replace_unchecked(train=self.task.train.portable())
+        write_archive(path, "model", FORMAT, self.replace_unchecked(task=task).to_table())
 
 
 def load_model(path: PathLike) -> Model:
     """The model in a file that `Model.save` wrote."""
-    from qneuron.tasks.archive import read_archive
+    from qneuron.io.archive import read_archive
 
     table = read_archive(path, "model", FORMAT)
     with at(path):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from qneuron.errors import QneuronError, at
+from qneuron.network.autoencoder import autoencoder_network
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
-from qneuron.network.hourglass import hourglass
 from qneuron.network.network import Network
 from qneuron.spec import keyed
 
@@ -36,7 +36,7 @@ def _built(shape: str, keys: Mapping[str, object]) -> Network:
     if shape == "autoencoder":
         table = keyed(keys, [shape], [])[shape]
         with at(shape):
-            return hourglass(**keyed(table, _AUTOENCODER_KEYS, ["wires", "bottleneck"]))
+            return autoencoder_network(**keyed(table, _AUTOENCODER_KEYS, ["wires", "bottleneck"]))
     wires = keyed(keys, [shape, *_WIRES, *["dims"] * (shape == "bricks")], [])
     inner = wires.pop(shape)
     with at(shape):

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qneuron.engine.device import HOST, Device
-from qneuron.engine.plan import Job, Plan, equal_shares
+from qneuron.costs.readout import Readout
+from qneuron.costs.terms import Rows, Term
+from qneuron.engine.backend import HOST, Backend
+from qneuron.engine.plan import Job, Plan, equal_weights
 from qneuron.engine.planning import plan
 from qneuron.engine.simulator import Simulator
-from qneuron.engine.weights import Space
-from qneuron.states.linalg import Array
-from qneuron.tasks.barrier import Barrier, least_success
+from qneuron.engine.weights import WeightSpace
+from qneuron.optimize.lagrangian import AugmentedLagrangian, least_success
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.compression import compressed, compressible
-from qneuron.tasks.readout import Readout
 from qneuron.tasks.task import Task
-from qneuron.tasks.terms import Rows, Term
 
 _ALL = slice(None)
 _ZERO = np.zeros((1, 1))
@@ -50,23 +50,28 @@ class Objective:
     def __init__(
         self,
         task: Task,
-        space: Space | None = None,
-        device: Device = HOST,
+        space: WeightSpace | None = None,
+        device: Backend = HOST,
         *,
         batch: int | None = None,
         points: int = 1,
         each_sample: bool = False,
         compress: bool = True,
     ) -> None:
-        self.task, self.space, self.device = task, space or Space(task.network), device
-        inputs, self.shares, terms, self._offset = task.samples.inputs, task.samples.shares, task.terms, 0.0
+        self.task, self.space, self.device = task, space or WeightSpace(task.network), device
+        inputs, self.sample_weights, terms, self._offset = (
+            task.samples.inputs,
+            task.samples.sample_weights,
+            task.terms,
+            0.0,
+        )
         if compress and batch is None and compressible(task):
-            inputs, terms, self._offset = compressed(inputs, self.shares, terms)
-            self.shares = equal_shares(len(inputs))
+            inputs, terms, self._offset = compressed(inputs, self.sample_weights, terms)
+            self.sample_weights = equal_weights(len(inputs))
         self.readout = Readout(task.network, terms, means=not each_sample)
-        self._pooled = task.require_cost().pooled and task.network.drops_runs
+        self._pooled = task.require_cost().pooled and task.network.postselects
         self.plan: Plan = plan(
-            Job(task.network, inputs, self.readout.readings, self.shares, self.space, device, batch, points)
+            Job(task.network, inputs, self.readout.readings, self.sample_weights, self.space, device, batch, points)
         )
 
     @cached_property
@@ -78,19 +83,23 @@ class Objective:
     def seconds(self) -> float:
         """A rough time for one cost and gradient, for budgets that must not depend on the clock."""
         pairs = zip(self.readout.terms, self.readout.readings, strict=False)
-        return self.plan.seconds + len(self.shares) * sum(term.seconds for term, reading in pairs if not reading.mean)
+        return self.plan.seconds + len(self.sample_weights) * sum(
+            term.seconds for term, reading in pairs if not reading.mean
+        )
 
-    def evaluate(self, point: Array, barrier: Barrier | None = None, rows: Array | None = None) -> Evaluation:
+    def evaluate(
+        self, point: Array, barrier: AugmentedLagrangian | None = None, rows: Array | None = None
+    ) -> Evaluation:
         """The cost and its gradient, not yet projected. `rows` picks a batch, which then stands for all samples."""
         simulator, success = self.simulator, self.readout.success
         pools = self._totals(point, rows)[0] if self._pooled else None
         cost, penalty, feasible, gradient = self._offset, 0.0, True, None
-        for picked, shares in self._batches(rows):
+        for picked, sample_weights in self._batches(rows):
             values = simulator.forward(point)
-            share, seeds = self._seeded(values, picked, shares, pools)
+            share, seeds = self._seeded(values, picked, sample_weights, pools)
             cost += share
             if barrier is not None and success is not None:
-                added, push, kept_enough = barrier.penalty(values[success][:, 0], picked, shares)
+                added, push, kept_enough = barrier.penalty(values[success][:, 0], picked, sample_weights)
                 if push is not None:
                     penalty, seeds[success] = penalty + float(added), seeds[success] + push[:, None]
                 feasible &= kept_enough
@@ -117,7 +126,9 @@ class Objective:
 
     def expectations(self, rows: Array | None = None) -> int:
         """How many expectations one cost needs."""
-        return len(self.shares if rows is None else rows) * sum(term.reading.count for term in self.readout.terms)
+        return len(self.sample_weights if rows is None else rows) * sum(
+            term.reading.count for term in self.readout.terms
+        )
 
     def linearize(self, point: Array) -> tuple[Array, Array]:
         """Residuals whose squares sum to the cost, up to a constant, and their Jacobian, not yet projected."""
@@ -126,10 +137,12 @@ class Objective:
         parts = []
         for term, normalised, kept in readout.normalised(values):
             residuals, slopes = term.residuals(normalised, _ALL)
-            shares = (
-                self.shares * kept[:, 0] / (self.shares @ kept) if self._pooled and kept is not None else self.shares
+            sample_weights = (
+                self.sample_weights * kept[:, 0] / (self.sample_weights @ kept)
+                if self._pooled and kept is not None
+                else self.sample_weights
             )
-            roots = np.sqrt(shares)
+            roots = np.sqrt(sample_weights)
             slopes = slopes * (roots[:, None] if kept is None else roots[:, None] / kept)
             parts.append((residuals * roots, slopes, normalised))
         if len(values) == 1:
@@ -144,7 +157,7 @@ class Objective:
         return residuals.ravel(), simulator.jacobian(seeds)
 
     def _seeded(
-        self, values: list[Array], picked: Rows, shares: Array, pools: list[Total] | None
+        self, values: list[Array], picked: Rows, sample_weights: Array, pools: list[Total] | None
     ) -> tuple[float, list[Array]]:
         """One pass's part of the cost, and its slope in each reading."""
         readout, cost = self.readout, 0.0
@@ -152,14 +165,14 @@ class Objective:
         for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
             if readout.readings[number].mean:
                 costs, seeds[number] = term.score(normalised, _ALL)
-                cost += float(self._mean(term, costs, shares))
+                cost += float(self._mean(term, costs, sample_weights))
                 continue
             costs, slope = term.score(normalised, picked)
             if kept is None or (chance := readout.chances[number]) is None:
-                cost += shares @ costs
-                seeds[number] = slope * shares[:, None]
+                cost += sample_weights @ costs
+                seeds[number] = slope * sample_weights[:, None]
                 continue
-            weights = shares[:, None] if pools is None else shares[:, None] * kept / pools[number][1]
+            weights = sample_weights[:, None] if pools is None else sample_weights[:, None] * kept / pools[number][1]
             cost += costs @ weights[:, 0]
             seeds[number] = slope * (weights / kept)
             back = -(seeds[number] * normalised).real.sum(1, keepdims=True)  # The quotient rule's other half.
@@ -171,20 +184,20 @@ class Objective:
     def _batches(self, rows: Array | None) -> Iterator[tuple[Rows, Array]]:
         """Set up each pass, and give its samples and their shares."""
         if self.plan.job.batch is None:
-            yield _ALL, self.shares
+            yield _ALL, self.sample_weights
         elif rows is not None:
-            factors = np.full(len(rows), len(self.shares) / len(rows))
+            factors = np.full(len(rows), len(self.sample_weights) / len(rows))
             self.simulator.pick(rows, factors)
-            yield rows, self.shares[rows] * factors
+            yield rows, self.sample_weights[rows] * factors
         else:
             for picked, filled in self.simulator.batches():
-                yield picked, self.shares[picked] * filled
+                yield picked, self.sample_weights[picked] * filled
 
-    def _mean(self, term: Term, costs: Array, shares: Array) -> Array:
-        """A linear term's part of the cost, from its score on a mean that covers only `shares` of the samples."""
+    def _mean(self, term: Term, costs: Array, sample_weights: Array) -> Array:
+        """A linear term's part of the cost, from its score on a mean over some of the samples."""
         if self.plan.job.batch is None:
             return costs[..., 0]
-        return costs[..., 0] - (1 - shares.sum()) * term.score(_ZERO, _ALL)[0][0]
+        return costs[..., 0] - (1 - sample_weights.sum()) * term.score(_ZERO, _ALL)[0][0]
 
     def _totals(
         self, points: Array, rows: Array | None, shots: int | None = None, rng: np.random.Generator | None = None
@@ -192,7 +205,7 @@ class Objective:
         """Each term's total, and each sample's chance of success."""
         readout, successes = self.readout, []
         totals: list[Total] = [(0.0, 0.0)] * len(readout.terms)
-        for picked, shares in self._batches(rows):
+        for picked, sample_weights in self._batches(rows):
             values = self.simulator.forward(points)
             success = None if readout.success is None else values[readout.success][..., 0].copy()
             for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
@@ -203,9 +216,13 @@ class Objective:
                     success = kept[..., 0] if kept is not None and term.reading.stop is None else success
                 else:
                     costs = term.score(normalised, _ALL if readout.readings[number].mean else picked)[0]
-                weights = shares * kept[..., 0] if self._pooled and kept is not None else shares
-                total = self._mean(term, costs, shares) if readout.readings[number].mean else (costs * weights).sum(-1)
+                weights = sample_weights * kept[..., 0] if self._pooled and kept is not None else sample_weights
+                total = (
+                    self._mean(term, costs, sample_weights)
+                    if readout.readings[number].mean
+                    else (costs * weights).sum(-1)
+                )
                 totals[number] = totals[number][0] + total, totals[number][1] + weights.sum(-1) if self._pooled else 1.0
             if success is not None:
                 successes.append(success)
-        return totals, np.concatenate(successes, -1)[..., : len(self.shares)] if successes else None
+        return totals, np.concatenate(successes, -1)[..., : len(self.sample_weights)] if successes else None

@@ -5,11 +5,11 @@ import math
 import msgspec
 
 from qneuron.engine.readings import light_cone
-from qneuron.engine.weights import Space
-from qneuron.network.actions import Load, Measure
+from qneuron.engine.weights import WeightSpace
+from qneuron.network.actions import MeasureAction, PrepareAction
+from qneuron.network.channels import Postselect, Send
 from qneuron.network.network import Network
 from qneuron.network.op import Trainable
-from qneuron.network.open_ops import Postselect, Send
 from qneuron.tasks.task import Task
 
 
@@ -38,13 +38,15 @@ def resources(network: Network) -> Resources:
         held = dict(zip(op.touched, holders, strict=False))
         if isinstance(op, Send):
             sent[op.channel] += sum(math.log2(network.wires[wire]) for wire in op.wires if held[wire] != op.to)
-        shared += sum(isinstance(action, Load) and len(set(map(held.get, action.wires))) > 1 for action in actions)
+        shared += sum(
+            isinstance(action, PrepareAction) and len(set(map(held.get, action.wires))) > 1 for action in actions
+        )
         joint += isinstance(op, Postselect) and len(set(holders)) > 1
     return Resources(
         wires=len(network.wires),
         ops=len(network.ops),
-        weights=Space(network).freedom,
-        measurements=sum(len(action.wires) for action in network.actions if isinstance(action, Measure)),
+        weights=WeightSpace(network).freedom,
+        measurements=sum(len(action.wires) for action in network.actions if isinstance(action, MeasureAction)),
         bits_sent=sent["classical"],
         qubits_sent=sent["quantum"],
         shared_states=shared,

@@ -5,21 +5,21 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from qneuron.costs.kinds import Cost
+from qneuron.io.arrays import Source
+from qneuron.io.sets import Random
+from qneuron.network.autoencoder import autoencoder_network
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
-from qneuron.network.hourglass import hourglass
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.spec import Spec, members
-from qneuron.states.arrays import Source
-from qneuron.states.sets import Random
-from qneuron.tasks.costs import Cost
 from qneuron.tasks.data import Data
 from qneuron.tasks.settings import Settings
 
 Schema = dict[str, Any]
 
-_BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": hourglass}
+_BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": autoencoder_network}
 _REFERENCES = {
     "ops": {"type": "array", "items": {"$ref": "#/definitions/op"}},
     "extra": {"type": "array", "items": {"$ref": "#/definitions/cost"}},

@@ -3,17 +3,17 @@
 import msgspec
 import numpy as np
 
-from qneuron.engine.device import HOST, Device
+from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.readout import Readout
+from qneuron.costs.terms import Term
+from qneuron.engine.backend import HOST, Backend
 from qneuron.engine.plan import Job
 from qneuron.engine.simulator import read
 from qneuron.limits import TooLarge
 from qneuron.network.network import Network
-from qneuron.states.linalg import Array
-from qneuron.tasks.costs import FidelityCost
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.outputs import possible
-from qneuron.tasks.readout import Readout
 from qneuron.tasks.task import Task
-from qneuron.tasks.terms import Term
 
 
 class Scores(msgspec.Struct, frozen=True, eq=False):
@@ -36,7 +36,7 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
         return f"Scores(cost={self.cost:.6g}, fidelity={fidelity}, success={self.success:.6g})"
 
 
-def score(task: Task, device: Device = HOST) -> Scores:
+def score(task: Task, device: Backend = HOST) -> Scores:
     """The scores of a task's network at its own values."""
     cost, samples = task.require_cost(), task.samples
     joint = (
@@ -54,7 +54,7 @@ def score(task: Task, device: Device = HOST) -> Scores:
             pass
     costs = np.sum(parts, axis=0)
     least = 0.0 if all(each.needs_targets for each in (cost, *cost.extra)) else -np.inf  # Rounding may dip below it.
-    success = min(float(samples.shares @ successes), 1.0) if task.network.drops_runs else 1.0
+    success = min(float(samples.sample_weights @ successes), 1.0) if task.network.postselects else 1.0
     return Scores(
         max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes
     )
@@ -66,14 +66,14 @@ def keeps_enough(task: Task, scores: Scores) -> bool:
 
 
 def term_scores(
-    task: Task, terms: list[Term], device: Device = HOST, network: Network | None = None
+    task: Task, terms: list[Term], device: Backend = HOST, network: Network | None = None
 ) -> tuple[list[float], list[Array], Array]:
     """Each term's mean and its cost in each sample, and each sample's chance of success.
 
     `network` is the task's own with other values.
     """
     samples, readout, pooled = task.samples, Readout(task.network, terms), task.require_cost().pooled
-    values = read(Job(network or task.network, samples.inputs, readout.readings, samples.shares, None, device))
+    values = read(Job(network or task.network, samples.inputs, readout.readings, samples.sample_weights, None, device))
     successes = np.ones(len(samples))
     if readout.success is not None:
         successes = values[readout.success][:, 0].clip(0, 1)
@@ -81,6 +81,6 @@ def term_scores(
     means, parts = [], []
     for term, normalised, kept in readout.normalised(values):
         parts.append(term.score(normalised, slice(None))[0])
-        shares = samples.shares * kept[:, 0] if pooled and kept is not None else samples.shares
-        means.append(float(shares @ parts[-1] / shares.sum()))
+        sample_weights = samples.sample_weights * kept[:, 0] if pooled and kept is not None else samples.sample_weights
+        means.append(float(sample_weights @ parts[-1] / sample_weights.sum()))
     return means, parts, successes

@@ -58,4 +58,4 @@ class Settings(Spec, frozen=True, kw_only=True):
 
     def portable(self) -> "Settings":
         """The settings without those that only say which processes do the work."""
-        return self._trusting(workers=None, scheduler=None)
+        return self.replace_unchecked(workers=None, scheduler=None)

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 
 from qneuron import limits
+from qneuron.costs.kinds import FidelityCost, ObservableCost
 from qneuron.errors import QneuronError, at
 from qneuron.network.op import check_qubits
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States, is_basis
-from qneuron.tasks.costs import FidelityCost, ObservableCost
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States, is_basis
 from qneuron.tasks.data import Data
 from qneuron.tasks.task import Task
 
@@ -50,7 +50,7 @@ def _state(task: Task) -> States:
     wires = len(samples.inputs.dims) + len(targets.dims)
     limits.require_at_most(wires, _MOST_WIRES, "wires of inputs and labels", "Train on the list of examples.")
     places = (_places(samples.inputs, "input") << len(targets.dims)) + _places(targets, "target")
-    return States([2] * wires, [np.sqrt(np.bincount(places, samples.shares, 2**wires))[None]])
+    return States([2] * wires, [np.sqrt(np.bincount(places, samples.sample_weights, 2**wires))[None]])
 
 
 def _places(states: States, what: str) -> Array:

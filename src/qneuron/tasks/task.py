@@ -5,17 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from qneuron.costs.kinds import Cost, PauliCost, Scope
+from qneuron.costs.terms import Term
 from qneuron.errors import QneuronError, at
 from qneuron.network.checks import check_known
 from qneuron.network.network import Network
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States
 from qneuron.spec import Spec, member
-from qneuron.states.linalg import Array
-from qneuron.states.stack import States
-from qneuron.tasks.costs import Cost, PauliCost, Scope
 from qneuron.tasks.data import Data, Samples, copies, is_map, settle_targets
 from qneuron.tasks.networks import network_from_table
 from qneuron.tasks.settings import Settings
-from qneuron.tasks.terms import Term
 
 
 class Task(Spec, frozen=True):
@@ -47,7 +47,7 @@ class Task(Spec, frozen=True):
             _ = self.terms, self.validation
 
     def _repr_html_(self) -> str:
-        from qneuron.display.notebook import shown
+        from qneuron.viz.notebook import shown
 
         return shown(self)
 
@@ -71,8 +71,8 @@ class Task(Spec, frozen=True):
                     extra, scope = self._scoped(extra)
                     terms += extra.terms(scope)
                     extras.append(extra)
-            self._set("cost", cost._trusting(extra=tuple(extras)))
-            most = (1 if cost.pooled else 0) if network.drops_runs else 2
+            self._set("cost", cost.replace_unchecked(extra=tuple(extras)))
+            most = (1 if cost.pooled else 0) if network.postselects else 2
             if self.data.is_haar and len(samples) > 1 and max(term.degree for term in terms) > most:
                 raise QneuronError(
                     'the "haar" average is exact only for a cost that is a polynomial in the input: not log_loss, '
@@ -100,7 +100,7 @@ class Task(Spec, frozen=True):
             return None
         with at("validation"):
             task = self.on(held.inputs, held.targets, held.weights)
-        self._set("data", self.data._trusting(validation=task.data))
+        self._set("data", self.data.replace_unchecked(validation=task.data))
         return task
 
     def require_cost(self) -> Cost:
@@ -136,12 +136,12 @@ class Task(Spec, frozen=True):
         targets = self.data.targets
         if samples.targets is not None and targets is not None and not is_map(targets):
             targets = samples.targets.take(rows)
-        data = Data(samples.inputs.take(rows), targets, samples.shares[rows])
+        data = Data(samples.inputs.take(rows), targets, samples.sample_weights[rows])
         extras = []
         for extra in cost.extra:
             given = self._scoped(extra)[1].given if extra.targets is not None else None
-            extras.append(extra.for_rows(rows)._trusting(targets=given and given.take(rows)))
-        return Task(self.network, data, cost.for_rows(rows)._trusting(extra=tuple(extras)), self.train)
+            extras.append(extra.for_rows(rows).replace_unchecked(targets=given and given.take(rows)))
+        return Task(self.network, data, cost.for_rows(rows).replace_unchecked(extra=tuple(extras)), self.train)
 
     def with_network(self, network: Network) -> Self:
         """The task with another network of the same inputs and outputs. Its data is not read again."""
@@ -149,7 +149,7 @@ class Task(Spec, frozen=True):
         alike = (network.inputs, network.outputs, network.dims) == (before.inputs, before.outputs, before.dims)
         if not alike or self.data.is_haar or (self.cost is not None and self.cost.extra):
             return self.replace(network=network)
-        task = self._trusting(network=network)
+        task = self.replace_unchecked(network=network)
         vars(task).update({key: value for key, value in vars(self).items() if key in ("samples", "terms")})
         return task
 
@@ -172,7 +172,7 @@ class Task(Spec, frozen=True):
                 written, targets = settle_targets(
                     extra.targets, samples.inputs, network.dims_of(wires), self.data.is_haar, wires
                 )
-            extra = extra._trusting(targets=written)
+            extra = extra.replace_unchecked(targets=written)
         elif samples.targets is not None and set(wires) <= set(network.outputs):
             targets = samples.targets.marginal([network.outputs.index(wire) for wire in wires])
         return extra, Scope(wires, network.wires, None if stop == len(network.actions) else stop, len(samples), targets)

@@ -7,8 +7,8 @@ from typing import Any
 from qneuron import limits
 from qneuron.errors import QneuronError, at, unknown
 from qneuron.files import PathLike, reading
+from qneuron.io.toml import BACKSLASH_ADVICE, parse_toml
 from qneuron.tasks.task import Task
-from qneuron.tasks.toml import BACKSLASH_ADVICE, parse_toml
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 _INTEGER_BITS = 128

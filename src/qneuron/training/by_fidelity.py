@@ -4,12 +4,12 @@ Against pure targets the two are zero at the same points. But there the Pauli co
 flat that L-BFGS crawls, while 1 − F itself is a plain bowl.
 """
 
-from qneuron.states.linalg import Array
-from qneuron.tasks.costs import PauliCost
+from qneuron.costs.kinds import PauliCost
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.task import Task
-from qneuron.training.lbfgs import LBFGS
-from qneuron.training.optimizer import Optimizer
 
 NEAR = 1e-3
 """A Pauli cost below this is probably on its way to zero."""
@@ -18,7 +18,7 @@ NEAR = 1e-3
 def shares_its_zeros(task: Task) -> bool:
     """Whether the cost is the whole Pauli cost, against pure targets and with every run kept."""
     targets = task.samples.targets
-    return task.cost == PauliCost() and targets is not None and targets.pure and not task.network.drops_runs
+    return task.cost == PauliCost() and targets is not None and targets.pure and not task.network.postselects
 
 
 class ByFidelity(Optimizer):

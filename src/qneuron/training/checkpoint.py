@@ -30,7 +30,7 @@ class Checkpoint:
 
     def read(self, asked: Settings) -> tuple[Settings, dict[str, Any]]:
         """The run's settings and its state. Any setting in `asked` must be one that it had."""
-        from qneuron.tasks.archive import read_archive
+        from qneuron.io.archive import read_archive
 
         if not self._path.exists():
             raise QneuronError(f"there is no checkpoint {self._path} to resume from. Train without resume.")
@@ -43,14 +43,14 @@ class Checkpoint:
                     raise QneuronError(f"its run had {key} = {content['settings'].get(key)}. Leave {key} out to go on.")
         self._ours = True
         settings = Settings.from_table(content["settings"])
-        return settings._trusting(workers=asked.workers, scheduler=asked.scheduler), content["state"]
+        return settings.replace_unchecked(workers=asked.workers, scheduler=asked.scheduler), content["state"]
 
     def keep(self, settings: Settings, state: Callable[[], dict[str, Any]], now: bool = False) -> None:
         """Write the state if that is due, or `now`. Another run's checkpoint is first moved aside, never lost."""
         began = time.monotonic()
         if began < self._due and not (now and self._ours):
             return
-        from qneuron.tasks.archive import write_archive
+        from qneuron.io.archive import write_archive
 
         if not self._ours and self._path.exists():
             names = (f"{self._path}.{number}" for number in itertools.count(1))
@@ -68,7 +68,7 @@ class Checkpoint:
     def _digest(self) -> str:
         from hashlib import sha256
 
-        table = self._task._trusting(train=Settings()).to_table()
+        table = self._task.replace_unchecked(train=Settings()).to_table()
         return sha256(
             msgspec.json.encode(table, enc_hook=lambda array: sha256(array.tobytes()).hexdigest())
         ).hexdigest()

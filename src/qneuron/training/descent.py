@@ -5,17 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from qneuron.engine.device import Device
-from qneuron.states.linalg import Array
-from qneuron.tasks.state import Stateful
+from qneuron.engine.backend import Backend
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.levenberg import LevenbergMarquardt
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.state import Stateful
+from qneuron.optimize.update_rules import Adam, Momentum
+from qneuron.quantum.linalg import Array
 from qneuron.training.by_fidelity import NEAR, ByFidelity
+from qneuron.training.estimators import GradientEstimator
 from qneuron.training.first_order import FirstOrder
-from qneuron.training.lbfgs import LBFGS
-from qneuron.training.levenberg import LevenbergMarquardt
-from qneuron.training.optimizer import Optimizer
 from qneuron.training.setup import Setup
-from qneuron.training.slopes import Slopes
-from qneuron.training.strides import Adam, Momentum
 
 LOOK_EVERY = 20
 """Noisy steps between exact costs."""
@@ -41,7 +41,7 @@ class Outcome(Stateful):
         self.done = False
 
 
-class Descent(Stateful):
+class Run(Stateful):
     """Start number `number` of a run. It depends on nothing but the task, the settings and that number.
 
     Cross-validation gives it its `steps`, and the cost that it found for them.
@@ -77,7 +77,7 @@ class Descent(Stateful):
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
         return not outcome.done
 
-    def restore(self, state: dict[str, Any], device: Device) -> None:
+    def restore(self, state: dict[str, Any], device: Backend) -> None:
         if (stage := state["stage"][1]) != "first":
             self._hand_over(stage, self.optimizer.point)
         super().restore(state, device)
@@ -90,7 +90,7 @@ class Descent(Stateful):
             kind = LevenbergMarquardt if setup.optimizer == "lm" else LBFGS
             return kind(setup.main, setup.device.xp.asarray(space.given(point) if given else point), setup.floor)
         width = settings.width if setup.by_differences else None
-        slopes = Slopes(setup.main, width, settings.shots, simultaneous=setup.optimizer == "spsa")
+        slopes = GradientEstimator(setup.main, width, settings.shots, simultaneous=setup.optimizer == "spsa")
         coordinates = slopes.alphas.random(rng, wide)
         if given:
             coordinates = slopes.alphas.coordinates(space.given(slopes.alphas.point(coordinates)))

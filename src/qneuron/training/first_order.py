@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from qneuron.states.linalg import Array
-from qneuron.tasks.barrier import Barrier
-from qneuron.training.optimizer import Optimizer
-from qneuron.training.slopes import Slopes
-from qneuron.training.strides import Momentum
+from qneuron.optimize.lagrangian import AugmentedLagrangian
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.update_rules import Momentum
+from qneuron.quantum.linalg import Array
+from qneuron.training.estimators import GradientEstimator
 
 _MARGIN = 0.05  # Noisy steps aim this share above `min_success`, so that most of them stay on the right side.
 _STIFFNESS = 10.0
@@ -16,10 +16,15 @@ class FirstOrder(Optimizer):
     """Estimates a gradient on `batch` random samples, or on all, and takes the step that `stride` makes of it."""
 
     def __init__(
-        self, slopes: Slopes, stride: Momentum, coordinates: Array, batch: int | None, rng: np.random.Generator
+        self,
+        slopes: GradientEstimator,
+        stride: Momentum,
+        coordinates: Array,
+        batch: int | None,
+        rng: np.random.Generator,
     ) -> None:
-        self._slopes, self._batch, self._samples = slopes, batch, len(slopes.objective.shares)
-        self._barrier = Barrier(slopes.objective.task.require_cost(), self._samples, _MARGIN, _STIFFNESS)
+        self._slopes, self._batch, self._samples = slopes, batch, len(slopes.objective.sample_weights)
+        self._barrier = AugmentedLagrangian(slopes.objective.task.require_cost(), self._samples, _MARGIN, _STIFFNESS)
         self.stride, self.coordinates, self.rng = stride, coordinates, rng
 
     @property

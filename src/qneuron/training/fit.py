@@ -6,7 +6,7 @@ import numpy as np
 
 from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import Bound, bound
-from qneuron.states.linalg import Array
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model, Record, Stop
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
@@ -43,7 +43,7 @@ class Fit:
         return f"Fit({self.stop}, cost={self.cost:.6g}, starts={self.starts}, steps={self.steps}, seed={self.seed})"
 
     def _repr_html_(self) -> str:
-        from qneuron.display.notebook import shown
+        from qneuron.viz.notebook import shown
 
         return shown(self)
 

@@ -5,10 +5,10 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 from qneuron.tasks.task import Task
-from qneuron.training.descent import Descent, Outcome
+from qneuron.training.descent import Outcome, Run
+from qneuron.training.multistart import Multistart
 from qneuron.training.setup import Setup
 from qneuron.training.starts import begin
-from qneuron.training.tally import Tally
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -21,8 +21,8 @@ class Search:
 
     def __init__(self, task: Task, setup: Setup) -> None:
         self._task, self._setup = task, setup
-        self.tally = Tally(setup)
-        self._here: Descent | None = None
+        self.tally = Multistart(setup)
+        self._here: Run | None = None
         self._elsewhere: dict[int, dict[str, Any]] = {}
         """The last known state of each start that is begun and not yet counted."""
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from qneuron import limits
-from qneuron.bounds.trivial import trivial_floor
+from qneuron.bounds.trivial import trivial_bound
+from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.terms import Distance
 from qneuron.engine.alphas import Alphas
-from qneuron.engine.device import Device
-from qneuron.engine.weights import Space
+from qneuron.engine.backend import Backend
+from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError, counted
 from qneuron.network.op import Trainable
-from qneuron.states.linalg import Array
-from qneuron.tasks.costs import FidelityCost
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
-from qneuron.tasks.terms import Distance
 from qneuron.training.by_fidelity import shares_its_zeros
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -52,16 +52,16 @@ class Setup:
             from qneuron.tasks.superposed import superposed
 
             self.task = superposed(self.task)
-        self.device = Device(settings.device, settings.precision)
+        self.device = Backend(settings.device, settings.precision)
         self._kept: dict[Any, Any] = vars(self.task).setdefault("_kept", {})
         if "space" not in self._kept:
-            self._kept |= {"space": Space(task.network), "floor": trivial_floor(self.task)}
-        self.space: Space = self._kept["space"]
+            self._kept |= {"space": WeightSpace(task.network), "floor": trivial_bound(self.task)}
+        self.space: WeightSpace = self._kept["space"]
         size = 8 * self.space.size * _COPIES
         limits.require_memory(size, "training these weights", "Use narrower neurons.", self.device.memory())
         self.floor: float = self._kept["floor"]
         self._objectives: dict[Any, Objective] = {}
-        self.squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.drops_runs
+        self.squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.postselects
         """Whether the cost is a plain sum of squares."""
         self.optimizer = self._optimizer(settings)
         self.exact = self.optimizer in ("lm", "lbfgs")
@@ -126,7 +126,10 @@ class Setup:
         task, count = self._whole, self.given.folds
         if count is None:
             return []
-        order, settings = _shuffled(task, self.given, count), self.given._trusting(folds=None, optimizer=self.optimizer)
+        order, settings = (
+            _shuffled(task, self.given, count),
+            self.given.replace_unchecked(folds=None, optimizer=self.optimizer),
+        )
         return [
             (
                 Setup(task.subset(np.setdiff1d(order, fold)), settings),
@@ -149,7 +152,7 @@ class Setup:
         rows = sum(term.reading.count if isinstance(term, Distance) else 1 for term in task.terms)
         if plain and rows * self.space.size <= limit:
             objective = self.objective(each_sample=True)
-            entries = max(len(objective.shares) * self.space.size, objective.plan.memory // 64)
+            entries = max(len(objective.sample_weights) * self.space.size, objective.plan.memory // 64)
             if objective.plan.job.batch is None and rows * entries <= limit:
                 return "lm"
         if settings.optimizer == "lm":
@@ -163,7 +166,7 @@ class Setup:
         filled = {key: value for key, value in defaults.items() if getattr(settings, key) is None}
         if (settings.batch or filled.get("batch", 0)) >= len(self.task.samples):
             filled["batch"] = None
-        return settings._trusting(**filled)
+        return settings.replace_unchecked(**filled)
 
 
 def _split(task: Task, settings: Settings) -> tuple[Task, Task | None]:

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from qneuron.training.descent import LOOK_EVERY, Descent
+from qneuron.training.descent import LOOK_EVERY, Run
 from qneuron.training.setup import Setup
 
 
-def begin(setup: Setup, number: int, state: dict[str, Any] | None = None) -> Descent:
+def begin(setup: Setup, number: int, state: dict[str, Any] | None = None) -> Run:
     """Start number `number` of a run, at its first step or where `state` left it."""
     if state is not None:
-        descent = Descent(setup, number)
+        descent = Run(setup, number)
         descent.restore(state, setup.device)
         return descent
-    return Descent(setup, number, *_cross_validated(setup, number)) if setup.folds else Descent(setup, number)
+    return Run(setup, number, *_cross_validated(setup, number)) if setup.folds else Run(setup, number)
 
 
 def _cross_validated(setup: Setup, number: int) -> tuple[int, float]:
@@ -23,7 +23,7 @@ def _cross_validated(setup: Setup, number: int) -> tuple[int, float]:
 
     Every fold begins where the start itself does, so the count carries over to training on all the samples.
     """
-    descents = [(Descent(fold, number), held) for fold, held in setup.folds]
+    descents = [(Run(fold, number), held) for fold, held in setup.folds]
     steps, best, going = 0, (math.inf, 0), True
     while going and steps - best[1] < max(setup.settings.patience or 0, best[1]):
         for descent, _ in descents:

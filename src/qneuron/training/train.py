@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qneuron.engine import cores
-from qneuron.engine.device import Device
+from qneuron.engine.backend import Backend
 from qneuron.errors import QneuronError
 from qneuron.files import PathLike, check_writable
 from qneuron.seeds import seed_or_new
@@ -72,7 +72,7 @@ def train(
         if checkpoint is None:
             raise QneuronError("resume needs the output file of the run that is to go on.")
         asked, state = checkpoint.read(asked)
-    asked = asked._trusting(seed=seed_or_new(asked.seed))
+    asked = asked.replace_unchecked(seed=seed_or_new(asked.seed))
 
     with cores.one_blas_thread, ExitStack() as stack:
         setup = Setup(task, asked)
@@ -135,7 +135,7 @@ def _fit(task: Task, setup: Setup, search: Search, asked: Settings, began: float
         )
     point = setup.device.get(best.point)
     trained = task.with_network(task.network.with_values(setup.space.unpack(point)))
-    cost = score(trained, Device(asked.device)).cost if setup.device.single or setup.task is not task else best.cost
+    cost = score(trained, Backend(asked.device)).cost if setup.device.single or setup.task is not task else best.cost
     record = Record(
         settings=asked.portable(),
         optimizer=setup.optimizer,

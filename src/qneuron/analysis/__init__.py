@@ -1,1 +1,0 @@
-"""Understanding a trained network: explain, simplify, sweep and landscape."""

@@ -1,0 +1,97 @@
+"""Cutting a model in two, such as an autoencoder at its bottleneck."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from qneuron.errors import QneuronError
+from qneuron.network.actions import DiscardAction
+from qneuron.network.channels import Dephase, Reset, Send
+from qneuron.network.checks import advance
+from qneuron.network.network import Network
+from qneuron.network.op import Op
+from qneuron.quantum.states import States, as_kets_if_pure
+from qneuron.spec import Name, checked
+from qneuron.tasks.data import Data
+from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.task import Task
+
+_KEPT_ENTRIES = 1 << 22  # Numbers up to which the decoder keeps the codes of the model's inputs as its own.
+
+
+class Halves(NamedTuple):
+    """Two models. The decoder's inputs are the encoder's outputs."""
+
+    encoder: Model
+    decoder: Model
+
+
+def split(model: Model | Task | Network, after: str | None = None) -> Halves:
+    """The ops up to the first one named `after`, and the rest, as models that together do what `model` does.
+
+    By default the cut is the first of the narrowest, past any measurement or noise on its wires. Each half keeps the
+    states that reach it as its own inputs. Parties are left out.
+
+    >>> from qneuron import load_task, train
+    >>> encoder, decoder = split(train(load_task("bell_autoencoder"), seed=0).model)
+    >>> encoder.network.outputs, decoder.run(encoder.run("phi-")).probabilities.round(6)
+    (('h',), array([[0.5, 0. , 0. , 0.5]]))
+    """
+    task = task_of(model)
+    network = task.network
+    network.require_values()
+    crossing = _crossing(network)
+    stop = _narrowest(network, crossing) if after is None else network.position(checked("after", after, Name)) + 1
+    if not (code := crossing[stop]):
+        raise QneuronError("no wire carries anything across this cut. Name another op with after.")
+    inputs = None if task.data.inputs is None else Data(task.samples.inputs)
+    encoder = Model(Task(_part(network, network.inputs, code, network.ops[:stop]), inputs or Data()))
+    rest = itertools.dropwhile(lambda op: isinstance(op, Reset) and not set(op.wires) & set(code), network.ops[stop:])
+    codes, dims = Data(), network.dims_of(code)
+    if inputs is not None and len(task.samples) * math.prod(dims) ** 2 <= _KEPT_ENTRIES:
+        codes = Data(States(dims, [as_kets_if_pure(encoder.run().rho)]))
+    return Halves(encoder, Model(Task(_part(network, code, network.outputs, list(rest)), codes)))
+
+
+def _crossing(network: Network) -> list[list[str]]:
+    """After each number of ops, the wires that have left |0⟩ and are still needed."""
+    needed = [set(network.outputs)]
+    for actions in reversed(network.op_actions):
+        wires = set(needed[-1])
+        for action in reversed(actions):
+            wires = (
+                wires - {*action.wires}
+                if isinstance(action, DiscardAction)
+                else wires | {*action.wires, *action.controls}
+            )
+        needed.append(wires)
+    used, place = set(network.inputs), {wire: number for number, wire in enumerate(network.wires)}
+    crossing = []
+    for actions, wires in zip([[], *network.op_actions], reversed(needed), strict=True):
+        for action in actions:
+            advance(used, action)
+        crossing.append(sorted(used & wires, key=place.__getitem__))
+    return crossing
+
+
+def _narrowest(network: Network, crossing: list[list[str]]) -> int:
+    stops = [stop for stop in range(1, len(network.ops)) if crossing[stop]]
+    if not stops:
+        raise QneuronError("no wire passes from one op to a later one, so there is nowhere to cut.")
+    stop = min(stops, key=lambda stop: math.prod(network.dims_of(crossing[stop])))
+    while network.ops[stop].kind in ("dephase", "noise", "send") and stop + 1 in stops:
+        stop += 1
+    return stop
+
+
+def _part(network: Network, inputs: Sequence[str], outputs: Sequence[str], ops: Sequence[Op]) -> Network:
+    wires = {*inputs, *(wire for op in ops for wire in op.touched)}
+    dims = {wire: dim for wire, dim in (network.dims or {}).items() if wire in wires}
+    return Network(inputs, outputs, [plain for op in ops for plain in _without_parties(op)], dims or None)
+
+
+def _without_parties(op: Op) -> list[Op]:
+    if not isinstance(op, Send):
+        return [op]
+    return [Dephase(op.wires, name=op.name)] if op.channel == "classical" else []

@@ -1,0 +1,63 @@
+"""One part of an explanation, before and after its bases are chosen."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from qneuron.errors import printable
+from qneuron.quantum.linalg import Array
+
+WIDEST = 32
+"""The largest dimension of the wires whose states, measurement or correction are written out."""
+MOST_ROWS = 16
+_COLUMNS = 100
+
+
+class Leg(NamedTuple):
+    """A wire from the step that last changed it, or from the start if that is -1. It has one basis throughout."""
+
+    wire: str
+    since: int
+
+
+class Picture(NamedTuple):
+    """Positive operators (k, d, d) on some legs. The first `mirrored` legs are the inputs of a Choi matrix."""
+
+    legs: tuple[Leg, ...]
+    stack: Array
+    mirrored: int = 0
+    ordered: bool = True
+    """Whether the order of the stack means anything. That of outcomes which are only labels does not."""
+
+
+class Section(msgspec.Struct, frozen=True):
+    """Some sentences, perhaps a table whose first row is its head, and the figures behind them."""
+
+    kind: str
+    title: str
+    sentences: Sequence[str]
+    table: Sequence[Sequence[str]] = ()
+    facts: Mapping[str, Any] = {}
+
+    def __str__(self) -> str:
+        wrapper = textwrap.TextWrapper(_COLUMNS - 2, break_on_hyphens=False)
+        lines = [line for sentence in self.sentences for line in wrapper.wrap(printable(sentence))]
+        rows = [list(map(printable, row)) for row in self.table]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n  ".join([printable(self.title), *lines])
+
+
+class Finding(NamedTuple):
+    """A stage of a protocol. `write` takes the stacks of its pictures, once those are in their plainest bases."""
+
+    time: int
+    pictures: list[Picture]
+    write: Callable[[list[Array]], Section]
+
+
+def remark(time: int, kind: str, title: str, sentence: str) -> Finding:
+    """A finding of one sentence."""
+    return Finding(time, [], lambda _: Section(kind, title, [sentence]))

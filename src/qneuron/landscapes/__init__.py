@@ -1,0 +1,1 @@
+"""`landscape`: the cost on a plane through a network's weights."""

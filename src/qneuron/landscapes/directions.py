@@ -1,0 +1,135 @@
+"""A network's weights by name, and directions through them."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from qneuron.errors import QneuronError, at, unknown
+from qneuron.network.actions import RotationAction, RUSAction, UnitaryAction
+from qneuron.network.network import Network
+from qneuron.network.op import Trainable
+from qneuron.network.rus import RUS
+from qneuron.quantum import paulis
+from qneuron.quantum.generators import logarithm
+from qneuron.quantum.labels import basis_label
+from qneuron.quantum.linalg import Array
+from qneuron.spec import checked
+
+Direction = str | Mapping[str, float]
+"""A weight's name, a table of how far each of several weights moves, or "random"."""
+
+
+class Axis(NamedTuple):
+    """A direction. The network's own values are at `origin`, and one unit along it changes them by `move`."""
+
+    label: str
+    origin: float
+    reach: float
+    """How far to look to each side by default: half a period, for a single weight."""
+    move: Array
+
+
+class Weights:
+    """All the weights of a network as one vector: each α, angle, weight and bias as a user reads it."""
+
+    def __init__(self, network: Network) -> None:
+        self._dims = network.dims_of
+        actions = freed(network).actions
+        forwards_first = sorted(actions, key=lambda action: getattr(action, "inverse", False))
+        self._actions = {action.name: action for action in forwards_first if action.name is not None}
+        if not self._actions:
+            raise QneuronError("the network has no weights, so its cost has no landscape. Add a trainable op.")
+        parts = [self._values(name) for name in self._actions]
+        self.values, stops = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
+        self.spans = dict(zip(self._actions, map(slice, stops, stops[1:]), strict=True))
+        """Where the weights of each action are."""
+        unfixed = {action.name for action in network.actions}
+        self._free = np.repeat([name in unfixed for name in self._actions], np.diff(stops))
+
+    def axes(self, x: Direction | None, y: Direction | None, rng: np.random.Generator) -> tuple[Axis, Axis]:
+        """Two directions that span a plane. By default they are random, unless there are only two weights."""
+        if x is None and y is None and self._free.sum() == 2:
+            x, y = (
+                weight for name, span in self.spans.items() if self._free[span.start] for weight in self._names(name)
+            )
+        with at("x"):
+            first = self._named(x)
+        with at("y"):
+            second = self._named(y)
+        first = first or self._random(rng, second)
+        second = second or self._random(rng, first)
+        if np.linalg.matrix_rank([first.move, second.move]) < 2:
+            raise QneuronError("x and y do not span a plane. Name two different weights or directions.")
+        for given, axis, other in ((x, first, second), (y, second, first)):
+            if given == axis.label and axis.move @ other.move:
+                raise QneuronError(f"one axis sets {axis.label}, and the other moves it too. Take it out of the other.")
+        return first, second
+
+    def _named(self, given: Direction | None) -> Axis | None:
+        if given is None or (isinstance(given, str) and given == "random" and given not in self._actions):
+            return None
+        table = checked("direction", {given: 1} if isinstance(given, str) else given, dict[str, float])
+        move, reach = np.zeros(len(self.values)), math.inf
+        for weight, factor in table.items():
+            name, place = self._find(weight)
+            move[place] += factor
+            period = 2 * math.pi if isinstance(self._actions[name], RotationAction) else math.pi
+            reach = min(reach, period / 2 / abs(factor)) if factor else reach
+        if isinstance(given, str):
+            return Axis(given, float(self.values @ move), reach, move)
+        label = " ".join(f"{factor:+g} {weight}" for weight, factor in table.items())
+        return Axis(f"along {label}", 0, reach, move)
+
+    def _random(self, rng: np.random.Generator, other: Axis | None) -> Axis:
+        """A unit step in the weights that are not fixed, at right angles to the other axis."""
+        move = rng.normal(size=len(self.values)) * self._free
+        if other is not None and other.move.any():
+            move -= other.move * (move @ other.move / (other.move @ other.move))
+        norm = np.linalg.norm(move)
+        return Axis("along a random direction", 0, math.pi, move / norm if norm > 1e-12 else 0 * move)
+
+    def _find(self, weight: str) -> tuple[str, int]:
+        """The action that a weight belongs to, and its place in the vector."""
+        near = [name for name in self._actions if name.split("/")[0] == weight.split("/")[0]]
+        known = {each: (name, n) for name in near for n, each in enumerate(self._names(name), self.spans[name].start)}
+        if weight not in known:
+            examples = [list(itertools.islice(self._names(name), 2))[-1] for name in self._actions]  # Not a mere phase.
+            raise unknown("weight", weight, known or examples)
+        return known[weight]
+
+    def _values(self, name: str) -> Array:
+        """An action's weights, which are zeros until it has some."""
+        action = self._actions[name]
+        if isinstance(action, UnitaryAction) and action.matrix is not None:
+            return np.concatenate([logarithm(unitary) for unitary in action.matrix])
+        if isinstance(action, RUSAction) and action.weights is not None:
+            return action.weights
+        return np.array(
+            [action.angle or 0] if isinstance(action, RotationAction) else [0 for _ in self._names(name)], float
+        )
+
+    def _names(self, name: str) -> Iterator[str]:
+        action = self._actions[name]
+        if isinstance(action, RotationAction):
+            yield name
+        elif isinstance(action, RUSAction):
+            yield from (f"{name}/w{number}" for number in range(1, len(action.controls) + 1))
+            yield f"{name}/bias"
+        else:
+            side, controls = math.prod(self._dims(action.wires)), self._dims(action.controls)
+            alphas = range(side**2) if side & side - 1 else paulis.strings(side.bit_length() - 1)
+            for case in range(math.prod(controls)):
+                stem = f"{name}/{basis_label(case, controls)}" if controls else name
+                yield from (f"{stem}/{alpha}" for alpha in alphas)
+
+
+def freed(network: Network, names: set[str] | None = None) -> Network:
+    """The network with just these ops trainable, or all, and with no bounds on any neuron's angles."""
+    ops = [op.replace_unchecked(angles="free") if isinstance(op, RUS) else op for op in network.ops]
+    for place, op in enumerate(ops):
+        if isinstance(op, Trainable):
+            ops[place] = op.replace_unchecked(fixed=names is not None and op.name not in names)
+    return network.replace_unchecked(ops=tuple(ops))

@@ -1,0 +1,1 @@
+"""Optimisers on manifolds. They know nothing of networks or tasks."""

@@ -1,0 +1,176 @@
+"""A network as unitaries alone, since lossless optics can do nothing else to one photon.
+
+Whatever a measurement, a reset or noise would lose goes to a *record*: a fresh register that nothing touches again.
+Registers are numbered with the network's wires first, so each wire keeps its number.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import QneuronError, at
+from qneuron.network.actions import (
+    Action,
+    ChannelAction,
+    DiscardAction,
+    MeasureAction,
+    PrepareAction,
+    RotationAction,
+    RUSAction,
+    UnitaryAction,
+)
+from qneuron.network.checks import advance, place
+from qneuron.network.network import Network
+from qneuron.network.rus import coherence, levels
+from qneuron.quantum.linalg import Array, complete
+from qneuron.quantum.measures import square_root
+
+MOST_MODES = 128
+"""Seven qubits. The time to find a mesh grows as the fifth power of its modes."""
+
+
+class Step(NamedTuple):
+    """One unitary on `targets` for each basis value of `controls`.
+
+    A "copy" writes its control's value on a record, and a "move" trades a wire's state for a record's |0⟩.
+    """
+
+    stack: Array
+    targets: tuple[int, ...]
+    controls: tuple[int, ...] = ()
+    role: Literal["gate", "copy", "move"] = "gate"
+
+
+class Condition(NamedTuple):
+    """A run is kept if these registers end with one of these outcomes, each a digit for every register."""
+
+    qubits: tuple[int, ...]
+    outcomes: tuple[str, ...]
+
+
+class Dilation:
+    """The steps of each op, then those that the outputs still need.
+
+    A record is made only when a measured wire is about to change or is an output, or a reset wire is used again.
+    Until then, adding up the detectors of that wire's values does the same.
+    """
+
+    def __init__(self, network: Network) -> None:
+        _refuse_loops(network)
+        self.dims = list(network.wires.values())
+        self._require_room()
+        self.steps: list[list[Step]] = []
+        self.accept: list[Condition] = []
+        self.numbers = {wire: number for number, wire in enumerate(network.wires)}
+        self._used = set(network.inputs)
+        self._owed: dict[int, Literal["copy", "move"]] = {}
+        for number, (op, actions) in enumerate(zip(network.ops, network.op_actions, strict=True)):
+            with at(place(number, op)):
+                self.steps.append(self._op(actions))
+        with at("outputs"):
+            self.steps.append(self._settle(network.outputs))
+
+    def _op(self, actions: Sequence[Action]) -> list[Step]:
+        changed = [wire for action in actions if not action.passive for wire in action.wires]
+        read = [wire for action in actions for wire in (*action.controls, *action.wires * action.postselects)]
+        steps = self._settle([*changed, *(wire for wire in read if self._owed.get(self.numbers[wire]) == "move")])
+        for action in actions:
+            steps += self._action(action, self._numbered(action.wires), self._numbered(action.controls))
+            advance(self._used, action)
+        return steps
+
+    def _action(self, action: Action, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[Step]:
+        match action:
+            case UnitaryAction() | RotationAction():
+                return [Step(action.stack(), targets, controls)]
+            case RUSAction():
+                return self._fire(action, targets, controls)
+            case PrepareAction():
+                return [self._isometry(square_root(action.state.rho[0]).T[:, :, None], targets)]
+            case ChannelAction():
+                return [self._isometry(_fewest(action.kraus), targets)]
+            case MeasureAction(accept=accept) if accept is not None:
+                self.accept.append(Condition(targets, tuple("".join(map(str, row)) for row in accept)))
+        for wire, register in zip(action.wires, targets, strict=True):
+            if wire in self._used or action.postselects:
+                self._owed[register] = "move" if isinstance(action, DiscardAction) else "copy"
+        return []
+
+    def _settle(self, wires: Iterable[str]) -> list[Step]:
+        """Make the records that these wires are owed."""
+        steps = []
+        for register in self._numbered(wires):
+            if (role := self._owed.pop(register, None)) is None:
+                continue
+            dim = self.dims[register]
+            (record,) = self._records([dim])
+            if role == "copy":
+                shifts = np.array([np.roll(np.eye(dim), value, axis=0) for value in range(dim)])
+                steps.append(Step(shifts, (record,), (register,), role))
+            else:
+                swap = np.eye(dim**2)[np.arange(dim**2).reshape(dim, dim).T.ravel()]
+                steps.append(Step(swap[None], (register, record), (), role))
+            self.accept = [
+                Condition(tuple(record if qubit == register else qubit for qubit in qubits), outcomes)
+                for qubits, outcomes in self.accept
+            ]
+        return steps
+
+    def _isometry(self, kraus: Array, targets: tuple[int, ...]) -> Step:
+        """The step that applies operators (k, d, columns), and writes on records which one it was."""
+        count, side, columns = kraus.shape
+        records = self._records([2] * (count - 1).bit_length())
+        isometry = np.zeros((side, 1 << len(records), columns), complex)
+        isometry[:, :count] = kraus.swapaxes(0, 1)
+        unitary = complete(isometry.reshape(-1, columns), np.arange(columns) << len(records))
+        return Step(unitary[None], (*targets, *records))
+
+    def _fire(self, fire: RUSAction, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[Step]:
+        """A neuron with one attempt: its turn, and a record that reads 0 with the chance that the attempt succeeds."""
+        assert fire.weights is not None
+        angles = np.array([(*bits, 1) for bits in np.ndindex(*[2] * len(controls))]) @ fire.weights
+        first = np.cos(angles), np.sin(angles)
+        cos, sin = [first, *(turn for _, _, turn in levels(first, fire.depth))][-1]
+        steps = [Step(_turns(cos, -sin if fire.inverse else sin), targets, controls)]
+        if fire.postselects:
+            flag, success = self._records([2]), coherence(first, first, fire.depth, 1).clip(0, 1)
+            steps.append(Step(_turns(np.sqrt(success), np.sqrt(1 - success)), flag, controls))
+            self.accept.append(Condition(flag, ("0",)))
+        return steps
+
+    def _records(self, dims: Sequence[int]) -> tuple[int, ...]:
+        self.dims += dims
+        self._require_room()
+        return tuple(range(len(self.dims) - len(dims), len(self.dims)))
+
+    def _numbered(self, wires: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self.numbers[wire] for wire in wires)
+
+    def _require_room(self) -> None:
+        advice = (
+            "One photon needs twice the modes for every qubit, and measurements, resets and noise add qubits. "
+            "Use a smaller network, or export a circuit."
+        )
+        limits.require_at_most(math.prod(self.dims), MOST_MODES, "modes", advice)
+
+
+def _refuse_loops(network: Network) -> None:
+    for number, (op, actions) in enumerate(zip(network.ops, network.op_actions, strict=True)):
+        if any(isinstance(action, RUSAction) and action.depth and action.max_attempts != 1 for action in actions):
+            raise QneuronError(
+                f"{place(number, op)}: one photon cannot run a repeat-until-success loop, since detecting a failure "
+                "destroys the photon. Train with max_attempts = 1, or export a circuit."
+            )
+
+
+def _fewest(kraus: Array) -> Array:
+    """The same channel in the fewest Kraus operators."""
+    _, sizes, operators = np.linalg.svd(kraus.reshape(len(kraus), -1), full_matrices=False)
+    return (sizes[:, None] * operators)[sizes > 1e-12].reshape(-1, *kraus.shape[1:])
+
+
+def _turns(cos: Array, sin: Array) -> Array:
+    return np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)

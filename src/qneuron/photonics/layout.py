@@ -1,0 +1,130 @@
+"""A network laid out as optical parts, with where to send the photon and how to read the detectors."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+
+from qneuron.errors import QneuronError, counted
+from qneuron.network.network import Network
+from qneuron.photonics.dilation import Condition
+from qneuron.photonics.parts import Part, propagate
+from qneuron.quantum.linalg import Array, read_only
+from qneuron.spec import checked
+
+Optics = Literal["mesh", "module"]
+
+
+class Layout(msgspec.Struct, frozen=True, dict=True):
+    """Optics that run a network on one photon.
+
+    A mode's number is the basis index of some qubits, qubit 0 the most significant. In a mesh every mode is a path.
+    In a module the last qubit is polarisation (H is 0), so a mode's number is 2 · path + polarisation.
+
+    Attributes:
+        network: The network that it was made from.
+        optics: "mesh" or "module".
+        parts: The parts, in the order that light meets them.
+        dims: The dimension of each qubit: 2, unless the network has other wires.
+        inputs: The qubits that carry the network's inputs at the start. All others start at 0.
+        outputs: The qubits that carry its outputs at the end. Add up the counts over all others.
+        accept: The conditions that a run must meet to be kept.
+    """
+
+    network: Network
+    optics: Optics
+    parts: tuple[Part, ...]
+    dims: tuple[int, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    accept: tuple[Condition, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<{self.optics} of {counted(len(self.parts), 'part')} on {counted(self.paths, 'path')}>"
+
+    @property
+    def polarised(self) -> bool:
+        """Whether the last qubit is polarisation."""
+        return self.optics == "module"
+
+    @property
+    def modes(self) -> int:
+        """The number of modes, counting both polarisations where they are used."""
+        return math.prod(self.dims)
+
+    @property
+    def paths(self) -> int:
+        """The number of paths."""
+        return self.modes >> self.polarised
+
+    @cached_property
+    def entries(self) -> Array:
+        """The mode in which each basis state of the inputs enters, in counting order."""
+        return self._modes_of(self.inputs)[:, 0]
+
+    @cached_property
+    def exits(self) -> Array:
+        """For each basis state of the outputs, the modes whose counts add up to it, of shape (d, modes / d)."""
+        return self._modes_of(self.outputs)
+
+    @cached_property
+    def kept(self) -> Array:
+        """For each mode, whether a run that ends there is kept."""
+        digits = np.array(np.unravel_index(np.arange(self.modes), self.dims))
+        kept = np.ones(self.modes, bool)
+        for qubits, outcomes in self.accept:
+            kept &= np.isin(["".join(map(str, row)) for row in digits[list(qubits)].T], outcomes)
+        return read_only(kept)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The unitary of the parts, of shape (mode out, mode in)."""
+        return read_only(propagate(self.parts, self.angles[None], np.eye(self.modes), self.polarised)[0])
+
+    @cached_property
+    def angles(self) -> Array:
+        """The angle of every part, in radians."""
+        return read_only(np.array([part.angle for part in self.parts]))
+
+    @cached_property
+    def adjustable(self) -> Array:
+        """The numbers of the parts whose angles are settings."""
+        return read_only(np.flatnonzero([part.adjustable for part in self.parts]))
+
+    @property
+    def settings(self) -> Array:
+        """The angles of the adjustable parts."""
+        return self.angles[self.adjustable]
+
+    def with_settings(self, settings: Array | Sequence[float]) -> Self:
+        """The same parts, with other angles for the adjustable ones."""
+        given = checked("settings", settings, list[float])
+        if len(given) != len(self.adjustable):
+            raise QneuronError(
+                f"{counted(len(given), 'setting')} for {counted(len(self.adjustable), 'adjustable part')}. "
+                "Give one each."
+            )
+        parts = list(self.parts)
+        for number, angle in zip(self.adjustable, given, strict=True):
+            parts[number] = parts[number]._replace(angle=angle)
+        return msgspec.structs.replace(self, parts=tuple(parts))
+
+    def to_perceval(self) -> Any:
+        """A Perceval `Circuit`; or, if runs are dropped, an `Experiment` that post-selects."""
+        from qneuron.photonics.perceval import to_perceval
+
+        return to_perceval(self)
+
+    def to_csv(self) -> str:
+        """The parts list: where each input enters, each part with its angle, and what each detector reads."""
+        from qneuron.photonics.parts_list import to_csv
+
+        return to_csv(self)
+
+    def _modes_of(self, qubits: Sequence[int]) -> Array:
+        """The modes' numbers, with a row for each basis state of some qubits."""
+        numbers = np.moveaxis(np.arange(self.modes).reshape(self.dims), qubits, range(len(qubits)))
+        return read_only(numbers.reshape(math.prod(self.dims[qubit] for qubit in qubits), -1))

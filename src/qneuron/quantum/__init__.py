@@ -1,0 +1,1 @@
+"""Quantum states, Pauli strings, gates, channels and the measures that describe them."""

@@ -1,0 +1,102 @@
+"""A set of states, held as a product of factors so that a string of bits never becomes a vector."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.errors import QneuronError, counted
+from qneuron.quantum.linalg import Array, kron, projectors, read_only
+from qneuron.quantum.measures import marginal
+
+
+class States:
+    """Some states of the same wires.
+
+    Each factor covers the next few wires, and is a stack of kets (sample, d) or density matrices (sample, d, d).
+    """
+
+    def __init__(self, dims: Sequence[int], factors: Sequence[Array]) -> None:
+        self.dims = tuple(dims)
+        self.factors = tuple(read_only(factor) for factor in factors)
+
+    @classmethod
+    def from_digits(cls, digits: Array, dims: Sequence[int]) -> "States":
+        """Basis states, from a table (sample, wire) of each wire's value."""
+        return cls(dims, [(digits[:, [wire]] == np.arange(dim)).astype(float) for wire, dim in enumerate(dims)])
+
+    def __len__(self) -> int:
+        return len(self.factors[0]) if self.factors else 1
+
+    def __repr__(self) -> str:
+        kind = "pure state" if self.pure else "mixed state"
+        return f"<{counted(len(self), kind)} of {counted(len(self.dims), 'wire')}>"
+
+    @property
+    def pure(self) -> bool:
+        """Whether every state is pure."""
+        return all(factor.ndim == 2 for factor in self.factors)
+
+    @cached_property
+    def spans(self) -> tuple[range, ...]:
+        """The wires of each factor."""
+        spans, stop = [], 0
+        for factor in self.factors:
+            start, side = stop, 1
+            while side < factor.shape[-1]:
+                side, stop = side * self.dims[stop], stop + 1
+            spans.append(range(start, stop))
+        return tuple(spans)
+
+    @property
+    def kets(self) -> Array:
+        """The states as kets, of shape (sample, d)."""
+        if not self.pure:
+            raise QneuronError("these states are mixed, so they have no kets. Ask for their density matrices.")
+        return self._joined(self.factors, 1)
+
+    @property
+    def rho(self) -> Array:
+        """The states as density matrices, of shape (sample, d, d)."""
+        return self._joined(self.factors, 2)
+
+    def take(self, rows: Array | slice) -> "States":
+        """Some of the samples. A single state stands for every sample, and so is kept."""
+        return self if len(self) == 1 else States(self.dims, [factor[rows] for factor in self.factors])
+
+    def marginal(self, wires: Sequence[int]) -> "States":
+        """The states of some of the wires, in the order given."""
+        if list(wires) != (rising := sorted(wires)):
+            part = self.marginal(rising)
+            whole = marginal(part.kets if part.pure else part.rho, part.dims, [rising.index(wire) for wire in wires])
+            return States([self.dims[wire] for wire in wires], [as_kets_if_pure(whole)])
+        factors = []
+        for factor, span in zip(self.factors, self.spans, strict=True):
+            keep = [wire - span.start for wire in wires if wire in span]
+            if len(keep) == len(span):
+                factors.append(factor)
+            elif keep:
+                factors.append(as_kets_if_pure(marginal(factor, self.dims[span.start : span.stop], keep)))
+        return States([self.dims[wire] for wire in wires], factors)
+
+    def _joined(self, factors: Sequence[Array], axes: int) -> Array:
+        size = 16 * len(self) * math.prod(self.dims) ** axes
+        limits.require_memory(size, f"writing out {self!r}", "Use fewer wires or samples.")
+        if axes == 2:
+            factors = [projectors(factor) if factor.ndim == 2 else factor for factor in factors]
+        return kron(factors or [np.ones((1,) * (axes + 1))]).astype(complex, copy=False)
+
+
+def as_kets_if_pure(rho: Array, tolerance: float = 1e-14) -> Array:
+    """Kets for a stack of density matrices that are all pure; otherwise the stack itself."""
+    diagonal = np.einsum("sii->si", rho).real
+    samples, column = np.arange(len(rho)), diagonal.argmax(1)
+    kets = rho[samples, :, column] / np.sqrt(diagonal[samples, column])[:, None]
+    return kets if np.abs(np.linalg.norm(kets, axis=1) - 1).max() < tolerance else rho
+
+
+def is_basis(factor: Array) -> bool:
+    """Whether a factor holds nothing but basis kets."""
+    return factor.ndim == 2 and np.count_nonzero(factor[0]) == 1 and np.count_nonzero(factor) == len(factor)

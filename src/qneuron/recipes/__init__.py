@@ -1,1 +1,0 @@
-"""Whole jobs: autoencoders, a classifier, Hopfield memory, a photonic chip, and the papers' experiments."""

@@ -1,0 +1,1 @@
+"""`simplify`: ansätze of standard gates, their training, and the search among them."""

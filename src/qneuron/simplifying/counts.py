@@ -1,0 +1,68 @@
+"""The gates of a circuit, counted as a reader would count them."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+from qneuron.circuits.compile import to_circuit
+from qneuron.network.network import Network
+from qneuron.network.op import Trainable
+from qneuron.network.unitaries import Gate, Rotation
+from qneuron.simplifying.blocks import measured_before
+from qneuron.simplifying.single_qubit import is_multiple
+from qneuron.tasks.resources import resources
+
+_CLIFFORD = {"i", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "iswap"}
+
+
+class Counts(msgspec.Struct, frozen=True):
+    """What a network's gate and rotation ops amount to. Preparing a given state is not counted."""
+
+    gates: Mapping[str, int]
+    """By name. A gate that measured bits turn on has "if " before its name, as in "if x"."""
+    cnots: int
+    """What they take as CNOTs and one-qubit gates: 1 for a CZ, 6 for a Toffoli gate and none for "if x"."""
+    conditionals: int
+    one_qubit: int
+    """The gates and rotations on one qubit that are in every run."""
+    measurements: int
+    others: int
+    """Ops that are neither open nor standard gates: rus neurons, given matrices and ops on qudits."""
+    clifford: bool
+    """Whether there are no others, and every gate is a Clifford gate."""
+
+
+def count(network: Network) -> Counts:
+    """Count a network's gates."""
+    plain: list[tuple[Gate | Rotation, bool]] = []
+    others = 0
+    for op, measured in zip(network.ops, measured_before(network), strict=True):
+        if isinstance(op, Gate) and op.gate is not None:
+            controls = len(op.gate) - len(op.gate.lstrip("c"))
+            wires = [wire for place, wire in enumerate(op.wires) if place >= controls or wire not in measured]
+            plain.append((Gate(wires, op.gate[len(op.wires) - len(wires) :]), len(wires) < len(op.wires)))
+        elif isinstance(op, Rotation):
+            plain.append((op, False))
+        else:
+            others += isinstance(op, Trainable | Gate)
+    wide = [op.replace_unchecked(name=None) for op, _ in plain if len(op.touched) > 1]
+    wires = list({wire: None for op in wide for wire in op.touched})
+    return Counts(
+        gates=dict(Counter("if " * conditional + _name(op) for op, conditional in plain).most_common()),
+        cnots=to_circuit(Network(wires, wires, wide)).counts.cnots if wide else 0,
+        conditionals=sum(conditional for _, conditional in plain),
+        one_qubit=sum(len(op.touched) == 1 and not conditional for op, conditional in plain),
+        measurements=resources(network).measurements,
+        others=others,
+        clifford=not others and all(_is_clifford(op) for op, _ in plain),
+    )
+
+
+def _name(op: Gate | Rotation) -> str:
+    return f"r{op.axis}" if isinstance(op, Rotation) else str(op.gate)
+
+
+def _is_clifford(op: Gate | Rotation) -> bool:
+    return is_multiple(op.angle or 0, math.pi / 2) if isinstance(op, Rotation) else _name(op) in _CLIFFORD

@@ -1,1 +1,0 @@
-"""Quantum states: labels, families, checks, measures and file readers."""

@@ -1,0 +1,1 @@
+"""`sweep`: training across a range of one setting."""

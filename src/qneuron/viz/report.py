@@ -1,0 +1,200 @@
+"""`report`: one self-contained HTML page about a model."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+
+import msgspec
+
+from qneuron.bounds.baselines import baselines
+from qneuron.bounds.floors import Bound, bound
+from qneuron.errors import QneuronError, counted
+from qneuron.explaining.explain import explain
+from qneuron.files import PathLike, check_writable, write_text
+from qneuron.spec import checked
+from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.resources import resources
+from qneuron.tasks.scores import Scores, keeps_enough
+from qneuron.training.fit import Fit
+from qneuron.viz.bloch import plot_bloch
+from qneuron.viz.contents import task_rows
+from qneuron.viz.density import plot_density
+from qneuron.viz.drawing import draw
+from qneuron.viz.graph import is_layered
+from qneuron.viz.history import history_figure
+from qneuron.viz.markup import grid, pairs, tag
+from qneuron.viz.page import Section, figure, note, page, tiles
+from qneuron.viz.repeat import TASK_FILE, recipe
+from qneuron.viz.stages import model_of
+from qneuron.viz.summary import STOPS, fact_rows, facts, number, sample_rows, score_rows
+
+_OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
+_DENSE_LEVELS = 16
+_KEY = "Time runs to the right. Trainable ops are blue, and a doubled wire has been measured."
+
+
+class Report(msgspec.Struct, frozen=True):
+    """A page, and its headline figures. `left_out` gives the reason for each section that could not be made."""
+
+    html: str
+    cost: float | None
+    fidelity: float | None
+    success: float | None
+    bound: float | None
+    command: str
+    left_out: dict[str, str]
+
+    def __repr__(self) -> str:
+        return f"<report of {counted(len(self.html), 'character')}>"
+
+
+def report(model: Model | Fit, path: PathLike | None = None, *, title: str = "A model", cheap: bool = False) -> Report:
+    """A page with a model's task, diagram, curve, scores, bound, explanation, resources, and how to repeat its run.
+
+    Args:
+        model: A model, a fit, or a task whose ops all have values.
+        path: The file to write. Without it, the page is only returned, as `html`.
+        title: The page's heading.
+        cheap: Prove only the floors that take milliseconds.
+
+    >>> import qneuron as qn
+    >>> report(qn.train(qn.load_task("teleport"), seed=7)).command
+    'qneuron train task.toml --seed 7 -o model.qnn'
+    """
+    model = model_of(model) or Model(task_of(model))  # type: ignore[arg-type]
+    title, cheap = checked("title", title, str), checked("cheap", cheap, bool)
+    if path is not None:
+        check_writable(path)
+    result = _Writer(model, cheap).report(title)
+    if path is not None:
+        write_text(path, result.html)
+    return result
+
+
+class _Writer:
+    """Each section gives its parts, or raises the reason that it cannot."""
+
+    def __init__(self, model: Model, cheap: bool) -> None:
+        self._model, self._task, self._cheap, self._recipe = model, model.task, cheap, recipe(model)
+        self._left_out: dict[str, str] = {}
+
+    def report(self, title: str) -> Report:
+        """The whole page."""
+        writers = {"Task": self._contents, "Network": self._network, "Training": self._training}
+        writers |= {"Scores": self._scoring, "Bound": self._bounding, "States": self._states}
+        writers |= {"Explanation": self._explanation, "Resources": self._resources, "Repeat it": self._repeat}
+        sections = [self._section(name, writer) for name, writer in writers.items()]
+        scores = None if "Scores" in self._left_out else self._scores
+        figures = {key: getattr(scores, key, None) for key in ("cost", "fidelity", "success")}
+        figures["bound"] = None if "Bound" in self._left_out else self._bound.bound
+        shown = [key for key in figures if key != "success" or self._task.network.postselects]
+        lead = tiles([(key, number(value)) for key in shown if (value := figures[key]) is not None])
+        html = page(title, [lead], sections)
+        return Report(html, **figures, command=self._recipe.command, left_out=self._left_out)
+
+    def _section(self, name: str, writer: Callable[[], list[str]]) -> Section:
+        try:
+            return Section(name, writer())
+        except QneuronError as error:
+            self._left_out[name] = str(error)
+            return Section(name, [note(f"Left out: {error}")])
+
+    @cached_property
+    def _scores(self) -> Scores:
+        if "Scores" in self._left_out:  # Planning may take seconds to be refused a second time.
+            raise QneuronError("there are no scores to compare it with.")
+        return self._model.evaluate()
+
+    @property
+    def _could_not_score(self) -> bool:
+        return self._task.cost is not None and "Scores" in self._left_out
+
+    @cached_property
+    def _bound(self) -> Bound:
+        reached = self._scores.cost if keeps_enough(self._task, self._scores) else math.inf
+        return bound(self._task, cheap=self._cheap, reached=reached)
+
+    def _contents(self) -> list[str]:
+        return [pairs(task_rows(self._task))]
+
+    def _network(self) -> list[str]:
+        circuit = figure(draw(self._model, "circuit"), f"The circuit. {_KEY}")
+        if not is_layered(self._task.network):
+            return [circuit]
+        return [figure(draw(self._model, "graph"), "The neurons."), _foldable("The circuit", circuit, False)]
+
+    def _training(self) -> list[str]:
+        record = self._model.record
+        if record is None:
+            raise QneuronError("the model has no record of training.")
+        work = [counted(getattr(record, key), key[:-1]) for key in ("starts", "steps", "evaluations")]
+        rows = [("stop", STOPS[record.stop]), ("optimizer", record.optimizer)]
+        rows.append(("work", ", ".join(work + [counted(record.shots, "shot")] * bool(record.shots))))
+        if record.validation_cost is not None:
+            rows.append(("validation cost", number(record.validation_cost)))
+        curve = history_figure({"cost": record}, self._task, self._bound.bound)
+        return [figure(curve, "The winning start's cost at each step."), pairs(rows)]
+
+    def _scoring(self) -> list[str]:
+        task, scores = self._task, self._scores
+        summary = pairs(score_rows(task, scores, baselines(task)))
+        if len(scores.costs) == 1:
+            return [summary]
+        head, *rows = sample_rows(task, scores)
+        which = (
+            "Each input" if len(rows) == len(scores.costs) else f"The first {len(rows)} of {len(scores.costs):,} inputs"
+        )
+        return [summary, _foldable(which, grid(head, rows), len(rows) <= _OPEN_ROWS)]
+
+    def _bounding(self) -> list[str]:
+        found, cost = self._bound, self._scores.cost
+        if not keeps_enough(self._task, self._scores):
+            verdict = "This model keeps fewer runs than min_success, so the bound is not for it."
+        elif found.is_met_by(cost):
+            verdict = "This model meets it, so it is optimal."
+        else:
+            verdict = f"This model is {number(cost - found.bound)} above it. The bound may not be within reach."
+        claim = f"No network of this shape has a cost below {number(found.bound)} (method: {found.method}). {verdict}"
+        return [tag("p", claim), *(note(f"Not tried, {reason}") for reason in found.skipped)]
+
+    def _states(self) -> list[str]:
+        if self._could_not_score:
+            raise QneuronError("the network could not be run to score it.")
+        network = self._task.network
+        levels = math.prod(network.dims_of(network.outputs))
+        one_qubit = network.dims_of(network.inputs) == (2,) and set(network.dims_of(network.outputs)) == {2}
+        if one_qubit or (levels > _DENSE_LEVELS and 2 in network.dims_of(network.outputs)):
+            return [figure(plot_bloch(self._model), "Each qubit by itself, before and after.")]
+        return [figure(plot_density(self._model), "Density matrices. An entry's area is its size.")]
+
+    def _explanation(self) -> list[str]:
+        parts: list[str] = []
+        for section in (each for each in explain(self._model).sections if each.kind != "resources"):
+            parts += [tag("h3", section.title), *(tag("p", sentence) for sentence in section.sentences)]
+            parts += [grid(section.table[0], section.table[1:])] if section.table else []
+        return parts
+
+    def _resources(self) -> list[str]:
+        if not self._could_not_score:
+            with suppress(QneuronError):
+                return [pairs(fact_rows(facts(self._task)))]
+        counts = fact_rows(msgspec.structs.asdict(resources(self._task.network)))
+        return [pairs(counts), note("No training step could be planned.")]
+
+    def _repeat(self) -> list[str]:
+        command, toml, retrains, remark = self._recipe
+        if toml is None:
+            advice = f"The task is too large to print here. With the file that it came from as {TASK_FILE}, run:"
+            if not retrains:
+                return [tag("p", f"{remark} It is too large to print here, so keep its file.")]
+            return [tag("p", advice), tag("pre", command), note(remark)]
+        file = _foldable(TASK_FILE, tag("pre", toml), toml.count("\n") <= _OPEN_LINES)
+        if retrains:
+            return [tag("p", f"Save the text below as {TASK_FILE}, and run:"), tag("pre", command), file, note(remark)]
+        advice = f"{remark} The text below is the model itself, with its values. Save it as {TASK_FILE}, and run:"
+        return [tag("p", advice), tag("pre", command), file]
+
+
+def _foldable(summary: str, content: str, is_open: bool) -> str:
+    return tag("details", tag("summary", summary), content, **({"open": ""} if is_open else {}))

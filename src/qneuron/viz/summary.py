@@ -1,0 +1,168 @@
+"""Tasks, scores and fits in a few lines of text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from qneuron import limits
+from qneuron.errors import counted, listed, printable
+from qneuron.network.network import Network
+from qneuron.network.rus import RUS
+from qneuron.quantum.labels import AXIS_LABELS, basis_label
+from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.objective import Objective
+from qneuron.tasks.resources import idle_ops, resources
+from qneuron.tasks.scores import Scores
+from qneuron.tasks.task import Task
+from qneuron.training.fit import Fit
+
+Rows = list[tuple[str, str]]
+
+_LISTED_INPUTS = 32
+BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
+STOPS = {
+    "reached": "reached its goal",
+    "agreed": "the starts agreed",
+    "exhausted": "ran out of starts or steps",
+    "interrupted": "interrupted",
+}
+
+
+def table(rows: Iterable[tuple[str, str]]) -> str:
+    """Labelled lines, with their values aligned."""
+    rows = list(rows)
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:{width}}  {value}".rstrip() for label, value in rows)
+
+
+def number(value: float) -> str:
+    """A cost or a chance, with enough digits to show a small distance from 1.
+
+    >>> number(0.8137583), number(1 - 2e-9), number(3.14159e-13)
+    ('0.813758', '0.999999998', '3.14e-13')
+    """
+    if 0 < abs(value) < 1e-4:
+        return f"{value:.2e}"
+    return f"{value:.10g}" if 0.99999 < value < 1 else f"{value + 0:.6g}"
+
+
+def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Rows:
+    """The cost, with the fidelity, the success where runs are dropped, and the baselines beside it."""
+    rows = [("cost", f"{number(scores.cost)} ({task.require_cost().kind})")]
+    if scores.fidelity is not None:
+        rows.append(("fidelity", number(scores.fidelity)))
+    if task.network.postselects:
+        worst = f" (worst input {number(scores.worst_success)})" if len(scores.successes) > 1 else ""
+        rows.append(("success", number(scores.success) + worst))
+    if baselines:
+        costs = (f"{number(round(cost, 14))} for {BASELINES[name]}" for name, cost in baselines.items())
+        rows.append(("baselines", "cost " + ", ".join(costs)))
+    return rows
+
+
+def input_names(written: object, count: int, network: Network) -> list[str]:
+    """A short name for each of the first few inputs: its label, or else its number."""
+    rows, dims = range(min(count, _LISTED_INPUTS)), network.dims_of(network.inputs)
+    if isinstance(written, list | tuple) and written and isinstance(written[0], str):
+        return [written[row] for row in rows]
+    if not isinstance(written, str) or written == "haar":
+        return [f"#{row + 1}" for row in rows]
+    if written == "axis":
+        return ["".join(AXIS_LABELS[int(digit)] for digit in basis_label(row, [6] * len(dims))) for row in rows]
+    return [basis_label(row, dims) if written == "basis" else written for row in rows]
+
+
+def sample_rows(task: Task, scores: Scores) -> list[list[str]]:
+    """A head, and then the scores of each of the first few inputs."""
+    successes = scores.successes if task.network.postselects else None
+    given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
+    columns = {name: values for name, values in given.items() if values is not None}
+    names = input_names(task.data.inputs, len(scores.costs), task.network)
+    rows = ([name, *(number(values[row]) for values in columns.values())] for row, name in enumerate(names))
+    return [["input", *columns], *rows]
+
+
+def placed(wires: Sequence[str], qubits: Sequence[int]) -> str:
+    """Which qubit of an export each wire is on."""
+    return listed(f"{printable(wire)} on qubit {qubit}" for wire, qubit in zip(wires, qubits, strict=True))
+
+
+def more_inputs(count: int) -> str:
+    """A last line for a table that `input_names` has cut short."""
+    return f"\n(and {counted(count - _LISTED_INPUTS, 'more input')}; --json gives all)" * (count > _LISTED_INPUTS)
+
+
+def fit_rows(fit: Fit) -> Rows:
+    """A fit's scores, how near the best possible they are, and how training ended."""
+    rows = score_rows(fit.model.task, msgspec.structs.replace(fit.scores, cost=fit.cost), fit.baselines)
+    if fit.validation_cost is not None:
+        rows.insert(1, ("validation", number(fit.validation_cost)))
+    verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - fit.bound.bound)}"
+    rows.append(("bound", f"{number(fit.bound.bound)} ({fit.bound.method}), {verdict}"))
+    work = [counted(fit.starts, "start"), counted(fit.steps, "step"), *[counted(fit.shots, "shot")] * bool(fit.shots)]
+    rows.append(("stop", f"{STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
+    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(fit.model.task))]
+
+
+def _idle_rows(names: Sequence[str]) -> Rows:
+    return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] * bool(names)
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
+    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
+    return f"{seconds * scale:,.0f} {unit}" if seconds >= 100 else f"{seconds * scale:.3g} {unit}"
+
+
+def facts(task: Task) -> dict[str, Any]:
+    """A task's resources and, if it has a cost, the planned work and memory of one training step."""
+    found = msgspec.structs.asdict(resources(task.network))
+    if any(isinstance(op, RUS) for op in task.network.ops):
+        from qneuron.circuits.effort import rus_facts
+
+        found |= rus_facts(task)
+    if task.cost is not None:
+        objective = Objective(task)
+        plan = objective.plan
+        found |= {"samples": len(task.samples), "lowering": plan.lowering, "batches": plan.passes}
+        found |= {"work": plan.work, "seconds": objective.seconds, "memory": plan.memory, "idle": idle_ops(task)}
+    return found
+
+
+def fact_rows(found: Mapping[str, Any]) -> Rows:
+    """`facts` in words."""
+    sizes = [counted(found[key], key[:-1]) for key in ("wires", "ops", "weights", "measurements") if found[key]]
+    shared = [
+        f"{found[key]:.3g} {noun}{'s' * (found[key] != 1)} sent"
+        for key, noun in (("bits_sent", "bit"), ("qubits_sent", "qubit"))
+        if found[key]
+    ]
+    shared += [
+        counted(found[key], noun)
+        for key, noun in (("shared_states", "shared state"), ("joint_postselections", "joint post-selection"))
+        if found[key]
+    ]
+    rows = [("size", ", ".join(sizes)), *[("between parties", ", ".join(shared))] * bool(shared)]
+    if "qubits" in found:
+        rows.append(
+            ("real circuit", f"{counted(found['qubits'], 'qubit')}, with {counted(found['ancillas'], 'ancilla')}")
+        )
+    if found.get("attempts") is not None:
+        rows.append(("mean run", f"{found['attempts']:,.4g} innermost attempts, {found['gates']:,.0f} gates"))
+    if "work" in found:
+        batches = f" in {found['batches']:,} batches" * (found["batches"] > 1)
+        rows.append(("plan", f"{found['lowering']}, {counted(found['samples'], 'sample')}{batches}"))
+        work = f"{limits.figure(found['work'])} multiply-adds, roughly {duration(found['seconds'])}"
+        rows += [("work a step", work)] * bool(found["weights"]) + [("memory", limits.in_bytes(found["memory"]))]
+    return rows + _idle_rows(found.get("idle", ()))
+
+
+def describe(subject: Network | Task | Model | Fit, width: int = 100) -> str:
+    """A fit's summary, or a network's diagram with its resources and the work that is planned for it."""
+    from qneuron.viz.diagram import diagram
+
+    if isinstance(subject, Fit):
+        return table(fit_rows(subject))
+    task = task_of(subject)
+    return f"{diagram(task.network, width)}\n\n{table(fact_rows(facts(task)))}"

@@ -1,0 +1,322 @@
+"""`simplify` on known protocols, on ops of every kind, and from the command."""
+
+import math
+import re
+import signal
+from functools import cache
+
+import numpy as np
+import oracle
+import pytest
+from qiskit import qasm3
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.quantum_info import Operator
+from random_tasks import random_task
+from scipy.stats import unitary_group
+
+import qneuron as qn
+from qneuron.limits import TooLarge
+from qneuron.simplifying import single_qubit
+from qneuron.simplifying.ansatz import Ansatz
+from qneuron.simplifying.blocks import blocks
+from qneuron.simplifying.candidate import Candidate
+from qneuron.simplifying.masked import Masked
+from qneuron.simplifying.opening import opened
+from qneuron.simplifying.writing import written
+
+
+@pytest.fixture(autouse=True)
+def more_gates(monkeypatch):
+    """The oracle knows few gates by name, so Qiskit gives it the rest."""
+    known = get_standard_gate_name_mapping()
+    names = {name: name for name in ("sdg", "sx", "sxdg", "t", "tdg", "ccx", "ccz")} | {"i": "id"}
+    more = {name: Operator(known[theirs]).reverse_qargs().data for name, theirs in names.items()}
+    monkeypatch.setattr(oracle, "GATES", oracle.GATES | more)
+
+
+@cache
+def trained(name, seed=1):
+    return qn.train(qn.load_task(name), seed=seed).model
+
+
+def simplest(network, data, cost=None, **options):
+    model = qn.train(qn.Task(network, data, cost or qn.FidelityCost()), seed=1).model
+    return qn.simplify(model, **{"seed": 1, "effort": 0.1} | options)
+
+
+def kinds(model):
+    return {op.kind for op in model.network.ops}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_teleportation_becomes_the_textbook_circuit(seed):
+    circuit = qn.simplify(trained("teleport", seed), seed=seed)
+    counts = circuit.report.counts
+    assert counts.gates == {"h": 2, "cx": 2, "if x": 1, "if z": 1}
+    assert (counts.cnots, counts.measurements, counts.conditionals, counts.clifford) == (2, 2, 2, True)
+    assert kinds(circuit) == {"gate", "send"} and oracle.cost(circuit.task) < 1e-25
+    loaded = qasm3.loads(qn.to_qasm(circuit))
+    assert dict(loaded.count_ops()) == {"h": 2, "cx": 2, "measure": 2, "if_else": 2}
+    # With no pair the best fidelity is 2/3, where the three Pauli expectations shrink to a third.
+    assert [(row.cnots, round(row.cost, 4)) for row in circuit.report.trade_off[-2:]] == [(1, 0.4444), (2, 0)]
+
+
+def test_superdense_coding_is_two_paulis_and_a_bell_measurement():
+    circuit = qn.simplify(trained("superdense"), seed=1)
+    assert circuit.report.counts.gates == {"cx": 2, "cz": 1, "h": 1}
+    assert np.allclose(circuit.run().probabilities, np.eye(4))
+
+
+def test_the_bell_autoencoder_is_seven_cnots_and_clifford_gates():
+    circuit = qn.simplify(trained("bell_autoencoder"), seed=1)
+    counts = circuit.report.counts
+    assert counts.cnots == 7 and counts.clifford
+    assert oracle.cost(circuit.task) < 1e-25
+
+
+def test_distillation_is_bbpssw_with_one_cnot_a_side():
+    circuit = qn.simplify(trained("distill"), seed=1)
+    gates = [(op.gate, *op.wires) for op in circuit.network.ops if op.kind == "gate"]
+    assert gates == [("cx", "a1", "a2"), ("cx", "b1", "b2")]
+    f, rest = 0.775, 0.225 / 3
+    success = f**2 + 2 * f * rest + 5 * rest**2
+    scores = circuit.evaluate()
+    assert (scores.fidelity, scores.success) == pytest.approx(((f**2 + rest**2) / success, success), abs=1e-12)
+
+
+def test_the_bit_flip_code_is_four_cnots_and_a_toffoli_gate():
+    circuit = qn.simplify(trained("bit_flip_code"), seed=1, effort=0.5)
+    gates = circuit.report.counts.gates
+    assert (gates["cx"], gates["ccx"]) == (4, 1)
+    assert oracle.cost(circuit.task) == pytest.approx(2 / 3 * (3 * 0.1**2 - 2 * 0.1**3), abs=1e-12)
+
+
+def test_a_table_gives_cost_against_cnots_and_a_row_can_be_taken():
+    options = {"seed": 1, "effort": 0.08}
+    rows = qn.simplify(trained("clone"), **options).report.trade_off
+    assert (rows[0].cnots, rows[0].cost) == (0, pytest.approx(1 / 4))  # One perfect copy, and one guess.
+    assert (rows[-1].cnots, rows[-1].cost) == (4, pytest.approx(1 / 6, abs=1e-6))
+    taken = qn.simplify(trained("clone"), cnots=rows[-2].cnots, **options)
+    assert taken.report.counts.cnots == rows[-2].cnots
+    assert oracle.cost(taken.task) == pytest.approx(rows[-2].cost, abs=2e-6)
+
+
+def test_an_op_with_no_short_circuit_is_decomposed_exactly():
+    model = qn.train(qn.load_task("damping_code"), seed=1, restarts=2).model
+    circuit = qn.simplify(model, seed=1, effort=0.05)
+    report = circuit.report
+    assert "recover" in report.decomposed and kinds(circuit) == {"gate", "rotation", "noise"}
+    assert report.scores.cost <= report.before.cost + 1e-6
+    bare = 1 - (2 * (1 + math.sqrt(0.9)) ** 2 / 4 + 1) / 3
+    assert (report.trade_off[0].cnots, report.trade_off[0].cost) == (0, pytest.approx(bare, abs=1e-5))
+    assert report.trade_off[-1].cnots == report.counts.cnots
+
+
+def test_a_wider_tolerance_buys_a_shorter_circuit():
+    network = qn.Network(["a", "b"], ["a", "b"], [qn.Unitary(["a", "b"])])
+    data = qn.Data("haar", {"matrix": np.diag(np.exp(0.05j * np.array([1, -1, -1, 1])))})
+    assert simplest(network, data, effort=0.02).report.counts.cnots == 2
+    loose = simplest(network, data, tolerance=0.01)
+    assert loose.network.ops == () and loose.evaluate().cost == pytest.approx(0.8 * math.sin(0.05) ** 2)
+
+
+def test_a_cost_that_is_blind_to_entanglement_does_not_lose_it():
+    """Every state with mixed marginals has cost 0 here, and the empty circuit on a fresh pair is one."""
+    ops = [qn.Prepare(["a", "b"], "psi-"), qn.Unitary(["a"], [[0, 1], [-1, 0]])]
+    task = qn.Task(qn.Network([], ["a", "b"], ops), qn.Data(targets=["phi+"]), qn.PauliCost(order=1))
+    circuit = qn.simplify(qn.Model(task), seed=1)
+    assert circuit.report.counts.gates == {"y": 1} and circuit.evaluate().fidelity == pytest.approx(1)
+
+
+def test_a_fidelity_that_is_far_from_one_is_kept_too():
+    ops = [qn.Prepare(["a", "b"], "psi-"), qn.Unitary(["a"], oracle.rotation("y", 2.0))]
+    task = qn.Task(qn.Network([], ["a", "b"], ops), qn.Data(targets=["phi+"]), qn.PauliCost(order=1))
+    assert qn.simplify(qn.Model(task), seed=1).evaluate().fidelity >= math.sin(1) ** 2 - 1e-4
+
+
+def test_the_chance_of_success_is_kept():
+    """With no gate at all the kept runs are just as good, and half as many."""
+    ops = [qn.Prepare(["flag"], "+"), qn.Unitary(["flag"], oracle.GATES["h"]), qn.Postselect(["flag"], ["0"])]
+    circuit = qn.simplify(qn.Model(qn.Task(qn.Network(["q"], ["q"], ops), qn.Data("axis"), qn.FidelityCost())), seed=1)
+    assert circuit.evaluate().success == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [qn.Data({"random": 1}, {"gate": "cx"}), qn.Data(["00"], {"gate": "cx"}, validation=qn.Data("axis"))],
+    ids=["random inputs", "validation"],
+)
+def test_a_model_that_generalises_is_not_refitted_to_its_few_samples(data):
+    network = qn.Network(["a", "b"], ["a", "b"], [qn.Unitary(["a", "b"], oracle.GATES["cx"])])
+    circuit = qn.simplify(qn.Model(qn.Task(network, data, qn.FidelityCost())), seed=1, effort=0.05)
+    assert circuit.evaluate("haar").fidelity > 1 - 1e-3
+
+
+def test_an_inverse_stays_the_mirror_of_its_op():
+    ops = [qn.Unitary(["a", "b"], name="code"), qn.Reset(["b"]), qn.Unitary(["a", "b"], name="code", inverse=True)]
+    circuit = simplest(qn.Network(["a", "b"], ["a", "b"], ops), qn.Data(["psi+", "psi-"]))
+    middle = [op.kind for op in circuit.network.ops].index("reset")
+    there, back = (
+        qn.Model(qn.Network(["a", "b"], ["a", "b"], part)).run("basis").kets
+        for part in (circuit.network.ops[:middle], circuit.network.ops[middle + 1 :])
+    )
+    assert abs(np.trace(there @ back)) == pytest.approx(4)
+    assert circuit.report.counts.cnots == 2 and circuit.evaluate().fidelity == pytest.approx(1)
+
+
+def test_a_switch_on_two_measured_bits_becomes_conditional_gates():
+    ops = [qn.Dephase(["x", "y"]), qn.Switch(["x", "y"], ["q"])]
+    circuit = simplest(qn.Network(["x", "y"], ["q"], ops), qn.Data("basis", ["0", "0", "0", "1"]))
+    assert [(op.gate, *op.wires) for op in circuit.network.ops[1:]] == [("ccx", "x", "y", "q")]
+    assert circuit.report.counts.gates == {"if x": 1} and circuit.report.counts.cnots == 0
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"form": "controlled"},
+        {"form": "projector"},
+        {"form": "circuit", "depth": 2},
+        {"form": "circuit", "depth": 3, "gates": ["ry", "cx"]},
+    ],
+    ids=str,
+)
+def test_a_neuron_of_any_form_becomes_gates(form):
+    circuit = simplest(qn.Network(["x"], ["y"], [qn.Neuron(["x", "y"], **form)]), qn.Data("basis"))
+    assert circuit.report.counts.gates == {"cx": 1}
+
+
+def test_rus_neurons_stay_with_round_angles():
+    circuit = qn.simplify(trained("xnor"), seed=1)
+    assert [op.kind for op in circuit.network.ops] == ["rus"] * 3 and oracle.cost(circuit.task) < 1e-6
+    eighths = np.concatenate([[*op.weights, op.bias] for op in circuit.network.ops]) / (math.pi / 8)
+    assert np.allclose(eighths, eighths.round(), atol=1e-12)
+
+
+def test_a_bounded_neuron_is_rounded_within_its_bounds():
+    network = qn.Network(["x"], ["y"], [qn.RUS(["x", "y"], depth=2, weights=[1.5], bias=0.03, angles="bounded")])
+    (neuron,) = qn.simplify(qn.Model(qn.Task(network, qn.Data("basis"), qn.FidelityCost())), seed=1).network.ops
+    assert (neuron.weights, neuron.bias, neuron.angles) == ((math.pi / 2,), 0, "bounded")
+
+
+def test_fixed_ops_and_qudits_are_left_as_they_are():
+    ops = [qn.Gate(["q"], "h"), qn.Gate(["q"], "h"), qn.Unitary(["t"], np.eye(3)[[1, 2, 0]], name="shift")]
+    task = qn.Task(qn.Network(["q", "t"], ["q", "t"], ops, {"t": 3}), qn.Data(["01"], ["00"]), qn.FidelityCost())
+    circuit = qn.simplify(qn.Model(task), seed=1)
+    assert circuit.task == task and circuit.report.counts.others == 1
+
+
+def test_an_extra_cost_still_reads_just_after_its_op():
+    ops = [qn.Unitary(["q"], name="first"), qn.Unitary(["q"], name="second")]
+    cost = qn.FidelityCost(extra=[qn.FidelityCost(after="first", targets=["1"])])
+    circuit = simplest(qn.Network(["q"], ["q"], ops), qn.Data(["0"]), cost)
+    assert [(op.gate, op.name) for op in circuit.network.ops] == [("x", "first"), ("x", None)]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_random_network_keeps_its_scores_and_its_fixed_ops(seed):
+    task = random_task(seed)
+    before, circuit = qn.Model(task).evaluate(), qn.simplify(qn.Model(task), seed=seed, effort=0.005)
+    after = circuit.evaluate()
+    assert oracle.cost(circuit.task) <= oracle.cost(task) + 1.01e-6
+    assert after.fidelity >= before.fidelity - 1.01e-4
+    assert after.success >= before.success * (1 - 1.01e-4) and after.worst_success >= before.worst_success * 0.9998
+    fixed = ("noise", "reset", "dephase", "postselect")
+    assert [op for op in circuit.network.ops if op.kind in fixed] == [op for op in task.network.ops if op.kind in fixed]
+    left = [op for op in circuit.network.ops if op.kind in ("unitary", "neuron", "fanout", "switch")]
+    assert all(3 in circuit.network.dims_of(op.touched) for op in left)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_draft_has_the_cost_of_its_gates_and_the_slopes_of_its_cost(seed):
+    task, rng = random_task(seed), np.random.default_rng(seed)
+    draft = Candidate.of(opened(task))
+    for block in blocks(draft.network):
+        template = Ansatz.random(block, block.links(2) + block.links(3), rng)
+        draft = draft.using(template.aimed(0, template.links[0][-1]) if template.links else template)
+    masked = Masked(task, draft)
+    point = masked.load(draft)
+    evaluation = masked.evaluate(point)
+    assert evaluation.cost == pytest.approx(oracle.cost(written(task, draft)), abs=1e-7)
+    step = masked.space.project(point, 1e-6 * rng.normal(size=len(point)))
+    up, down = (masked.evaluate(masked.space.retract(point, way * step)).cost for way in (1, -1))
+    assert evaluation.gradient @ step == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-13)
+
+
+def test_any_turn_is_spelt_exactly_and_a_clifford_gate_by_names():
+    cliffords = [np.eye(2)]
+    for matrix in cliffords:
+        made = (oracle.GATES[name] @ matrix for name in "hs")
+        cliffords += [new for new in made if all(abs(np.vdot(new, old)) < 1.99 for old in cliffords)]
+    assert len(cliffords) == 24
+    for number, matrix in enumerate([*cliffords, *unitary_group.rvs(2, 10, random_state=0)]):
+        word = single_qubit.spell(matrix)
+        assert abs(np.vdot(single_qubit.product(word), matrix)) == pytest.approx(2, abs=1e-12)
+        assert len(word) <= 3 and all((letter.angle is None) == (number < 24) for letter in word)
+
+
+def test_a_seed_repeats_the_circuit_and_one_is_recorded():
+    first = qn.simplify(trained("chsh"), effort=0.01)
+    assert qn.simplify(trained("chsh"), effort=0.01, seed=first.report.seed).task == first.task
+
+
+@pytest.mark.parametrize("steps", [1, 300, 1500])
+def test_ctrl_c_keeps_the_best_so_far(steps):
+    seen = []
+
+    def progress(event):
+        seen.append(event.done)
+        if len(seen) == steps:
+            signal.raise_signal(signal.SIGINT)
+
+    circuit = qn.simplify(trained("teleport"), seed=1, progress=progress)
+    assert circuit.report.stop == "interrupted" and len(seen) == steps and seen == sorted(seen)
+    assert kinds(circuit) <= {"gate", "rotation", "send"} and oracle.cost(circuit.task) < 1e-6
+
+
+def test_the_work_stays_within_the_effort_however_many_ops_there_are():
+    task = qn.Task(qn.bricks(4, 12), qn.Data({"random": 4}, {"random": 4}), qn.FidelityCost())
+    model, seen = qn.train(task, seed=1, restarts=1, max_steps=30).model, []
+    circuit = qn.simplify(model, seed=1, effort=0.002, progress=seen.append)
+    assert sum(event.done == 1 for event in seen) < 50 and circuit.report.decomposed
+    assert circuit.evaluate().cost <= model.evaluate().cost + 1e-6
+
+
+def test_what_is_too_large_is_refused_with_the_limit():
+    wires = list("abcdefg")
+    task = qn.Task(
+        qn.Network([], wires, [qn.Unitary(wires, np.eye(128))]), qn.Data(targets=["0" * 7]), qn.FidelityCost()
+    )
+    with pytest.raises(TooLarge, match=r"op 1 .* 7 qubits .* limit of 6"):
+        qn.simplify(qn.Model(task))
+    task = qn.Task(qn.Network(["q"], ["q"], [qn.Rotation(["q"], "x", 0.1)] * 501), qn.Data("axis"), qn.FidelityCost())
+    with pytest.raises(TooLarge, match="limit of 500"):
+        qn.simplify(qn.Model(task))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"tolerance": -1}, "tolerance"), ({"effort": 0}, "effort"), ({"cnots": 1.5}, "cnots"), ({"seed": "a"}, "seed")],
+)
+def test_a_bad_setting_is_named(options, message):
+    with pytest.raises(qn.QneuronError, match=message):
+        qn.simplify(trained("distill"), **options)
+
+
+def test_it_needs_values_and_a_cost():
+    with pytest.raises(qn.QneuronError, match="no values yet"):
+        qn.simplify(qn.load_task("teleport"))
+    with pytest.raises(qn.QneuronError, match="no cost"):
+        qn.simplify(qn.Model(qn.Network(["q"], ["q"], [])))
+
+
+def test_the_command_draws_counts_and_saves_a_plain_model(cli):
+    trained("distill").save("distill.qnn")
+    result = cli("simplify", "distill.qnn", "-o", "gates.qnn", "--seed", 1, "--json")
+    assert (result["gates"], result["cnots"], result["clifford"]) == ({"cx": 2}, 2, True)
+    assert [row["cnots"] for row in result["trade_off"]] == [0, 2]
+    assert type(qn.load_model("gates.qnn")) is qn.Model
+    assert cli("evaluate", "gates.qnn", "--json")["cost"] == pytest.approx(result["cost"])
+    text = cli("simplify", "distill.qnn", "--seed", 1)
+    assert text.count("[X]") == 2 and re.search(r"circuit +2 CNOTs, 2 measurements", text)
+    assert "destroy" in cli("simplify", "distill.qnn", "-o", "distill.qnn", code=2)

@@ -1,0 +1,161 @@
+"""Sweeps follow known curves, learn from their neighbours, and give the same table however they are run."""
+
+import csv
+import signal
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from math import sqrt
+from pathlib import Path
+
+import pytest
+
+import qneuron as qn
+from qneuron.sweeping.setting import with_setting
+
+FUNNEL = """
+[network]
+layers = [2, 1, 2]
+[data]
+inputs = "basis"
+[cost]
+kind = "fidelity"
+"""
+
+
+def textbook(p):
+    ops = [qn.Prepare(["a", "b"], "phi+"), qn.Noise(["b"], "amplitude_damp", p), qn.Gate(["psi", "a"], "cx")]
+    ops += [qn.Gate(["psi"], "h"), qn.Dephase(["psi", "a"]), qn.Gate(["a", "b"], "cx"), qn.Gate(["psi", "b"], "cz")]
+    return qn.Task(qn.Network(["psi"], ["b"], ops), qn.Data("axis"), qn.FidelityCost())
+
+
+def test_the_textbook_protocol_is_overtaken_past_the_golden_ratio():
+    result = qn.sweep("damped_teleport_three_bits", "noise.p", [0.61, 0.63, 0.7], against=textbook, seed=0, restarts=6)
+    for point in result.points:
+        p = point.value
+        plain = (1 + sqrt(1 - p)) ** 2 / 4
+        best = (1 + p) / (4 * p) if p > (sqrt(5) - 1) / 2 else plain
+        assert (point.against, point.cost) == pytest.approx((2 * (1 - plain) / 3, 2 * (1 - best) / 3), abs=1e-7)
+        assert point.optimal
+    assert [point.cost < point.against - 1e-5 for point in result.points] == [False, True, True]
+
+
+def test_both_ends_of_the_s_state_trade():
+    result = qn.sweep("distill_s_state", "min_success", [0.1875, 0.625], seed=0, restarts=6)
+    assert result.column("fidelity") == pytest.approx([(1 + sqrt(0.75)) / 2, 0.9], abs=1e-7)
+    assert result.column("success") == pytest.approx([0.1875, 0.625], abs=1e-6)
+    assert result.column("optimal") == [True, True]
+
+
+def test_the_published_points_of_local_discrimination(cli):
+    published = [1, 0.975657, 0.952769, 0.931564, 0.912310, 0.895285, 0.880789, 0.869121, 0.860555, 0.855316, 0.853553]
+    flags = "--cheap --restarts 2 --seed 0 -o table.csv --models models --plot plot.svg"
+    cli("sweep", "local_discrimination", "p", "0:1:11", *flags.split())
+    rows = list(csv.DictReader(Path("table.csv").read_text().splitlines()))
+    assert [row["p"] for row in rows] == [str(tenths / 10) for tenths in range(11)]
+    assert [float(row["fidelity"]) for row in rows] == pytest.approx(published, abs=4e-6)
+    assert qn.load_model("models/4.qnn").evaluate().cost == pytest.approx(float(rows[3]["cost"]))
+    assert "ignoring the input" in Path("plot.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "values", "costs"), [("layers.2", "1,2", [0.5, 0]), ("dims.h1_1", "2:4:3", [0.5, 0.25, 0])]
+)
+def test_a_bottleneck(cli, setting, values, costs):
+    Path("funnel.toml").write_text(FUNNEL)
+    points = cli("sweep", "funnel.toml", setting, values, "--seed", 0, "--json")["points"]
+    assert [point["cost"] for point in points] == pytest.approx(costs, abs=1e-7)
+    assert [point["bound"] for point in points] == pytest.approx(costs, abs=1e-9)
+
+
+def test_a_good_network_is_handed_on_in_both_directions():
+    blank = qn.load_task("bit_flip_code")
+    trained = qn.train(blank, seed=0, stop_at=0.01866667).model
+    result = qn.sweep(lambda place: trained if place == 2 else blank, "place", range(5), restarts=1, max_steps=0)
+    assert result.column("start") == ["next", "next", "fresh", "previous", "previous"]
+    assert result.column("cost") == pytest.approx([trained.record.cost] * 5)
+
+
+class Broken(Executor):
+    def submit(self, *_):
+        raise BrokenExecutor
+
+
+def test_every_executor_gives_the_serial_result():
+    def table(**where):
+        return qn.sweep("damped_teleport", "p", [0.7, 0.8, 0.9], seed=1, restarts=2, cheap=True, **where).to_csv()
+
+    with ThreadPoolExecutor(2) as threads:
+        assert table() == table(executor=threads) == table(workers=2) == table(executor=Broken())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_sweep_keeps_its_finished_points(number):
+    def progress(progress):
+        if progress.done == 2:
+            signal.raise_signal(number)
+
+    result = qn.sweep("purify", "p", [0.1, 0.2, 0.3, 0.4], progress=progress)
+    assert result.interrupted
+    assert result.column("cost") == pytest.approx([1 / 2 - 2 * r / (3 + r**2) for r in (0.9, 0.8)], abs=1e-7)
+
+
+def test_a_model_is_the_first_start_where_its_weights_fit():
+    model = qn.train(qn.load_task("bit_flip_code"), seed=0, stop_at=0.01866667).model
+    result = qn.sweep(model, "p", [0.01, 0.2], restarts=1, max_steps=0)
+    assert result.column("cost") == pytest.approx([2 / 3 * (3 * p**2 - 2 * p**3) for p in (0.01, 0.2)], abs=1e-6)
+    model = qn.train(qn.load_task("universal_not"), seed=0).model
+    assert qn.sweep(model, "dims.work2", [3]).column("cost") == pytest.approx([1 / 3])
+
+
+def test_ways_of_training_do_not_learn_from_each_other():
+    result = qn.sweep("teleport", "max_steps", [0, 200], seed=0, restarts=1)
+    assert result.points[0].cost > 0.1 and result.points[1].cost < 1e-10
+
+
+def test_a_point_that_cannot_be_trained_leaves_the_others():
+    network = qn.Network(["q"], ["q"], [qn.Unitary(["q"]), qn.Postselect(["q"], ["0"])])
+    task = qn.Task(network, qn.Data(["0", "1"], ["0"]), qn.FidelityCost())
+    reached, failed = qn.sweep(task, "min_success", [0.3, 0.9], seed=0, restarts=1).points
+    assert reached.cost == pytest.approx(0) and failed.cost is None and "min_success" in failed.note
+    with pytest.raises(qn.QneuronError, match=r"min_success = 0\.9: no start"):
+        qn.sweep(task, "min_success", [0.9], restarts=1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "changed"),
+    [("p", [1, 1]), ("noise.p", [1, 1]), ("far.end.p", [0, 1]), ("1.p", [1, 0]), ("network.ops.2.p", [0, 1])],
+)
+def test_ways_to_name_a_setting(setting, changed):
+    table = {"network": {"ops": [{"op": "noise", "p": 0}, {"op": "noise", "name": "far.end", "p": 0}]}}
+    assert [op["p"] for op in with_setting(table, setting, 1)["network"]["ops"]] == changed
+    assert table["network"]["ops"][1]["p"] == 0
+
+
+def test_text_stays_text(cli):
+    cli("sweep", "teleport_one_bit", "prepare.state", "+0,phi+", "--cheap", "-o", "table.csv", "--restarts", 1)
+    assert Path("table.csv").read_text().splitlines()[1].startswith("'+0,")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("purify nose.p 0,1", "Did you mean 'noise.p'?"),
+        ("purify noise.q 0,1", "unknown key 'q'"),
+        ("purify 9.p 0,1", "a list of 3 items"),
+        ("purify p 0.5,2", "p = 2: [network]: op 1"),
+        ("purify p 0:1", "FIRST:LAST:COUNT"),
+        ("purify p 0:1:99999", "1 to 1,000 values"),
+        ("purify p 0,1 --plot plot.doc", "kind of picture"),
+        ("purify p 0,1 -o same.svg --plot same.svg", "one name"),
+        ("purify p 0,1 --against purify", "against: these ops have no values"),
+        ("purify restarts 1,2 --restarts 3", "restarts is being swept"),
+    ],
+)
+def test_bad_requests(cli, arguments, message):
+    assert message in cli("sweep", *arguments.split(), code=2)
+
+
+def test_a_model_to_compare_with_shows_how_many_runs_it_keeps():
+    """BBPSSW keeps (1 + v²)/2 of the runs, for pairs of visibility v."""
+    model = qn.train(qn.load_task("distill"), seed=1).model
+    result = qn.sweep("distill", "noise.p", [0.1, 0.4], against=model, seed=1, restarts=1, cheap=True)
+    assert result.column("against_success") == pytest.approx([(1 + 0.9**2) / 2, (1 + 0.6**2) / 2], abs=1e-3)
