@@ -22,7 +22,6 @@ from .landscapes.landscape import landscape as landscape
 from .network.builders import bricks as bricks
 from .network.builders import layers as layers
 from .network.channels import Dephase as Dephase
-from .network.channels import Noise as Noise
 from .network.channels import Postselect as Postselect
 from .network.channels import Prepare as Prepare
 from .network.channels import Reset as Reset
@@ -30,6 +29,7 @@ from .network.channels import Send as Send
 from .network.classical import classical as classical
 from .network.network import Network as Network
 from .network.neuron import Neuron as Neuron
+from .network.noise import Noise as Noise
 from .network.registers import weight_registers as weight_registers
 from .network.rus import RUS as RUS
 from .network.rus import activation as activation

@@ -11,7 +11,7 @@ from qneuron.explaining.stages import Cut
 from qneuron.explaining.timeline import Timeline, mirrored
 from qneuron.explaining.words import EXACT, NEARLY, figure, joined, ket
 from qneuron.network.actions import ChannelAction
-from qneuron.network.channels import Noise
+from qneuron.network.noise import Noise
 from qneuron.quantum.labels import basis_label
 from qneuron.quantum.linalg import Array, dagger, projectors
 from qneuron.quantum.states import States

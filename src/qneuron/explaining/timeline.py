@@ -11,8 +11,9 @@ import numpy as np
 from qneuron.explaining.section import WIDEST, Leg
 from qneuron.explaining.words import mixture
 from qneuron.network.actions import ChannelAction, DiscardAction, MeasureAction, PrepareAction
-from qneuron.network.channels import Dephase, Noise, Reset, Send
+from qneuron.network.channels import Dephase, Reset, Send
 from qneuron.network.network import Network
+from qneuron.network.noise import Noise
 from qneuron.network.op import Op
 from qneuron.quantum.labels import digits_label
 from qneuron.quantum.linalg import Array

@@ -30,7 +30,7 @@ def autoencoder_network(
 
     The encoder's last neuron also takes `ancillas` fresh wires. As many as the bottleneck make it a general channel.
 
-    >>> [(op.name, op.wires) for op in hourglass(3, 1, widest=2).ops if op.kind == "unitary"][:2]
+    >>> [(op.name, op.wires) for op in autoencoder_network(3, 1, widest=2).ops if op.kind == "unitary"][:2]
     [('encode1', ('q0', 'q1')), ('encode2', ('q1', 'q2'))]
     """
     wires, bottleneck = checked("wires", wires, Count), checked("bottleneck", bottleneck, Count)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from qneuron.errors import QneuronError, unknown
-from qneuron.network.channels import Noise, Send
+from qneuron.network.channels import Send
+from qneuron.network.noise import Noise
 from qneuron.network.op import Op
 
 

@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from qneuron.errors import printable
-from qneuron.network.channels import Dephase, Noise, Postselect, Prepare, Reset
+from qneuron.network.channels import Dephase, Postselect, Prepare, Reset
+from qneuron.network.noise import Noise
 from qneuron.network.op import Op, Trainable
 from qneuron.network.rus import RUS
 from qneuron.network.unitaries import Gate, Rotation, Switch
