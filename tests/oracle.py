@@ -95,6 +95,8 @@ class Dense:
             self.apply([unit(int(np.prod(dims)), place, place) for place in places], op.wires)
         elif op.kind == "noise" and op.kraus is not None:
             self.apply(op.kraus, op.wires)
+        elif op.kind == "noise" and (op.joint or (op.channel == "pauli" and max(map(len, op.p)) > 1)):
+            self.apply(wire_channel(op, int(np.prod(dims))), op.wires)
         elif op.kind in ("noise", "reset", "dephase", "send"):
             for wire, dim in zip(op.wires, dims, strict=True):
                 self.apply(wire_channel(op, dim), [wire])
@@ -126,12 +128,32 @@ def wire_channel(op, dim):
     if op.kind != "noise":
         quantum = getattr(op, "channel", None) == "quantum"
         return [np.eye(dim)] if quantum else [unit(dim, level, level) for level in range(dim)]
+    if op.channel == "pauli":
+        errors = [np.sqrt(p) * reduce(np.kron, map(PAULI.get, string)) for string, p in op.p.items()]
+        return [np.sqrt(1 - sum(op.p.values())) * np.eye(dim), *errors]
+    up = op.excited_population or 0
+    if op.channel == "thermal":
+        rates = [(1 - up) / op.T1, up / op.T1, 1 / (2 * op.T2) - 1 / (4 * op.T1)]
+        return relaxation(op.time * np.array(rates), [unit(2, 0, 1), unit(2, 1, 0), PAULI["Z"]])
+    if op.channel == "loss" or up:
+        lowering = np.diag(np.sqrt(np.arange(1, dim)), 1)
+        return relaxation(-np.log1p(-op.p) * np.array([1 - up, up]), [lowering, lowering.T])
     stay, jump = np.sqrt(1 - op.p), np.sqrt(op.p)
+    if op.channel == "erasure":
+        flag = unit(dim, dim - 1, dim - 1)
+        return [stay * (np.eye(dim) - flag), flag, *(jump * unit(dim, dim - 1, level) for level in range(dim - 1))]
     if op.channel == "depolarize":
         return [stay * np.eye(dim)] + [jump / dim**0.5 * unit(dim, a, b) for a, b in np.ndindex(dim, dim)]
     if op.channel.endswith("flip"):
         return [stay * np.eye(2), jump * PAULI["X" if op.channel == "bit_flip" else "Z"]]
     return [np.diag([1, stay]), jump * unit(2, 0 if op.channel == "amplitude_damp" else 1, 1)]
+
+
+def relaxation(rates, jumps):
+    """The Kraus operators of a Lindblad equation with these real jump operators, after unit time."""
+    one = np.eye(len(jumps[0]))
+    terms = [np.kron(a, a) - (np.kron(a.T @ a, one) + np.kron(one, a.T @ a)) / 2 for a in jumps]
+    return kraus_of(expm(np.tensordot(rates, terms, 1)))
 
 
 def superoperator(*operators):

@@ -7,9 +7,26 @@ from scipy.stats import unitary_group
 import qneuron as qn
 from qneuron.engine.weights import WeightSpace
 
-CHANNELS = ["depolarize", "bit_flip", "phase_flip", "amplitude_damp", "phase_damp"]
+CHANNELS = ["bit_flip", "phase_flip", "amplitude_damp", "phase_damp"]
 KINDS = ["unitary", "neuron", "fanout", "switch", "rotation", "rus", "gate", "prepare", "reset", "dephase", "noise"]
 KINDS += ["postselect"]
+
+
+def random_noise(rng, wires, dims):
+    p, dim = rng.random(), dims[0]
+    kraus = unitary_group.rvs(3 * dim, random_state=rng)[:, :dim].reshape(3, dim, dim)
+    choi = np.einsum("kai,kbj->iajb", kraus, kraus.conj()).reshape(dim**2, -1)
+    options = [{"wires": wires[:1], "kraus": kraus}, {"wires": wires[:1], "choi": choi}]
+    options += [{"channel": "depolarize", "p": p, "joint": joint} for joint in (False, len(wires) < 3)]
+    options += [{"channel": "loss", "p": p}]
+    if min(dims) > 2:
+        options += [{"channel": "erasure", "p": p}]
+    if max(dims) == 2:
+        options += [{"channel": name, "p": p} for name in CHANNELS]
+        options += [{"channel": "pauli", "p": errors} for errors in ([p / 2, p / 3, p / 7], {"XZYXZ"[: len(wires)]: p})]
+        options += [{"channel": "amplitude_damp", "p": p, "excited_population": 0.3}]
+        options += [{"channel": "thermal", "T1": 1, "T2": 2 * p, "time": 0.4, "excited_population": 0.1}]
+    return qn.Noise(**{"wires": wires} | options[rng.integers(len(options))])
 
 
 def kets(rng, count, side):
@@ -58,11 +75,8 @@ def random_op(rng, kind, used, fresh, dims):
         return qn.Prepare(fresh[:2], pick(rng, [kets, mixed])(rng, 1, side))
     if not some:
         return None
-    if kind == "noise" and rng.random() < 0.3:
-        side = dims[some[0]]
-        return qn.Noise(some[:1], kraus=unitary_group.rvs(3 * side, random_state=rng)[:, :side].reshape(3, side, side))
     if kind == "noise":
-        return qn.Noise(some, pick(rng, CHANNELS) if set(some) <= set(qubits) else "depolarize", rng.random())
+        return random_noise(rng, some, [dims[wire] for wire in some])
     if kind == "postselect":
         outcomes = ["".join(map(str, digits)) for digits in np.ndindex(*(dims[wire] for wire in some))]
         return qn.Postselect(some, pick(rng, outcomes, rng.integers(1, len(outcomes) + 1)))

@@ -1,13 +1,11 @@
-"""The gates and noise channels that have usual names."""
+"""The gates that have usual names."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from qneuron import limits
-from qneuron.errors import QneuronError, unknown
+from qneuron.errors import unknown
 from qneuron.quantum.linalg import Array, read_only
 from qneuron.quantum.paulis import PAULIS
 
@@ -54,24 +52,3 @@ def gate_matrix(name: str) -> Array:
 def rotation_matrix(generator: Array, angle: float) -> Array:
     """exp(−i angle P/2) for the matrix P of a Pauli string."""
     return math.cos(angle / 2) * np.eye(len(generator)) - 1j * math.sin(angle / 2) * generator
-
-
-_QUBIT_CHANNELS: dict[str, Callable[[float], list[Array]]] = {
-    "depolarize": lambda p: [math.sqrt(1 - 0.75 * p) * _I, *(math.sqrt(p / 4) * PAULIS[1:])],
-    "bit_flip": lambda p: [math.sqrt(1 - p) * _I, math.sqrt(p) * _X],
-    "phase_flip": lambda p: [math.sqrt(1 - p) * _I, math.sqrt(p) * _Z],
-    "amplitude_damp": lambda p: [np.diag([1, math.sqrt(1 - p)]), np.diag([math.sqrt(p)], 1)],
-    "phase_damp": lambda p: [np.diag([1, math.sqrt(1 - p)]), np.diag([0, math.sqrt(p)])],
-}
-CHANNELS = tuple(_QUBIT_CHANNELS)
-
-
-def channel_kraus(name: str, p: float, dim: int) -> Array:
-    """The Kraus operators of a named channel on one wire."""
-    if dim == 2:
-        return np.array(_QUBIT_CHANNELS[name](p), complex)
-    if name != "depolarize":
-        raise QneuronError(f"{name} is defined for qubits only, and a wire has dimension {dim}. Give kraus instead.")
-    limits.require_at_most(dim**2, limits.MATRIX_DIM, "Kraus operators", "Use a wire of fewer levels.")
-    jumps = math.sqrt(p / dim) * np.eye(dim**2, dtype=complex).reshape(-1, dim, dim)
-    return np.concatenate([math.sqrt(1 - p) * np.eye(dim)[None], jumps])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from qneuron import limits
-from qneuron.errors import QneuronError, counted
+from qneuron.errors import QneuronError, counted, listed
 from qneuron.quantum.linalg import Array, kron
 from qneuron.quantum.states import States
 
@@ -20,16 +20,17 @@ BELL_KETS = {
     "psi+": _HALF * np.array([0, 1, 1, 0]),
     "psi-": _HALF * np.array([0, 1, -1, 0]),
 }
+_WHOLE = ("ghz", "w")  # These take all the wires, however many.
 _BELL = re.compile("|".join(map(re.escape, BELL_KETS)))
-# With a mark for each of a pair's two wires, a label has one character a wire.
-_PAIR_MARKS = dict(zip(BELL_KETS, "ABCD", strict=True))
-_SECOND = "="
+# An entangled state is coded as a letter on its first wire and _FURTHER on the others: one character a wire.
+_LETTERS = dict(zip([*BELL_KETS, *_WHOLE], "ABCDGW", strict=True))
+_FURTHER = "="
 _LEGAL = re.compile(rf"(?:{_BELL.pattern}|[0-9+\-rl ])*+")
 _AS_TYPED = str.maketrans({"−": "-", "⁺": "+", "⁻": "-", "φ": "phi", "ϕ": "phi", "ψ": "psi", "|": "", ">": "", "⟩": ""})
 
 
 def from_labels(labels: Sequence[str], dims: Sequence[int]) -> States:
-    """The states that labels name: a digit or one of `+ - r l` a wire, or a Bell state for two.
+    """The states that labels name: a digit or one of `+ - r l` a wire, a Bell state for two, or "ghz" or "w".
 
     >>> from_labels(["0+"], (2, 2)).kets.real.round(3)
     array([[0.707, 0.707, 0.   , 0.   ]])
@@ -37,10 +38,10 @@ def from_labels(labels: Sequence[str], dims: Sequence[int]) -> States:
     known = {label: _marks(label, len(dims)) for label in dict.fromkeys(labels)}
     marks = np.array([known[label] for label in labels], dtype=f"S{max(1, len(dims))}")
     table = marks.view(np.uint8).reshape(len(labels), -1)
-    starts = [wire for wire in range(len(dims)) if not (table[:, wire] == ord(_SECOND)).any()]
+    starts = [wire for wire in range(len(dims)) if not (table[:, wire] == ord(_FURTHER)).any()]
     spans = list(zip(starts, [*starts[1:], len(dims)], strict=False))
     amplitudes = len(labels) * sum(math.prod(dims[start:stop]) for start, stop in spans)
-    limits.require_memory(32 * amplitudes, "writing out these labels", "Use fewer, or Bell pairs that line up.")
+    limits.require_memory(32 * amplitudes, "writing out these labels", "Use fewer wires or labels.")
     factors = []
     for start, stop in spans:
         pieces = np.ascontiguousarray(table[:, start:stop]).view(f"S{stop - start}").ravel()
@@ -52,11 +53,17 @@ def from_labels(labels: Sequence[str], dims: Sequence[int]) -> States:
 
 def is_label(text: str) -> bool:
     """Whether text is the label of some wires."""
-    return bool(text.strip() and _LEGAL.fullmatch(_plain(text)))
+    return bool(text.strip() and (_LEGAL.fullmatch(_plain(text)) or _plain(text) in _WHOLE))
+
+
+def label_wires(label: str) -> int | None:
+    """How many wires a label is a state of, or None for "ghz" and "w", which fit any number."""
+    text = _plain(label)
+    return None if text in _WHOLE else len(_BELL.sub("00", text).replace(" ", ""))
 
 
 def basis_label(index: int, dims: Sequence[int]) -> str:
-    """The label of a basis state, from its place in counting order.
+    """The label of a basis state, from its index in counting order.
 
     >>> basis_label(5, (2, 3))
     '12'
@@ -76,12 +83,15 @@ def _plain(label: str) -> str:
 
 def _marks(label: str, wires: int) -> str:
     text = _plain(label)
+    if text in _WHOLE:
+        return _LETTERS[text].ljust(wires, _FURTHER)
     if not _LEGAL.fullmatch(text):
         raise QneuronError(
-            f"{label!r:.60} is not a label. Write one of 0 1 + - r l a wire, or phi+ phi- psi+ psi- for a pair; "
-            'a whole set may be "basis", "axis", "haar", { random = N }, { file = "..." } or { array = [...] }.'
+            f"{label!r:.60} is not a label. Write one of 0 1 + - r l a wire, phi+ phi- psi+ psi- for a pair, or "
+            'ghz or w for all; a whole set may be "basis", "axis", "haar", { random = N }, { file = "..." } or '
+            "{ array = [...] }."
         )
-    marks = _BELL.sub(lambda pair: _PAIR_MARKS[pair[0]] + _SECOND, text).replace(" ", "")
+    marks = _BELL.sub(lambda pair: _LETTERS[pair[0]] + _FURTHER, text).replace(" ", "")
     if len(marks) != wires:
         raise QneuronError(
             f"the label {label!r:.60} is a state of {counted(len(marks), 'wire')}, where one of "
@@ -91,13 +101,31 @@ def _marks(label: str, wires: int) -> str:
 
 
 def _ket(marks: str, dims: Sequence[int], label: str) -> Array:
-    pairs = dict(zip(_PAIR_MARKS.values(), BELL_KETS.values(), strict=True))
-    kets = []
-    for mark, dim in zip(marks, dims, strict=True):
-        if (int(mark) >= dim) if mark.isdigit() else (dim != 2):
-            raise QneuronError(f"the label {label!r:.60} does not fit a wire of dimension {dim}. Use 0 to {dim - 1}.")
-        if mark.isdigit():
-            kets.append(np.eye(1, dim, int(mark)))
-        elif mark != _SECOND:
-            kets.append((pairs[mark] if mark in pairs else AXIS_KETS[AXIS_LABELS.index(mark)])[None])
-    return kron(kets)[0]
+    spans = [found.span() for found in re.finditer(f".{_FURTHER}*", marks)]
+    return kron([_factor(marks[start], dims[start:stop], label)[None] for start, stop in spans])[0]
+
+
+def _factor(mark: str, dims: Sequence[int], label: str) -> Array:
+    """The state of one wire, or of the wires that one entangled state covers."""
+    strides = [math.prod(dims[wire + 1 :]) for wire in range(len(dims))]
+    if mark.isdigit() and int(mark) < dims[0]:
+        support = [int(mark)]
+    elif mark in (_LETTERS["phi+"], _LETTERS["ghz"]) and len(set(dims)) == 1:
+        support = [level * sum(strides) for level in range(dims[0])]
+    elif mark == _LETTERS["w"]:
+        support = strides
+    elif not mark.isdigit() and set(dims) == {2}:
+        pairs = {_LETTERS[name]: ket for name, ket in BELL_KETS.items()}
+        return pairs[mark] if mark in pairs else AXIS_KETS[AXIS_LABELS.index(mark)]
+    elif len(dims) == 1:
+        raise QneuronError(
+            f"the label {label!r:.60} does not fit a wire of dimension {dims[0]}. Use 0 to {dims[0] - 1}."
+        )
+    else:
+        raise QneuronError(
+            f"the label {label!r:.60} does not fit wires of dimensions {listed(dims)}. "
+            "phi+ and ghz need equal dimensions, and the other Bell states need qubits."
+        )
+    ket = np.zeros(math.prod(dims))
+    ket[support] = (1 / len(support)) ** 0.5
+    return ket

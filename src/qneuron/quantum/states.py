@@ -27,6 +27,20 @@ class States:
         """Basis states, from a table (sample, wire) of each wire's value."""
         return cls(dims, [(digits[:, [wire]] == np.arange(dim)).astype(float) for wire, dim in enumerate(dims)])
 
+    @classmethod
+    def concatenate(cls, sets: Sequence["States"]) -> "States":
+        """The samples of several sets in turn. Wires stay in separate factors where every set has them so."""
+        dims = sets[0].dims
+        cuts = sorted(set.intersection(*({span.start for span in states.spans} for states in sets)))
+        factors = []
+        for start, stop in zip(cuts, [*cuts[1:], len(dims)], strict=True):
+            parts = [states.marginal(range(start, stop)) for states in sets]
+            pure = all(part.pure for part in parts)
+            size = 32 * sum(map(len, parts)) * math.prod(dims[start:stop]) ** (1 if pure else 2)
+            limits.require_memory(size, "joining these sets of states", "Use fewer wires or samples.")
+            factors.append(np.concatenate([part.kets if pure else part.rho for part in parts]))
+        return cls(dims, factors)
+
     def __len__(self) -> int:
         return len(self.factors[0]) if self.factors else 1
 
@@ -44,9 +58,9 @@ class States:
         """The wires of each factor."""
         spans, stop = [], 0
         for factor in self.factors:
-            start, side = stop, 1
-            while side < factor.shape[-1]:
-                side, stop = side * self.dims[stop], stop + 1
+            start, dim = stop, 1
+            while dim < factor.shape[-1]:
+                dim, stop = dim * self.dims[stop], stop + 1
             spans.append(range(start, stop))
         return tuple(spans)
 
