@@ -128,7 +128,7 @@ def random_cost(rng, dims, samples, **keys):
 
 
 def with_random_values(network, rng):
-    space = WeightSpace(network)
+    space = WeightSpace(network.graph)
     return network.with_values(space.unpack(space.random(rng, wide=True)))
 
 

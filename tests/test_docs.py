@@ -2,6 +2,10 @@
 
 A page's blocks run in order in one empty folder. A block with `title="name"` is written to that file, `python` blocks
 share a namespace, and each `$ qneuron` line of a `console` block is run. Blocks marked `sh` or `text` are only shown.
+
+The output that a page shows is compared too: the lines under a command, and a `text` block marked `title="output"`
+after Python. Each shown line must be printed, in order. Times and numbers below 1e-9 may differ, and `...` stands for
+any text.
 """
 
 import re
@@ -18,20 +22,37 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.DOTALL | re
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
 
 
+def steady(line):
+    """A line without what changes from one machine to the next."""
+    line = re.sub(r"[\d.,]+ (?:s|ms|µs)\b", "TIME", " ".join(line.split()))
+    return re.sub(r"\d(?:\.\d+)?e-[1-9]\d\b", "0", line)
+
+
+def assert_shown(shown, printed):
+    lines = map(steady, printed.splitlines())
+    for line in filter(None, map(steady, shown.splitlines())):
+        pattern = ".*".join(map(re.escape, line.split("...")))
+        assert line == "..." or any(re.fullmatch(pattern, each) for each in lines), f"{line!r} is not in:\n{printed}"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, title, text in BLOCK.findall(page.read_text()):
-        if title:
+        if title == "output":
+            assert_shown(text, capsys.readouterr().out)
+        elif title:
             Path(title).write_text(text)
         elif language == "python":
+            capsys.readouterr()
             exec(compile(text, page.name, "exec"), namespace)
         elif language == "console":
-            for line in re.findall(r"^\$ qneuron (.*)$", text, re.MULTILINE):
+            for line, shown in re.findall(r"^\$ qneuron (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
                 command, _, target = line.partition(" > ")
                 result = CliRunner().invoke(main, shlex.split(command, comments=True), catch_exceptions=False)
                 assert result.exit_code == 0, f"{line}\n{result.output}"
+                assert_shown(shown, result.output)
                 if target:
                     Path(target.strip()).write_text(result.stdout)
 

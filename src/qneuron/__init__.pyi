@@ -7,10 +7,11 @@ from .bounds.floors import Bound as Bound
 from .bounds.floors import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
-from .costs.kinds import FidelityCost as FidelityCost
-from .costs.kinds import LogLossCost as LogLossCost
-from .costs.kinds import ObservableCost as ObservableCost
-from .costs.kinds import PauliCost as PauliCost
+from .costs.cost import Cost as Cost
+from .costs.distances import FidelityCost as FidelityCost
+from .costs.distances import LogLossCost as LogLossCost
+from .costs.distances import PauliCost as PauliCost
+from .costs.observable import ObservableCost as ObservableCost
 from .errors import QneuronError as QneuronError
 from .explaining.explain import explain as explain
 from .export.jax import JaxFunction as JaxFunction
@@ -30,6 +31,7 @@ from .network.classical import classical as classical
 from .network.network import Network as Network
 from .network.neuron import Neuron as Neuron
 from .network.noise import Noise as Noise
+from .network.op import Op as Op
 from .network.registers import weight_registers as weight_registers
 from .network.rus import RUS as RUS
 from .network.rus import activation as activation
@@ -38,6 +40,8 @@ from .network.unitaries import Gate as Gate
 from .network.unitaries import Rotation as Rotation
 from .network.unitaries import Switch as Switch
 from .network.unitaries import Unitary as Unitary
+from .optimize.lbfgs import LBFGS as LBFGS
+from .optimize.optimizer import Optimizer as Optimizer
 from .papers.reproduce import reproduce as reproduce
 from .photonics.chip import Chip as Chip
 from .photonics.compile import to_optics as to_optics

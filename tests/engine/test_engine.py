@@ -124,7 +124,7 @@ def test_gradient_in_the_input_states(pure):
     states, change = (kets(rng, 3, 4) for _ in range(2))
     if not pure:
         states, change = (np.array([oracle.density(ket) for ket in stack]) for stack in (states, change))
-    job = Job(network, qn.States((2, 2), [states]), [Reading(open=("y1",))], equal_weights(3), incoming=True)
+    job = Job(network.graph, qn.States((2, 2), [states]), [Reading(open=("y1",))], equal_weights(3), incoming=True)
     simulator, seed = Simulator(planning.plan(job)), np.tile(oracle.pauli("Y").ravel(), (3, 1))
     ahead, behind, _ = (
         (simulator.forward(states=states + step * change)[0] * seed).sum().real for step in (1e-6, -1e-6, 0)
@@ -149,7 +149,7 @@ def test_noise_that_would_widen_a_ket_past_memory_is_lowered_to_a_tensor_network
 
 
 def test_only_the_used_columns_of_a_neuron_are_weights():
-    assert WeightSpace(qn.layers([2, 1])).size == 2 * 8 * 4
+    assert WeightSpace(qn.layers([2, 1]).graph).size == 2 * 8 * 4
 
 
 def test_weights_too_many_for_memory_are_refused_before_they_are_drawn():

@@ -65,7 +65,7 @@ def test_a_gate_set_without_phases_is_matched_up_to_a_global_phase():
     [(1, {"form": "projector"}), (3, {"form": "controlled"}), (3, {"form": "circuit", "depth": 3}), (1, OWN)],
 )
 def test_any_neuron_is_set_from_its_own_alphas(inputs, keys):
-    space = WeightSpace(network := neuron(inputs, **keys))
+    space = WeightSpace((network := neuron(inputs, **keys)).graph)
     model = qn.Model(network.with_values(space.unpack(space.random(np.random.default_rng(3)))))
     again = qn.Model(neuron(inputs, matrix={"alphas": model.alphas("n")}, **keys))
     assert again.network["n"].form == keys["form"]

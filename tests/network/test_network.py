@@ -92,13 +92,14 @@ def test_an_op_across_parties_names_both():
     with pytest.raises(qn.QneuronError, match=r"op 2 .* alice holds 'a' and bob holds 'b'"):
         network(pair, qn.Switch(["a"], ["b"]), inputs=[], parties=parties)
     sent = network(pair, qn.Send(["a"], "bob", "classical"), qn.Switch(["a"], ["b"]), inputs=[], parties=parties)
-    assert sent.holders == [("alice", "bob"), ("alice",), ("bob", "bob")]
+    holders = [[sent.graph.holder(wire, number) for wire in op.touched] for number, op in enumerate(sent.ops)]
+    assert holders == [["alice", "bob"], ["alice"], ["bob", "bob"]]
     assert (resources(sent).bits_sent, resources(sent).qubits_sent, resources(sent).shared_states) == (1, 0, 1)
 
 
 def test_an_unlisted_wire_belongs_to_the_party_of_its_first_op():
     parties = {"alice": ["a"], "bob": ["b"]}
-    assert network(qn.Unitary(["b", "w"]), parties=parties).first_holders["w"] == "bob"
+    assert network(qn.Unitary(["b", "w"]), parties=parties).graph.holder("w") == "bob"
     with pytest.raises(qn.QneuronError, match="alice holds 'a' and bob holds 'w'"):
         network(qn.Unitary(["b", "w"]), qn.Unitary(["a", "w"]), parties=parties)
 

@@ -13,8 +13,8 @@ import pytest
 from random_tasks import random_task
 
 import qneuron as qn
+from qneuron import keeping
 from qneuron.io import archive
-from qneuron.training import checkpoint
 
 LONG_RUN = ["train", "damping_code", "--seed=4", "--optimizer=adam", "--max-steps=10000000", "-o", "m.qnn", "--json"]
 
@@ -83,8 +83,8 @@ def test_an_edited_or_newer_file_is_refused(model, tmp_path):
             edited.writestr(name, original.read(name).replace(b'"axis"', b'"haar"'))
     with pytest.raises(qn.QneuronError, match="altered"):
         qn.load_model(tmp_path / "edited.qnn")
-    archive.write_archive(tmp_path / "newer.qnn", "model", 2, model.to_table())
-    with pytest.raises(qn.QneuronError, match=r"format 2.*Upgrade"):
+    archive.write_archive(tmp_path / "newer.qnn", "model", 3, model.to_table())
+    with pytest.raises(qn.QneuronError, match=r"format 3.*Upgrade"):
         qn.load_model(tmp_path / "newer.qnn")
 
 
@@ -118,7 +118,7 @@ def test_after_kill_9_the_command_resumes(tmp_path):
     process = once_checkpointed(tmp_path)
     process.kill()
     process.communicate()
-    state = archive.read_archive(tmp_path / "m.qnn.checkpoint", "checkpoint", 1)["state"]
+    state = archive.read_archive(tmp_path / "m.qnn.checkpoint", "checkpoint", 2)["state"]
     steps = state["starts"][0][1]["outcome"][1]["steps"][1]
 
     def interrupt(progress):
@@ -143,7 +143,7 @@ def test_after_kill_9_the_command_resumes(tmp_path):
 )
 def test_a_resumed_run_ends_where_the_unbroken_one_does(tmp_path, monkeypatch, name, settings, steps):
     def die(_):
-        calls.append(monkeypatch.setattr(checkpoint.time, "monotonic", lambda: 1e9 * (len(calls) >= steps)))
+        calls.append(monkeypatch.setattr(keeping.time, "monotonic", lambda: 1e9 * (len(calls) >= steps)))
         if len(calls) > steps:
             raise Killed
 
@@ -163,7 +163,7 @@ def test_a_resumed_run_ends_where_the_unbroken_one_does(tmp_path, monkeypatch, n
 
 
 def test_another_runs_checkpoint_is_moved_aside(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "_INTERVAL", 0)
+    monkeypatch.setattr(keeping, "INTERVAL", 0)
     (tmp_path / "m.qnn.checkpoint").write_text("earlier work")
     qn.train(qn.load_task("teleport"), output=tmp_path / "m.qnn")
     assert (tmp_path / "m.qnn.checkpoint.1").read_text() == "earlier work"

@@ -6,8 +6,8 @@ import pytest
 from random_tasks import kets, random_task
 
 import qneuron as qn
+from qneuron.bounds import stakes
 from qneuron.tasks.objective import Objective
-from qneuron.training import multistart
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_further_starts_leave_a_trap_that_the_given_values_are_in():
 
 def test_starts_never_agree_at_a_baseline(monkeypatch):
     task = qn.load_task("distill")
-    monkeypatch.setattr(multistart, "baselines", lambda _: {"nothing": 1 - 0.8137584})
+    monkeypatch.setattr(stakes, "baselines", lambda _: {"nothing": 1 - 0.8137584})
     assert qn.train(task, seed=0, restarts=40).stop == "exhausted"
 
 

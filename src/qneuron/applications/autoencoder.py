@@ -11,7 +11,7 @@ import msgspec
 from qneuron import limits
 from qneuron.applications.split import Halves, split
 from qneuron.applications.svd_start import principal_states, started, weight
-from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.distances import FidelityCost
 from qneuron.engine import cores
 from qneuron.errors import QneuronError, at
 from qneuron.io.sets import StateSet

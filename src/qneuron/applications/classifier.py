@@ -9,7 +9,7 @@ from scipy.optimize import OptimizeResult, minimize
 from scipy.sparse import issparse
 
 from qneuron import limits
-from qneuron.costs.kinds import LogLossCost
+from qneuron.costs.distances import LogLossCost
 from qneuron.engine import cores
 from qneuron.errors import QneuronError, require
 from qneuron.network.builders import layers

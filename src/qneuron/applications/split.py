@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from qneuron.errors import QneuronError
-from qneuron.network.actions import DiscardAction
 from qneuron.network.channels import Dephase, Reset, Send
-from qneuron.network.checks import advance
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.quantum.states import States, as_kets_if_pure
 from qneuron.spec import Name, checked
 from qneuron.tasks.data import Data
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 
 _KEPT_ENTRIES = 1 << 22  # Numbers up to which the decoder keeps the codes of the model's inputs as its own.
@@ -41,9 +40,8 @@ def split(model: Model | Task | Network, after: str | None = None) -> Halves:
     task = task_of(model)
     network = task.network
     network.require_values()
-    crossing = _crossing(network)
-    stop = _narrowest(network, crossing) if after is None else network.position(checked("after", after, Name)) + 1
-    if not (code := crossing[stop]):
+    stop = _narrowest(network) if after is None else network.position(checked("after", after, Name)) + 1
+    if not (code := network.graph.crossing(network.graph.time_of(stop))):
         raise QneuronError("no wire carries anything across this cut. Name another op with after.")
     inputs = None if task.data.inputs is None else Data(task.samples.inputs)
     encoder = Model(Task(_part(network, network.inputs, code, network.ops[:stop]), inputs or Data()))
@@ -54,32 +52,12 @@ def split(model: Model | Task | Network, after: str | None = None) -> Halves:
     return Halves(encoder, Model(Task(_part(network, code, network.outputs, list(rest)), codes)))
 
 
-def _crossing(network: Network) -> list[list[str]]:
-    """After each number of ops, the wires that have left |0⟩ and are still needed."""
-    needed = [set(network.outputs)]
-    for actions in reversed(network.op_actions):
-        wires = set(needed[-1])
-        for action in reversed(actions):
-            wires = (
-                wires - {*action.wires}
-                if isinstance(action, DiscardAction)
-                else wires | {*action.wires, *action.controls}
-            )
-        needed.append(wires)
-    used, place = set(network.inputs), {wire: number for number, wire in enumerate(network.wires)}
-    crossing = []
-    for actions, wires in zip([[], *network.op_actions], reversed(needed), strict=True):
-        for action in actions:
-            advance(used, action)
-        crossing.append(sorted(used & wires, key=place.__getitem__))
-    return crossing
-
-
-def _narrowest(network: Network, crossing: list[list[str]]) -> int:
-    stops = [stop for stop in range(1, len(network.ops)) if crossing[stop]]
+def _narrowest(network: Network) -> int:
+    widths = [network.graph.widths[network.graph.time_of(stop)] for stop in range(len(network.ops))]
+    stops = [stop for stop in range(1, len(network.ops)) if widths[stop] > 1]
     if not stops:
         raise QneuronError("no wire passes from one op to a later one, so there is nowhere to cut.")
-    stop = min(stops, key=lambda stop: math.prod(network.dims_of(crossing[stop])))
+    stop = min(stops, key=widths.__getitem__)
     while network.ops[stop].kind in ("dephase", "noise", "send") and stop + 1 in stops:
         stop += 1
     return stop

@@ -100,7 +100,9 @@ def _measured_basis(windows: list[Window], bases: list[Array], samples: Samples)
     whole = _with_bases(wired(windows, False, 0), bases, 2**kept)
     encoder = Network(whole.inputs, [whole.inputs[place] for place in places[-kept:]], whole.ops[: len(windows)])
     factors = np.random.default_rng(0).normal(size=len(samples))
-    mixed = np.tensordot((factors - factors.mean()) * samples.sample_weights, Outputs(encoder, samples.inputs).rho, 1)
+    mixed = np.tensordot(
+        (factors - factors.mean()) * samples.sample_weights, Outputs(encoder.graph, samples.inputs).rho, 1
+    )
     return np.kron(np.eye(2 ** (len(places) - kept)), np.linalg.eigh(mixed)[1])
 
 

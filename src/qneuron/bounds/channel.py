@@ -59,7 +59,7 @@ def as_ratio(piece: Piece, form: Linear, problem: Problem) -> Ratio:
     if is_pooled(piece.task) or len(problem.weights) == 1:
         return Ratio(problem.matrix, form.lift)
     piece.skipped["a tight floor for the kept runs"] = "inputs are scored one by one. It needs pooled = true in [cost]."
-    floors = sum(term.floor(slice(None)) for term in form.terms) + np.zeros(len(problem.weights))
+    floors = sum(term.lower_bound() for term in form.terms) + np.zeros(len(problem.weights))
     excess = problem.cost.operators() - floors[:, None, None] * np.eye(problem.cost.side)
     chances, vectors = np.linalg.eigh(problem.mean_input)
     whitening = vectors / np.sqrt(chances.clip(0) + 1e-12)  # What this adds to a chance is made up for below.

@@ -13,7 +13,7 @@ from qneuron.bounds.piece import Ensemble
 from qneuron.bounds.problem import Problem, narrow_cost
 from qneuron.bounds.terms import Terms, by_time, by_wires, read_wires, target_kets
 from qneuron.bounds.trivial import trivial_bound
-from qneuron.costs.kinds import PauliCost
+from qneuron.costs.distances import PauliCost
 from qneuron.costs.terms import Distance, Expectation, Infidelity, Term
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.task import Task
@@ -23,7 +23,7 @@ _GAP = 1e-5  # The cost is then right to about the square of this.
 
 def constant_cost(task: Task) -> float | None:
     """The cost if the wires that it reads are in one state for all samples. None if there is but one sample."""
-    if len(task.samples) == 1:
+    if len(task.samples) == 1 or not all(isinstance(term, Distance | Expectation | Infidelity) for term in task.terms):
         return None
     terms = [term for term in task.terms if term.weight]
     cost = sum(_best(task, group) for at_once in by_time(terms) for group in by_wires(at_once))
@@ -45,7 +45,7 @@ def _best(task: Task, terms: Terms) -> float:
         return _searched(narrow_cost(terms, BASELINE), sample_weights)
     terms = [_averaged(term, sample_weights) for term in terms]
     if len(terms) == 1 and isinstance(terms[0], Expectation) and terms[0].reading.count == 1:
-        return terms[0].floor(slice(None))[0]
+        return terms[0].lower_bound()[0]
     wires, dims = read_wires(terms), task.network.wires
     side = math.prod(dims[wire] for wire in wires)
     rows = 1 if all(isinstance(term, Expectation) for term in terms) else len(sample_weights)

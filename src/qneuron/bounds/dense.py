@@ -85,7 +85,7 @@ def _tangent(term: Term, probes: Array | None, rho: Array) -> tuple[Array, Array
     values = (rho.conj() @ probes[0].T if shared else (rho.conj() * probes[:, 0]).sum(1, keepdims=True)).real
     if isinstance(term, Infidelity):
         values = values.clip(_LEAST_FIDELITY)
-    cost, slope = term.score(values, slice(None))
+    cost, slope, _ = term.score(values, slice(None))
     return cost - (slope * values).sum(1), slope @ probes[0] if shared else slope * probes[:, 0]
 
 

@@ -6,13 +6,15 @@ import msgspec
 
 from qneuron.bounds.channel import channel
 from qneuron.bounds.effort import CHEAP, FULL, SHARED
-from qneuron.bounds.piece import OPTIMAL, Floor, Piece
+from qneuron.bounds.piece import Floor, Piece
 from qneuron.bounds.relaxation import relaxation
 from qneuron.bounds.spectra import best_output, bottleneck, spectrum
+from qneuron.bounds.stakes import Stakes
 from qneuron.bounds.terms import Terms, by_form, by_time, by_wires
 from qneuron.bounds.trivial import trivial_bound
+from qneuron.costs.terms import Distance, Expectation, Infidelity
 from qneuron.engine import cores
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.subjects import Subject, stated_task
 from qneuron.tasks.task import Task
 
 _METHODS = {"best output": best_output, "bottleneck": bottleneck, "input spectrum": spectrum, "best channel": channel}
@@ -27,13 +29,15 @@ class Bound(msgspec.Struct, frozen=True):
     bound: float
     method: str
     skipped: tuple[str, ...] = ()
+    tolerance: float = 0.0
+    """How far above it a cost may lie and be called optimal. It follows the scale of the task."""
 
     def is_met_by(self, cost: float) -> bool:
         """Whether this proves that a network with that cost is optimal."""
-        return abs(cost - self.bound) <= OPTIMAL
+        return abs(cost - self.bound) <= self.tolerance
 
 
-def bound(task: Task | Model, *, cheap: bool = False, reached: float = math.inf) -> Bound:
+def bound(task: Subject, *, cheap: bool = False, reached: float = math.inf) -> Bound:
     """The tightest floor that applies to every network of this shape that keeps the cost's `min_success`.
 
     Args:
@@ -46,10 +50,10 @@ def bound(task: Task | Model, *, cheap: bool = False, reached: float = math.inf)
     >>> round(found.bound, 9), found.method
     (0.333333333, 'best channel')
     """
-    task = task_of(task)
-    kept: dict[bool, Bound] = vars(task).setdefault("_bounds", {})
-    if cheap in kept:
-        return kept[cheap]
+    task = stated_task(task)
+    stakes = Stakes(task)
+    if not all(isinstance(term, Distance | Expectation | Infidelity) for term in task.terms):
+        return Bound(task.lower_bound, "trivial", (), stakes.tolerance(task.lower_bound))
     search = _Search(task, cheap)
     with cores.one_blas_thread:
         floor = search.floor(task.terms, reached - _GAIN)
@@ -57,10 +61,7 @@ def bound(task: Task | Model, *, cheap: bool = False, reached: float = math.inf)
             floor = _higher(floor, _Search(task, cheap=True).floor(task.terms))
     first_to_fail = {reason: method for method, reason in reversed(search.skipped.items())}
     skipped = tuple(f"{method}: {reason}" for reason, method in reversed(first_to_fail.items()))
-    found = Bound(float(floor.value), ", ".join(floor.methods) or "trivial", skipped)
-    if floor.value < reached - _GAIN:
-        kept[cheap] = found
-    return found
+    return Bound(float(floor.value), ", ".join(floor.methods) or "trivial", skipped, stakes.tolerance(floor.value))
 
 
 class _Search:
@@ -74,7 +75,7 @@ class _Search:
         """The best floor on some terms, which are one of `peers` groups. It stops at one that is `enough`."""
         best = Floor(trivial_bound(self._task, terms))
         terms = [term for term in terms if term.weight]
-        too_many = peers > _FEW_GROUPS or peers * len(self._task.network.actions) > _CHEAP_ACTIONS
+        too_many = peers > _FEW_GROUPS or peers * len(self._task.network.graph.actions) > _CHEAP_ACTIONS
         if not terms or best.value >= enough or (self._cheap and too_many):
             return best
         if len(by_time(terms)) == 1:

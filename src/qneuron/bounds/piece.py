@@ -15,7 +15,6 @@ from qneuron.bounds.terms import Terms, linearised, read_wires
 from qneuron.bounds.trivial import is_pooled
 from qneuron.bounds.wiring import Split, Wiring, run
 from qneuron.errors import QneuronError
-from qneuron.optimize.lagrangian import least_success
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import is_basis
 from qneuron.tasks.outputs import IMPOSSIBLE, possible
@@ -93,7 +92,7 @@ class Piece:
         """Whether every sample has the same linear terms."""
         assert self.linear is not None
         terms = self.linear.terms
-        return all(term.reading.same_for_all and np.size(term.floor(slice(None))) == 1 for term in terms)
+        return all(term.reading.same_for_all and np.size(term.lower_bound()) == 1 for term in terms)
 
     def is_bare(self, split: Split) -> bool:
         """Whether the middle is all that there is, from every input to the wires that are read."""
@@ -116,7 +115,7 @@ class Piece:
         sample_weights, side, least = (
             task.samples.sample_weights,
             wiring.side(wires),
-            least_success(task.require_cost()),
+            task.require_cost().least_success,
         )
         size = sum(factor.size for factor in wiring.states.factors)
         self.effort.require(side, size * side * (1 + len(split.before)), len(sample_weights) * side**2)

@@ -17,7 +17,6 @@ from qneuron.bounds.terms import Terms, target_kets
 from qneuron.bounds.wiring import Split, run
 from qneuron.engine.readings import Probe, Reading
 from qneuron.limits import require_at_most
-from qneuron.optimize.lagrangian import least_success
 from qneuron.quantum.linalg import Array, projectors
 from qneuron.quantum.states import States
 
@@ -98,7 +97,7 @@ def narrow_problem(piece: Piece, terms: Terms) -> Problem:
     _require(effort, terms, len(samples), entering * leaving, effort.choi, 1, max(entering, leaving))
     rho = projectors(narrowed(samples.inputs.factors or [np.ones((1, 1))], effort)) if samples.inputs.pure else None
     ensemble = Ensemble(
-        samples.inputs.rho if rho is None else rho, samples.sample_weights, least_success(piece.task.require_cost())
+        samples.inputs.rho if rho is None else rho, samples.sample_weights, piece.task.require_cost().least_success
     )
     return Problem(ensemble, narrow_cost(terms, effort) if kets else piece.dense(terms, piece.wires))
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from qneuron.costs.terms import Term
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.task import Task
@@ -11,10 +9,7 @@ from qneuron.tasks.task import Task
 
 def trivial_bound(task: Task, terms: Sequence[Term] | None = None) -> float:
     """Zero, or for an observable its value when every Pauli string is at its best. By default, of all the terms."""
-    sample_weights, total = task.samples.sample_weights, 0.0
-    for term in task.terms if terms is None else terms:
-        total += least_mean(task, np.broadcast_to(term.floor(slice(None)), sample_weights.shape), sample_weights)
-    return total
+    return task.lower_bound if terms is None else task.lower_bound_of(terms)
 
 
 def is_pooled(task: Task) -> bool:

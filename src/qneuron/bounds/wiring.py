@@ -3,16 +3,15 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.engine.plan import Job, equal_weights
-from qneuron.engine.readings import Reading, light_cone
-from qneuron.engine.simulator import read
+from qneuron.engine.channels import output_states
 from qneuron.network.actions import Action, DiscardAction, MeasureAction
+from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
-from qneuron.network.op import Dims, Op
+from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States, is_basis
 
@@ -64,8 +63,8 @@ class Wiring:
 
         self.states, self.inputs = states, renamed(network.inputs)
         self.actions: list[Action] = []
-        for place in sorted(light_cone(network.actions, dict.fromkeys(wires, False), stop)):
-            action = network.actions[place]
+        for place in sorted(network.graph.light_cone(dict.fromkeys(wires, False), stop)):
+            action = network.graph.actions[place]
             if isinstance(action, DiscardAction):
                 names.pop(action.wires[0], None)
             else:
@@ -122,23 +121,8 @@ def touched(actions: Iterable[Action]) -> dict[str, None]:
 
 
 def run(actions: Sequence[Action], dims: Dims, inputs: Sequence[str], states: States, wires: Sequence[str]) -> Array:
-    """The density matrices of `wires` after some fixed actions, over the kept runs and not normalised."""
-    blank = Network(["blank"], ["blank"], [])
-    network = blank.replace_unchecked(inputs=inputs, outputs=wires, ops=(_Run(tuple(dims), actions),), dims=dims)
-    side = math.prod(dims[wire] for wire in wires)
-    return read(Job(network, states, [Reading(open=tuple(wires))], equal_weights(len(states))))[0].reshape(
-        -1, side, side
-    )
-
-
-class _Run(Op, frozen=True):
-    """Some actions, as the one op of a network for the engine."""
-
-    wires: Any
-    steps: Any
-
-    def actions(self, dims: Dims) -> list[Action]:
-        return list(self.steps)
+    """The density matrices of `wires` after some fixed actions, over the accepted runs and not normalised."""
+    return output_states(WireGraph(inputs, wires, [actions], dims), states)
 
 
 def _fixed_first(actions: Sequence[Action], drops: bool) -> tuple[list[Action], list[Action]]:

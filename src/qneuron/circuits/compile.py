@@ -47,7 +47,7 @@ def to_circuit(model: Model | Network, *, measure: bool = False, reuse: bool = F
             raise QneuronError(
                 f"a circuit holds only qubits, and {wire!r} has {dim} levels. Export the matrices, to npz."
             )
-    size = sum(rus.written_size(action) for action in network.actions if isinstance(action, actions.RUSAction))
+    size = sum(rus.written_size(action) for action in network.graph.actions if isinstance(action, actions.RUSAction))
     limits.require_at_most(size, STEPS, "steps in the rus neurons' circuits", "Lower the depth, or use fewer neurons.")
     return _Writer(model, reuse).circuit(measure)
 
@@ -64,16 +64,18 @@ class _Writer:
         self._steps: list[Step] = []
         self._qubits = Qubits(self._network.inputs if reuse else list(self._network.wires), self._steps)
         self._bits = Bits(self._steps)
-        self._used = set(self._network.inputs)
-        self._last = {wire: time for time, act in enumerate(self._network.actions) for wire in act.controls + act.wires}
+        self._time = 0
+        self._last = {
+            wire: time for time, act in enumerate(self._network.graph.actions) for wire in act.controls + act.wires
+        }
 
     def circuit(self, measure: bool) -> Circuit:
         network, parts, times = self._network, [], itertools.count()
         self._retire(network.inputs, -1)
-        for number, (op, listed) in enumerate(zip(network.ops, network.op_actions, strict=True)):
+        for number, (op, listed) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
             for action in listed:
                 self._act(action, checks.place(number, op))
-                checks.advance(self._used, action)
+                self._time += 1
                 self._retire(action.controls + action.wires, next(times))
             parts.append(self._part(op.name))
         outputs = tuple(self._qubits[wire] for wire in network.outputs)
@@ -81,6 +83,9 @@ class _Writer:
         parts.append(self._part(None))
         registers = _named(self._bits.registers(), readout)
         return Circuit(self._model, self._qubits.count, registers, outputs, tuple(part for part in parts if part.steps))
+
+    def _is_fresh(self, wire: str) -> bool:
+        return self._network.graph.is_fresh(wire, self._time)
 
     def _part(self, name: str | None) -> Part:
         part = Part(name, tuple(self._steps))
@@ -94,7 +99,7 @@ class _Writer:
             case actions.RotationAction(angle=float(angle)) if self._bits.of.keys().isdisjoint(targets):
                 steps = [*rotation_gates(action.axis, -angle if action.inverse else angle, targets)]
             case actions.UnitaryAction() | actions.RotationAction():
-                fresh = {self._qubits[wire] for wire in action.controls + action.wires if wire not in self._used}
+                fresh = {self._qubits[wire] for wire in action.controls + action.wires if self._is_fresh(wire)}
                 steps = unitary_steps(Multiplexor(action.stack(), controls, targets), fresh, self._bits, place)
             case actions.RUSAction():
                 ancillas = [self._qubits.take() for _ in range(action.depth)]
@@ -109,7 +114,7 @@ class _Writer:
             case actions.MeasureAction():
                 steps = self._measure(action, targets)
             case actions.DiscardAction():
-                steps = [Reset(self._qubits[wire]) for wire in action.wires if wire in self._used]
+                steps = [Reset(self._qubits[wire]) for wire in action.wires if not self._is_fresh(wire)]
         self._steps += steps
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
@@ -142,7 +147,7 @@ class _Writer:
             if self._last.get(wire, -1) == time and wire not in self._network.outputs and wire in self._qubits.of:
                 qubit = self._qubits.of.pop(wire)
                 self._bits.of.pop(qubit, None)
-                self._qubits.give_back([qubit], clean=wire not in self._used)
+                self._qubits.give_back([qubit], clean=self._is_fresh(wire))
 
 
 def _named(registers: list[range], readout: range) -> dict[str, range]:

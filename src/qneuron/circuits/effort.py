@@ -57,7 +57,7 @@ def effort(network: Network, inputs: States, sample_weights: Array) -> Effort:
         limits.require_memory(size, "weighing every pattern of a neuron's inputs", advice)
         readers.setdefault((tuple(neuron.weights), neuron.stop), []).append(neuron)
     readings = [Reading(open=wires, form="diagonal", stop=stop) for wires, stop in readers]
-    patterns = read(Job(network, inputs, readings, sample_weights)) if readings else []
+    patterns = read(Job(network.graph, inputs, readings, sample_weights)) if readings else []
     totals = np.zeros((2, len(inputs)))
     for chances, neurons in zip(patterns, readers.values(), strict=True):
         for fire, offset, weights, _ in neurons:
@@ -73,7 +73,7 @@ def rus_facts(task: Task) -> dict[str, Any]:
     The effort is None where the network has no values or no data yet, or is too large to weigh in a moment.
     """
     network = task.network
-    neurons = [action for action in network.actions if isinstance(action, RUSAction)]
+    neurons = [action for action in network.graph.actions if isinstance(action, RUSAction)]
     if not neurons:
         return {}
     depth = max(fire.depth for fire in neurons)
@@ -94,7 +94,7 @@ def _neurons(network: Network, inputs: States) -> Iterator[_Neuron]:
         if len(span) == 1 and is_basis(factor)
     }
     written, dropped = dict.fromkeys(network.wires, 0), 0
-    for stop, action in enumerate(network.actions, 1):
+    for stop, action in enumerate(network.graph.actions, 1):
         if isinstance(action, RUSAction):
             assert action.weights is not None
             given = {wire: weight for wire, weight in zip(action.controls, action.weights, strict=False) if weight}

@@ -10,7 +10,8 @@ import msgspec
 from qneuron.errors import QneuronError, at
 from qneuron.io.toml import parse_toml
 from qneuron.quantum.labels import is_label
-from qneuron.tasks.model import Model, load, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import model_of, task_of
 from qneuron.tasks.task import Task
 
 STATES_HELP = "Labels with commas between them, basis, axis, haar, a file, or a table such as '{ random = 16 }'."
@@ -21,14 +22,12 @@ device_option = click.option("--device", type=click.Choice(["cpu", "gpu"]), defa
 
 def open_task(path: str) -> Task:
     """The task of a task file, a model file or a built-in example."""
-    return task_of(load(path))
+    return task_of(path)
 
 
 def open_model(path: str) -> Model:
     """A model, or a task whose ops all have values."""
-    subject = load(path)
-    with at(path):
-        return subject if isinstance(subject, Model) else Model(subject)
+    return model_of(path)
 
 
 def states(text: str | None) -> Any:

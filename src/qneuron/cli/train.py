@@ -11,7 +11,8 @@ from qneuron.cli.common import emit, json_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.files import claim
-from qneuron.tasks.model import Model, load
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import resolved
 from qneuron.training.fit import Fit
 from qneuron.training.train import Progress, train
 from qneuron.viz.summary import fit_rows, number, table
@@ -27,7 +28,7 @@ _COUNTS = ("stop", "starts", "steps", "evaluations", "shots", "seconds", "seed",
 @json_option
 def command(task: str, output: str | None, resume: bool, as_json: bool, **settings: Any) -> None:
     """Train a network and save it. Given a model, go on from it."""
-    subject = load(task)
+    subject = resolved(task)
     output = output or _default_output(Path(task).stem, resume)
     if not (isinstance(subject, Model) and os.path.exists(output) and os.path.samefile(output, task)):
         claim(output)

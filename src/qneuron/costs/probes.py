@@ -1,16 +1,16 @@
 """The readings that give Pauli expectations and overlaps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from qneuron.engine.plan import Job, equal_weights
 from qneuron.engine.readings import Probe, Reading
 from qneuron.engine.simulator import read
-from qneuron.network.network import Network
+from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array, kron
-from qneuron.quantum.paulis import PAULIS, pauli
+from qneuron.quantum.paulis import PAULIS, check_string, pauli
 from qneuron.quantum.states import States
 
 DENSE_QUBITS = 3
@@ -52,5 +52,14 @@ def overlap_reading(targets: States, wires: Sequence[str], stop: int | None) -> 
 
 def read_from(states: States, wires: Sequence[str], readings: Sequence[Reading]) -> list[Array]:
     """The values that readings take on the states themselves."""
-    bare = Network(wires, wires, [], dict(zip(wires, states.dims, strict=True)))
+    bare = WireGraph(wires, wires, [], dict(zip(wires, states.dims, strict=True)))
     return read(Job(bare, states, [Reading(reading.probes) for reading in readings], equal_weights(len(states))))
+
+
+def by_string(table: Mapping[str, float], qubits: int) -> dict[str, float]:
+    """A table of Pauli strings and their coefficients, with each string checked and listed once."""
+    numbers: dict[str, float] = {}
+    for string, number in table.items():
+        string = check_string(string, qubits)
+        numbers[string] = numbers.get(string, 0.0) + number
+    return numbers

@@ -1,10 +1,11 @@
 """The terms of a cost: each is one reading of the network, and a function of its values in one sample.
 
-Values have the shape (..., sample, k) and are normalised over the kept runs. A slope has the same shape, with
-d cost = Re Σ slope · d value.
+Values have the shape (..., sample, k) and are normalised over the accepted runs. A gradient has the same shape, with
+d cost = Re Σ gradient · d value.
 """
 
 import math
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,44 +19,75 @@ Rows = Array | slice
 """The samples that some values belong to."""
 
 
+class Score(NamedTuple):
+    """Each sample's cost, its gradient in the values, and its derivative in the success probability if it has one."""
+
+    cost: Array
+    gradient: Array
+    by_success: Array | None = None
+
+
 class Term(msgspec.Struct, frozen=True, eq=False):
-    """One term of a cost, counted `weight` times."""
+    """One term of a cost, counted `weight` times.
+
+    A subclass declares what is known of it. By default nothing is, and whatever would need more is skipped.
+    """
 
     reading: Reading
     weight: float
 
     @property
     def linear(self) -> bool:
-        """Whether the cost is linear in the output state."""
+        """Whether it is linear in the output state."""
+        return False
+
+    @property
+    def convex(self) -> bool:
+        """Whether it is a convex function of the output state alone."""
+        return self.linear
+
+    @property
+    def sum_of_squares(self) -> bool:
+        """Whether it is a sum of squares of linear functions of the output state, one for each value."""
+        return False
+
+    @property
+    def same_for_all(self) -> bool:
+        """Whether it is the same function of the values in every sample."""
         return False
 
     @property
     def degree(self) -> float:
-        """The cost's degree as a polynomial in the output state."""
-        return 1 if self.linear else math.inf
+        """Its degree as a polynomial in the output state."""
+        return 1 if self.linear else 2 if self.sum_of_squares else math.inf
+
+    @property
+    def scale(self) -> float:
+        """The size of its variation over all states, roughly."""
+        return self.weight
 
     @property
     def seconds(self) -> float:
         """A rough time to score one sample."""
         return 1e-8 * self.reading.count
 
-    def score(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        """Each sample's cost, and its slope."""
-        raise NotImplementedError
-
-    def floor(self, rows: Rows) -> Array | float:
+    def lower_bound(self, rows: Rows = slice(None)) -> Array | float:
         """A cost that no sample goes below."""
-        return 0.0
+        return -math.inf
+
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        """Each sample's cost, with its derivatives. `success` is (..., sample), or None where it is always 1."""
+        raise NotImplementedError
 
     def residuals(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        """Residuals (row, sample) whose squares sum to the cost above its floor, and slopes (row, sample, k)."""
-        cost, slope = self.score(values, rows)
-        root = np.sqrt(np.maximum(cost - self.floor(rows), 1e-30))
-        return root[None], (slope / (2 * root[:, None]))[None]
+        """Residuals (row, sample) whose squares sum to the cost less its bound, and gradients (row, sample, k)."""
+        cost, gradient, _ = self.score(values, rows)
+        root = np.sqrt(np.maximum(cost - self.lower_bound(rows), 1e-30 * (self.scale or 1)))
+        return root[None], (gradient / (2 * root[:, None]))[None]
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
-        """Each sample's cost as a laboratory would estimate it, from `runs` kept runs for each value."""
-        raise NotImplementedError
+        """Each sample's cost as a laboratory would estimate it, from `runs` accepted runs for each value."""
+        raise QneuronError("this cost cannot be estimated from shots. Remove shots.")
 
 
 class Expectation(Term, frozen=True, eq=False):
@@ -68,15 +100,24 @@ class Expectation(Term, frozen=True, eq=False):
     def linear(self) -> bool:
         return True
 
-    def score(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        coefficients = _at(self.coefficients, rows)
-        return self.weight * (_at(self.offset, rows) + (coefficients * values).sum(-1)), self.weight * coefficients
+    @property
+    def same_for_all(self) -> bool:
+        return len(self.coefficients) == 1
 
-    def floor(self, rows: Rows) -> Array:
-        return self.weight * (_at(self.offset, rows) - np.abs(_at(self.coefficients, rows)).sum(-1))
+    @property
+    def scale(self) -> float:
+        return self.weight * float(np.abs(self.coefficients).sum(-1).max())
+
+    def lower_bound(self, rows: Rows = slice(None)) -> Array:
+        return self.weight * (of_rows(self.offset, rows) - np.abs(of_rows(self.coefficients, rows)).sum(-1))
+
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        coefficients = of_rows(self.coefficients, rows)
+        cost = self.weight * (of_rows(self.offset, rows) + (coefficients * values).sum(-1))
+        return Score(cost, self.weight * coefficients)
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
-        return self.score(_signs(values, runs, rng), rows)[0]
+        return self.score(_signs(values, runs, rng), rows).cost
 
 
 class Distance(Term, frozen=True, eq=False):
@@ -86,21 +127,32 @@ class Distance(Term, frozen=True, eq=False):
     desired: Array
 
     @property
-    def degree(self) -> float:
-        return 2
+    def convex(self) -> bool:
+        return True
 
-    def score(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        misses, scales = values - _at(self.desired, rows), self.weight * self.scales
-        return (misses * misses) @ scales, misses * (2 * scales)
+    @property
+    def sum_of_squares(self) -> bool:
+        return True
+
+    @property
+    def scale(self) -> float:
+        return self.weight * float(self.scales.max())
+
+    def lower_bound(self, rows: Rows = slice(None)) -> float:
+        return 0.0
+
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        errors, scales = values - of_rows(self.desired, rows), self.weight * self.scales
+        return Score((errors * errors) @ scales, errors * (2 * scales))
 
     def residuals(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         roots = np.sqrt(self.weight * self.scales)
-        return ((values - _at(self.desired, rows)) * roots).T, np.diag(roots)[:, None]
+        return ((values - of_rows(self.desired, rows)) * roots).T, np.diag(roots)[:, None]
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
         means = _signs(values, runs, rng)
         variances = np.where(runs > 1, (1 - means**2) / np.maximum(runs - 1, 1), 0)  # The bias of a squared mean.
-        return self.score(means, rows)[0] - self.weight * variances @ self.scales
+        return self.score(means, rows).cost - self.weight * variances @ self.scales
 
 
 class Infidelity(Term, frozen=True, eq=False):
@@ -114,38 +166,51 @@ class Infidelity(Term, frozen=True, eq=False):
         return not self.logarithmic and self.roots is None
 
     @property
+    def convex(self) -> bool:
+        return True
+
+    @property
+    def same_for_all(self) -> bool:
+        return self.roots is None or len(self.roots) == 1
+
+    @property
     def seconds(self) -> float:
         return super().seconds if self.roots is None else 1e-6 + 1e-7 * self.roots[0].size
 
+    def lower_bound(self, rows: Rows = slice(None)) -> float:
+        return 0.0
+
     def fidelity(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        """Each sample's fidelity, and its slope."""
+        """Each sample's fidelity, and its gradient."""
         if self.roots is None:
             return values[..., 0], _ONE
-        side = self.roots.shape[1]
-        fidelity, slope = fidelity_and_gradient(values.reshape(*values.shape[:-1], side, side), _at(self.roots, rows))
-        return fidelity, slope.conj().reshape(values.shape)
+        dim = self.roots.shape[1]
+        rho = values.reshape(*values.shape[:-1], dim, dim)
+        fidelity, gradient = fidelity_and_gradient(rho, of_rows(self.roots, rows))
+        return fidelity, gradient.conj().reshape(values.shape)
 
-    def score(self, values: Array, rows: Rows) -> tuple[Array, Array]:
-        fidelity, slope = self.fidelity(values, rows)
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        fidelity, gradient = self.fidelity(values, rows)
         if not self.logarithmic:
-            return self.weight - self.weight * fidelity, -self.weight * slope
+            return Score(self.weight - self.weight * fidelity, -self.weight * gradient)
         fidelity = above_zero(fidelity)
-        return -self.weight * np.log(fidelity), -self.weight * slope / fidelity[..., None]
+        return Score(-self.weight * np.log(fidelity), -self.weight * gradient / fidelity[..., None])
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
         if self.roots is not None:
             raise QneuronError('the fidelity with a mixed target cannot be measured by shots. Use kind = "pauli".')
         hits = rng.binomial(runs, values.clip(0, 1))
-        return self.score((hits + 0.5) / (runs + 1) if self.logarithmic else hits / np.maximum(runs, 1), rows)[0]
+        return self.score((hits + 0.5) / (runs + 1) if self.logarithmic else hits / np.maximum(runs, 1), rows).cost
 
 
 _ONE = np.ones((1, 1))
 
 
-def _at(array: Array, rows: Rows) -> Array:
+def of_rows(array: Array, rows: Rows) -> Array:
+    """Some rows of an array that has one for each sample, or its one row that serves all."""
     return array if len(array) == 1 else array[rows]
 
 
 def _signs(values: Array, runs: Array, rng: np.random.Generator) -> Array:
-    """The mean of `runs` outcomes ±1 with these expectations; zero if no run was kept."""
+    """The mean of `runs` outcomes ±1 with these expectations; zero if no run was accepted."""
     return (2 * rng.binomial(runs, ((1 + values) / 2).clip(0, 1)) - runs) / np.maximum(runs, 1)

@@ -13,7 +13,7 @@ from qneuron.engine.plan import Plan
 from qneuron.engine.products import Rank
 from qneuron.engine.program import Program, Tensor
 from qneuron.engine.tape import Tape
-from qneuron.network.actions import UnitaryAction
+from qneuron.network.actions import IsometryAction, UnitaryAction
 
 _SLICE = 1 << 18  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
 
@@ -24,7 +24,7 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
 
     def tensor(node: Node) -> Tensor:
         match node.source:
-            case UnitaryAction() as action:
+            case UnitaryAction() | IsometryAction() as action:
                 return leaves.isometry(action, node.indices)
             case Turning() as turning:
                 return leaves.rotation(turning, node.indices)
@@ -41,7 +41,7 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
             case array:
                 return leaves.array(array, node.indices)
 
-    places = {wire: place for place, wire in enumerate(plan.job.network.wires)}
+    places = {wire: place for place, wire in enumerate(plan.job.graph.dims)}
     for stage in plan.stages:
         if stage.chain:
             results.append(_evolve(stage, tape, tensor, lambda index: places.get(plan.wire_of.get(index, ""), -1)))
@@ -86,7 +86,7 @@ def _mean(web: TensorNetwork, outer: Program) -> Tensor:
     tensors = [node.indices for node in web.kets + web.joints] + [move.keep for move in stage.fusions + stage.moves]
     each = max(outer.size(tuple(indices)) for indices in tensors if SAMPLE in indices) // samples
     length = max(1, max(_SLICE, 4 * outer.size(web.output)) // each)
-    program = Program(sizes, outer.device)
+    program = Program(sizes, outer.backend)
     total = None
     for start in range(0, samples, length):
         rows = slice(start, min(start + length, samples))

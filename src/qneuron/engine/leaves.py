@@ -12,7 +12,7 @@ from qneuron.engine.program import Indices, Tensor
 from qneuron.engine.tape import Tape
 from qneuron.engine.weights import centred
 from qneuron.network import rus
-from qneuron.network.actions import RotationAction, RUSAction, UnitaryAction
+from qneuron.network.actions import IsometryAction, RotationAction, RUSAction, UnitaryAction
 from qneuron.quantum.linalg import Array
 
 _STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the slope.
@@ -27,12 +27,12 @@ class Leaves:
         self._made: dict[Any, Tensor] = {}
         self.picked: Array = self._program.xp.zeros(job.batch or 0, int)
         """The samples of the present batch."""
-        self.filled: Array = self._program.xp.ones(job.batch or 0, job.device.real)
+        self.filled: Array = self._program.xp.ones(job.batch or 0, job.backend.real)
         """Zero where the last batch is only padded, and otherwise the factor on each sample's share."""
         self.incoming: Tensor | None = None
         entries, angles = (0, 0) if job.space is None else (job.space.entries, job.space.angles)
-        self.entries = self._variable((POINT, self._index(entries)), job.device.complex)
-        self.angles = self._variable((POINT, self._index(angles)), job.device.real)
+        self.entries = self._variable((POINT, self._index(entries)), job.backend.complex)
+        self.angles = self._variable((POINT, self._index(angles)), job.backend.real)
 
     def array(self, array: Array, indices: Indices) -> Tensor:
         """Given numbers. Those that depend on the sample are fed a batch at a time, if the job has batches."""
@@ -41,9 +41,9 @@ class Leaves:
             array = array.real
         if self._job.batch is None or SAMPLE not in indices:
             return program.constant(array, indices)
-        whole = program.device.put(array).reshape(len(array), -1)
+        whole = program.backend.put(array).reshape(len(array), -1)
         out = program.empty(program.present(indices), whole.dtype, constant=False)
-        mode = ("wrap",) * program.device.on_host  # NumPy's default mode copies twice.
+        mode = ("wrap",) * program.backend.on_host  # NumPy's default mode copies twice.
         program.step(whole.take, self.picked, 0, out.array.reshape(len(self.picked), -1), *mode)
         if array is self._job.sample_weights:
             program.step(program.xp.multiply, out.array, self.filled, out.array)
@@ -52,10 +52,10 @@ class Leaves:
     def states(self, indices: Indices) -> Tensor:
         """Input states that are set anew for each pass."""
         if self.incoming is None:
-            self.incoming = self._variable(indices, self._job.device.complex)
+            self.incoming = self._variable(indices, self._job.backend.complex)
         return self._tape.relabel(self.incoming, indices)
 
-    def isometry(self, action: UnitaryAction, indices: Indices) -> Tensor:
+    def isometry(self, action: UnitaryAction | IsometryAction, indices: Indices) -> Tensor:
         """A trainable unitary's columns, or their adjoint."""
         name = str(action.name)
         if name not in self._made:
@@ -76,7 +76,7 @@ class Leaves:
     def firing(self, firing: Firing) -> Tensor:
         """Ry(2 q(q(...φ))) for each value of a rus neuron's inputs."""
         action, angle = firing.action, self._angle(firing)
-        value, slope = self._outputs(firing.target, angle, self._job.device.real)
+        value, slope = self._outputs(firing.target, angle, self._job.backend.real)
         shape = (2, len(firing.target), -1)
         arrays = angle.array, value.array.reshape(shape), slope.array.reshape(shape)
         self._program.step(_fill_rotation, action, *arrays, now=angle.constant)
@@ -86,7 +86,7 @@ class Leaves:
         """The factor D(x, x′). Its gradient is taken on the ket's side, and the bra's is the same."""
         angle, coherent = self._angle(coherence.firing), coherence.coherent
         angle = self._program.arrange(angle, [index for index in angle.indices if index not in coherent] + [*coherent])
-        value, slope = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.device.real)
+        value, slope = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.backend.real)
         side = self._program.size(coherent)
         arrays = (array.reshape(side, -1, side) for array in (value.array, slope.array))
         angles = angle.array.reshape(-1, side)
@@ -99,8 +99,8 @@ class Leaves:
         program, xp = self._program, self._program.xp
         count = sum(isinstance(weight.action, RotationAction) for weight in self._weights.values())
         angles, sign = self._tape.part(self.angles, 0, (self._index(count),)), self._index(2)
-        value, slope = (program.zeros((*angles.indices, sign), self._job.device.complex) for _ in range(2))
-        rates, values = program.device.put(np.array([0.5j, -0.5j])), value.array.reshape(-1, 2)
+        value, slope = (program.zeros((*angles.indices, sign), self._job.backend.complex) for _ in range(2))
+        rates, values = program.backend.put(np.array([0.5j, -0.5j])), value.array.reshape(-1, 2)
         program.step(xp.multiply, angles.array.reshape(-1, 1), rates, values)
         program.step(xp.exp, values, values)
         program.step(xp.multiply, values, rates, slope.array.reshape(-1, 2))
@@ -146,7 +146,7 @@ class Leaves:
         """Buffers for a real function of `argument`, and for its slope."""
         value, slope = (
             self._program.empty(new + argument.indices, dtype, argument.constant)
-            for dtype in (self._job.device.real, slope_type)
+            for dtype in (self._job.backend.real, slope_type)
         )
         return value, slope
 

@@ -19,6 +19,7 @@ from qneuron.network.actions import (
     Action,
     ChannelAction,
     DiscardAction,
+    IsometryAction,
     MeasureAction,
     PrepareAction,
     RotationAction,
@@ -28,7 +29,7 @@ from qneuron.network.actions import (
 from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array, kron
 from qneuron.quantum.paulis import pauli
-from qneuron.quantum.states import States, is_basis
+from qneuron.quantum.states import is_basis
 
 _JOINED = 1 << 20  # Entries up to which product states that enter together are multiplied out.
 
@@ -46,6 +47,8 @@ class LoweringContext(msgspec.Struct, frozen=True):
     """Whether the samples change from one pass to the next."""
     wire_of: dict[int, str]
     """The wire that each index belongs to."""
+    inputs: Mapping[str, tuple[tuple[str, ...], Array]]
+    """For each input wire, the wires and the states of the factor that it belongs to."""
 
 
 class Lowering:
@@ -60,18 +63,20 @@ class Lowering:
         """The index of each wire that is in use."""
         self.pure = True
         """Whether every node so far is an isometry of the ket, or a mask on measured wires."""
-        self._waiting: dict[str, tuple[tuple[str, ...], Array]] = {}
+        self._inputs: Mapping[str, tuple[tuple[str, ...], Array]] = {}
+        self._entered: set[str] = set()
         self._firings: list[Node] = []
         self._time = 0
 
-    def start(self, wires: Sequence[str], states: States, incoming: bool) -> None:
+    def start(self, incoming: bool) -> None:
         """Give the input wires their states. Each factor enters only when it is first needed."""
-        for factor, span in zip(states.factors, states.spans, strict=True):
-            covered = tuple(wires[span.start : span.stop])
-            if incoming or (factor.ndim == 3 and len(covered) == len(wires)):  # Its trace need not be one.
+        self._inputs = self._ground.inputs
+        for covered, factor in self._inputs.values():
+            # The trace of a single density matrix need not be one.
+            if not incoming and (factor.ndim == 2 or len(covered) < len(self._inputs)):
+                break
+            if self._waits(covered[0]):
                 self._state(covered, factor, incoming)
-            else:
-                self._waiting |= dict.fromkeys(covered, (covered, factor))
 
     def resumed(self, node: Node, is_ket: bool) -> "Lowering":
         """A lowering that goes on from `node`, the contraction of this one's ket or of all of it."""
@@ -86,6 +91,8 @@ class Lowering:
         self._time += 1
         if isinstance(action, UnitaryAction | RotationAction):
             self._unitary(action)
+        elif isinstance(action, IsometryAction):
+            self._isometry(action)
         elif isinstance(action, RUSAction):
             self._fire(action)
         elif isinstance(action, ChannelAction):
@@ -106,7 +113,7 @@ class Lowering:
 
     def indices(self, wires: Sequence[str]) -> Indices:
         """The present index of each wire, bringing in the states of those that have none yet."""
-        entering = list(dict(self._waiting[wire] for wire in wires if wire in self._waiting).items())
+        entering = list(dict(self._inputs[wire] for wire in wires if self._waits(wire)).items())
         kets = [(covered, factor) for covered, factor in entering if factor.ndim == 2]
         if len(kets) > 1 and len(kets[0][1]) * math.prod(factor.shape[1] for _, factor in kets) <= _JOINED:
             joined = sum((covered for covered, _ in kets), ()), kron([factor for _, factor in kets])
@@ -166,8 +173,7 @@ class Lowering:
         return TensorNetwork(self.kets, self.joints, self.shared, output)
 
     def _state(self, wires: tuple[str, ...], factor: Array, incoming: bool = False) -> None:
-        for wire in wires:
-            self._waiting.pop(wire, None)
+        self._entered.update(wires)
         indices = self._renew(wires)
         source = Incoming() if incoming else factor
         if factor.ndim == 2:
@@ -197,10 +203,23 @@ class Lowering:
         trained = weight is not None
         self._add(self.kets, (POINT,) * trained + controls + indices, source, trained, action.controls + action.wires)
 
+    def _isometry(self, action: IsometryAction) -> None:
+        trained = action.name in self._ground.weights
+        controls, before = self.indices(action.controls), self.indices(action.takes)
+        for wire in action.wires:
+            if (index := self.now.pop(wire, None)) is not None and wire not in action.takes:
+                self.shared.add(index)
+        after = self._renew(action.gives)
+        indices = controls + (before + after if trained and action.inverse else after + before)
+        self._add(
+            self.kets, (POINT,) * trained + indices, action if trained else action.stack(), trained, action.touched
+        )
+        self.pure &= not action.inverse
+
     def _fire(self, action: RUSAction) -> None:
         known = {}
         for place, wire in enumerate(action.controls):
-            covered, factor = self._waiting.get(wire, ((), None))
+            covered, factor = self._inputs[wire] if self._waits(wire) else ((), None)
             if factor is not None and len(covered) == 1 and is_basis(factor):
                 known[place] = factor
         controls = tuple(self.indices([wire])[0] for place, wire in enumerate(action.controls) if place not in known)
@@ -222,7 +241,11 @@ class Lowering:
         return self._renew(wires) + before, stack
 
     def _in_use(self, wire: str) -> bool:
-        return wire in self.now or wire in self._waiting
+        return wire in self.now or self._waits(wire)
+
+    def _waits(self, wire: str) -> bool:
+        """Whether a wire is an input whose state has not entered yet."""
+        return wire in self._inputs and wire not in self._entered
 
     def _renew(self, wires: Sequence[str]) -> Indices:
         for wire in wires:

@@ -3,7 +3,7 @@
 import msgspec
 
 from qneuron.engine.program import Indices
-from qneuron.network.actions import RotationAction, RUSAction, UnitaryAction
+from qneuron.network.actions import IsometryAction, RotationAction, RUSAction, UnitaryAction
 from qneuron.quantum.linalg import Array
 
 
@@ -47,7 +47,7 @@ class Mean(msgspec.Struct, frozen=True):
     web: "TensorNetwork"
 
 
-Source = Array | UnitaryAction | Turning | Firing | Coherence | Earlier | Incoming | Mean
+Source = Array | UnitaryAction | IsometryAction | Turning | Firing | Coherence | Earlier | Incoming | Mean
 
 
 class Node(msgspec.Struct, frozen=True, eq=False):

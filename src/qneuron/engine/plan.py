@@ -12,7 +12,7 @@ from qneuron.engine.indices import SAMPLE
 from qneuron.engine.paths import Stage
 from qneuron.engine.readings import Reading
 from qneuron.engine.weights import WeightSpace
-from qneuron.network.network import Network
+from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States
 
@@ -24,14 +24,14 @@ class NoKets(Exception):
 class Job(msgspec.Struct, frozen=True, eq=False):
     """What is to be computed."""
 
-    network: Network
+    graph: WireGraph
     inputs: States
     readings: Sequence[Reading]
     sample_weights: Array
     """The weight of each sample in a mean."""
     space: WeightSpace | None = None
     """The weights that vary. Without it the network is taken at its own values."""
-    device: Backend = HOST
+    backend: Backend = HOST
     batch: int | None = None
     """The samples in each pass, if they are to be picked anew each time."""
     points: int = 1
@@ -47,7 +47,7 @@ class Job(msgspec.Struct, frozen=True, eq=False):
     def require_memory(self, size: int) -> None:
         """Refuse the job if it needs more bytes than its device has."""
         advice = "Use fewer wires or layers, or a cost that reads fewer wires at a time."
-        limits.require_memory(size, "this network", advice, self.device.memory())
+        limits.require_memory(size, "this network", advice, self.backend.memory())
 
 
 class Plan(msgspec.Struct, frozen=True, eq=False):
@@ -79,7 +79,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
         """Bytes for one pass, besides the data."""
         results = sum(math.prod(self.sizes[index] for index in stage.web.output) for stage in self.stages)
         entries = results + sum(stage.held for stage in self.stages) + max(stage.scratch for stage in self.stages)
-        return entries * self.job.device.entry_bytes
+        return entries * self.job.backend.entry_bytes
 
     @property
     def by_kets(self) -> bool:

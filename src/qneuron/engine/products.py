@@ -145,7 +145,7 @@ def _matmul(program: Program, left: Array, right: Array, out: Array, now: bool) 
         return
     stacked = [axis for axis in range(out.ndim - 2) if out.shape[axis] >= cores.COUNT]
     axis = stacked[0] if stacked else out.ndim - 2 + (out.shape[-1] > out.shape[-2])
-    function = program.device.matmul if depth > 1 else program.xp.multiply
+    function = program.backend.matmul if depth > 1 else program.xp.multiply
 
     def piece(part: slice) -> cores.Step:
         cut = (slice(None),) * axis + (part,)

@@ -50,8 +50,8 @@ class _Lease:
 class Program:
     """Writes steps. `sizes` holds the size of every index."""
 
-    def __init__(self, sizes: list[int], device: Backend) -> None:
-        self.sizes, self.device, self.xp = sizes, device, device.xp
+    def __init__(self, sizes: list[int], backend: Backend) -> None:
+        self.sizes, self.backend, self.xp = sizes, backend, backend.xp
         self._steps: list[cores.Step] = []
         self._shelves: dict[tuple[int, Any], list[Array]] = {}
 
@@ -70,7 +70,7 @@ class Program:
 
     def constant(self, array: Array, indices: Sequence[int]) -> Tensor:
         """A host array as a constant."""
-        return Tensor(self.device.put(array), self.present(indices), True)
+        return Tensor(self.backend.put(array), self.present(indices), True)
 
     def zeros(self, indices: Sequence[int], dtype: Any) -> Tensor:
         """A buffer of its own, which no other step will reuse."""
@@ -94,7 +94,7 @@ class Program:
 
     def spread(self, work: int, length: int, piece: Callable[[slice], cores.Step], now: bool) -> None:
         """Append a step of `work` multiply-adds, split over the cores along an axis of `length` if that pays."""
-        pieces = min(cores.COUNT, work // _SHARED, length) if self.device.on_host else 1
+        pieces = min(cores.COUNT, work // _SHARED, length) if self.backend.on_host else 1
         if pieces < 2:
             function, arguments = piece(slice(None))
             self.step(function, *arguments, now=now)
@@ -140,7 +140,7 @@ class Program:
         """Write the tensor, with its indices in `order`, into the contiguous array `out`."""
         shape = tuple(map(self.sizes.__getitem__, tensor.indices))
         shape, axes, table = _transposition(shape, tuple(map(tensor.indices.index, order)))
-        if table is not None and self.device.on_host:
+        if table is not None and self.backend.on_host:
             lead = shape[0] if axes[0] == 0 else 1
             source, target = tensor.array.reshape(lead, len(table), -1), out.reshape(lead, len(table), -1)
 

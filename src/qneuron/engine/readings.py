@@ -1,4 +1,4 @@
-"""What the engine can be asked about a network's state, and which actions bear on each answer."""
+"""What the engine can be asked about a network's state, and which answers can share their work."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from qneuron.network.actions import Action, DiscardAction, MeasureAction
 from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import is_basis
@@ -75,27 +74,6 @@ class Group(msgspec.Struct):
 
 
 _JOINT_SIDE = 16
-
-
-def light_cone(actions: Sequence[Action], wires: dict[str, bool], stop: int | None) -> frozenset[int]:
-    """The places of the actions that can change a reading of `wires`. One that drops runs always can."""
-    live = dict(wires)
-    cone = []
-    for place in reversed(range(len(actions) if stop is None else stop)):
-        action = actions[place]
-        # An action on wires that are never read only dephases its controls.
-        matters = not live.keys().isdisjoint(action.wires) or not all(live.get(c, True) for c in action.controls)
-        if not matters and not action.postselects:
-            continue
-        cone.append(place)
-        for wire in action.wires:
-            if isinstance(action, DiscardAction):
-                del live[wire]
-            else:
-                live[wire] = isinstance(action, MeasureAction)
-        for wire in action.controls:
-            live.setdefault(wire, True)
-    return frozenset(cone)
 
 
 def grouped(readings: Sequence[Reading], cones: Sequence[frozenset[int]], dims: Dims) -> list[Group]:

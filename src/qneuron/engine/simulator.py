@@ -31,8 +31,8 @@ class Simulator:
     """A plan with its buffers. Each pass overwrites the results of the last, so one thread at a time may use it."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self._device = plan, plan.job.device
-        self._program = Program(list(plan.sizes), self._device)
+        self.plan, self._backend = plan, plan.job.backend
+        self._program = Program(list(plan.sizes), self._backend)
         self._tape = Tape(self._program)
         self._leaves = Leaves(plan.job, self._tape)
         with cores.one_blas_thread, uncollected():
@@ -52,7 +52,7 @@ class Simulator:
             t.array.reshape(plan.job.points, t.array.size // plan.job.points)
             for t in (self._leaves.entries, self._leaves.angles)
         )
-        entries = entries.view(self._device.real) if entries.size else entries
+        entries = entries.view(self._backend.real) if entries.size else entries
         halves = (entries, slice(entries.shape[1])), (angles, slice(entries.shape[1], None))
         self._halves = [(buffer, (..., cut)) for buffer, cut in halves if buffer.size]
 
@@ -70,8 +70,8 @@ class Simulator:
 
     def pick(self, rows: Array, factors: Array) -> None:
         """Choose the samples of the next passes, and a factor on each one's share of a mean."""
-        self._leaves.picked[...] = self._device.xp.asarray(rows)
-        self._leaves.filled[...] = self._device.put(factors)
+        self._leaves.picked[...] = self._backend.xp.asarray(rows)
+        self._leaves.filled[...] = self._backend.put(factors)
 
     def forward(self, point: Array | None = None, states: Array | None = None) -> list[Array]:
         """Each reading, of shape (sample, values), or (point, sample, values) for a stack of points."""
@@ -79,10 +79,10 @@ class Simulator:
             for buffer, cut in self._halves:
                 buffer[...] = point[cut]
         if states is not None and self._leaves.incoming is not None:
-            self._leaves.incoming.array[...] = self._device.put(states).reshape(-1)
+            self._leaves.incoming.array[...] = self._backend.put(states).reshape(-1)
         cores.run(self._steps)
         self.point = point
-        self.values = self._values if self._device.on_host else [self._device.get(values) for values in self._values]
+        self.values = self._values if self._backend.on_host else [self._backend.get(values) for values in self._values]
         return self.values
 
     def backward(self, seeds: Sequence[Array]) -> Array:
@@ -94,7 +94,7 @@ class Simulator:
         factor, back = self.plan.job.inputs.factors[0], self._gradient_pass.states
         if back is None:
             return np.zeros(factor.shape, complex)
-        return self._device.get(back).reshape(factor.shape).conj() * (2 if factor.ndim == 2 else 1)
+        return self._backend.get(back).reshape(factor.shape).conj() * (2 if factor.ndim == 2 else 1)
 
     def jacobian(self, seeds: Sequence[Array]) -> Array:
         """One gradient for each row and sample of seeds (row, sample, values), stacked as (row · sample, weights)."""
@@ -110,14 +110,14 @@ class Simulator:
     def _reverse(self, reverse: _Reverse, seeds: Sequence[Array]) -> Array:
         for buffer, seed in zip(reverse.seeds, seeds, strict=True):
             seed = seed if buffer.dtype.kind == "c" else seed.real
-            buffer[...] = seed if self._device.on_host else self._device.put(seed)
+            buffer[...] = seed if self._backend.on_host else self._backend.put(seed)
         cores.run(reverse.steps)
         parts = [part * factors for part, factors in reverse.parts]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     @uncollected()
     def _write_reverse(self, extra: Indices) -> _Reverse:
-        program, leaves, xp = self._program, self._leaves, self._device.xp
+        program, leaves, xp = self._program, self._leaves, self._backend.xp
         seeds = [
             program.zeros(extra + tuple(index for index in result.indices if index not in extra), result.array.dtype)
             for result in self._results
@@ -133,7 +133,7 @@ class Simulator:
         parts: list[tuple[Array, Array]] = []
         if leaves.entries.array.size:
             signs = xp.asarray(np.tile([2.0, -2.0], leaves.entries.array.size))
-            parts.append((back(leaves.entries).view(self._device.real), signs))
+            parts.append((back(leaves.entries).view(self._backend.real), signs))
         if leaves.angles.array.size or not parts:
             parts.append((back(leaves.angles), xp.full(leaves.angles.array.size, 2.0)))
         states = None
@@ -146,9 +146,9 @@ class Simulator:
 
 def read(job: Job) -> list[Array]:
     """Each reading of a network at its own values, of shape (sample, values), over all the samples."""
-    job.network.require_values()
+    job.graph.require_values()
     chosen, samples = plan(job), len(job.sample_weights)
-    size = sum(Program(chosen.sizes, job.device).size(chosen.stages[stage].web.output) for stage in chosen.results)
+    size = sum(Program(chosen.sizes, job.backend).size(chosen.stages[stage].web.output) for stage in chosen.results)
     limits.require_memory(16 * size * (chosen.passes + 1), "the result", "Ask for fewer samples, or for marginals.")
     simulator = Simulator(chosen)
     with cores.one_blas_thread:

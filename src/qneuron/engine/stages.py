@@ -10,7 +10,7 @@ from qneuron.engine.lowering import Lowering, LoweringContext
 from qneuron.engine.nodes import Earlier, Node, TensorNetwork
 from qneuron.engine.paths import Stage, best_stage
 from qneuron.engine.plan import Job, NoKets, Plan
-from qneuron.engine.readings import Group, Reading, grouped, light_cone
+from qneuron.engine.readings import Group, Reading, grouped
 
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
 
@@ -23,8 +23,8 @@ class Planner:
 
     def extend(self, stages: list[Stage], readings: list[Reading]) -> tuple[list[Stage], list[int]]:
         """Add the stages for readings that are taken at one time, by the quicker of the two lowerings."""
-        network = self._job.network
-        cones = [light_cone(network.actions, reading.wires, reading.stop) for reading in readings]
+        graph = self._job.graph
+        cones = [graph.light_cone(reading.wires, reading.stop) for reading in readings]
         by_kets = self._by_kets(list(stages), readings, frozenset().union(*cones))
         wanted = any(reading.form == "ket" for reading in readings)
         if by_kets is not None and (wanted or self._prefer_kets):
@@ -32,7 +32,7 @@ class Planner:
         if wanted:
             raise NoKets
         rival = math.inf if by_kets is None else sum(stage.time for stage in by_kets[0][len(stages) :])
-        groups = grouped(readings, cones, network.wires)
+        groups = grouped(readings, cones, graph.dims)
         try:
             by_web = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
         except limits.TooLarge:
@@ -43,23 +43,23 @@ class Planner:
 
     def _price(self, stages: list[Stage]) -> tuple[bool, float]:
         option = Plan(self._job, self._ground.sizes, stages, [], {})
-        return option.memory > self._job.device.memory() * option.sizes[SAMPLE], option.seconds
+        return option.memory > self._job.backend.memory() * option.sizes[SAMPLE], option.seconds
 
     def _lowered(self, cone: frozenset[int]) -> Lowering:
         lowering = Lowering(self._ground)
-        lowering.start(self._job.network.inputs, self._job.inputs, self._job.incoming)
+        lowering.start(self._job.incoming)
         for place in sorted(cone):
-            lowering.act(self._job.network.actions[place])
+            lowering.act(self._job.graph.actions[place])
         return lowering
 
     def _by_kets(
         self, stages: list[Stage], readings: list[Reading], cone: frozenset[int]
     ) -> tuple[list[Stage], list[int]] | None:
-        network, sizes = self._job.network, self._ground.sizes
+        graph, sizes = self._job.graph, self._ground.sizes
         read = list({wire: None for reading in readings for wire in reading.wires})
-        wires = {wire for place in cone for wire in network.actions[place].wires}.union(read)
+        wires = {wire for place in cone for wire in graph.actions[place].wires}.union(read)
         wanted = any(reading.form == "ket" for reading in readings)
-        if not wanted and sizes[SAMPLE] * math.prod(network.dims_of(list(wires))) not in _DENSE_KETS:
+        if not wanted and sizes[SAMPLE] * math.prod(graph.dims_of(list(wires))) not in _DENSE_KETS:
             return None
         lowering = self._lowered(cone)
         outputs = lowering.indices(read)
@@ -72,14 +72,12 @@ class Planner:
         if wanted:
             kept = (POINT, SAMPLE, *outputs)
         stages.append(
-            best_chain(
-                TensorNetwork(lowering.kets, [], lowering.shared, kept), sizes, network.wires, self._job.gradient
-            )
+            best_chain(TensorNetwork(lowering.kets, [], lowering.shared, kept), sizes, graph.dims, self._job.gradient)
         )
         if wanted:
             return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
         ket = _result(stages)
-        groups = grouped(readings, [cone] * len(readings), network.wires)
+        groups = grouped(readings, [cone] * len(readings), graph.dims)
         try:
             return self._read(stages, readings, groups, lambda _: lowering.resumed(ket, is_ket=True))
         except limits.TooLarge:
@@ -98,7 +96,7 @@ class Planner:
 
         def add(web: TensorNetwork) -> int:
             stages.append(stage := best_stage(web, self._ground.sizes, self._job.gradient, rival))
-            least = stage.scratch * self._job.device.entry_bytes // self._ground.sizes[SAMPLE]
+            least = stage.scratch * self._job.backend.entry_bytes // self._ground.sizes[SAMPLE]
             self._job.require_memory(least)  # No batch would fit.
             return len(stages) - 1
 

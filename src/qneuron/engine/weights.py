@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qneuron.network.actions import Action, RotationAction, RUSAction, UnitaryAction
-from qneuron.network.checks import advance
-from qneuron.network.network import Network
+from qneuron.network.actions import Action, IsometryAction, RotationAction, RUSAction, UnitaryAction
+from qneuron.network.graph import WireGraph
 from qneuron.network.op import Dims
-from qneuron.quantum.linalg import Array, complete, dagger, polar
+from qneuron.optimize.manifolds import Block, StiefelProduct
+from qneuron.quantum.linalg import Array, complete, polar
 
 _PERIODIC_INPUTS = 12  # Up to here a rus neuron starts anywhere in its period; a wider one starts near its threshold.
 
@@ -24,7 +24,7 @@ class Weight(msgspec.Struct):
 
     action: Action
     fresh: frozenset[int]
-    """The places, among the action's wires, of those that are fresh at every use."""
+    """The indices, among the action's wires, of those that are fresh at every use."""
     shape: tuple[int, ...] = ()
     start: int = 0
     """Where it begins among the complex entries, or among the angles."""
@@ -37,14 +37,13 @@ class Weight(msgspec.Struct):
         return len(self.shape) == 3
 
 
-class WeightSpace:
+class WeightSpace(StiefelProduct):
     """The manifold of a network's weights."""
 
-    def __init__(self, network: Network) -> None:
-        self.dims = network.wires
-        self.weights = _weights(network)
-        self.blocks: list[tuple[slice, tuple[int, int, int]]] = []
-        """For each shape of isometry, its complex entries and the shape of their stack."""
+    def __init__(self, graph: WireGraph) -> None:
+        self.dims = graph.dims
+        self.weights = _weights(graph)
+        blocks: list[Block] = []
         shapes: dict[tuple[int, ...], list[Weight]] = {}
         for weight in self.weights.values():
             shapes.setdefault(weight.shape[1:], []).append(weight)
@@ -52,9 +51,9 @@ class WeightSpace:
         self.entries = 0
         for (rows, columns), alike in shapes.items():
             start, self.entries = self.entries, _place(alike, self.entries)
-            self.blocks.append((slice(2 * start, 2 * self.entries), (-1, rows, columns)))
+            blocks.append((slice(2 * start, 2 * self.entries), (-1, rows, columns)))
         self.angles = _place(angles, 0)
-        self.size = 2 * self.entries + self.angles
+        super().__init__(2 * self.entries + self.angles, blocks)
 
     @property
     def freedom(self) -> int:
@@ -79,8 +78,8 @@ class WeightSpace:
     def columns(self, name: str) -> Array:
         """Which columns of the full unitary an isometry holds."""
         weight = self.weights[name]
-        if isinstance(weight.action, RUSAction):
-            return np.arange(1)
+        if not isinstance(weight.action, UnitaryAction):
+            return np.arange(weight.shape[2])
         dims = [self.dims[wire] for wire in weight.action.wires]
         cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
         return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()
@@ -111,7 +110,7 @@ class WeightSpace:
         point = others.copy()
         for name, weight in self.weights.items():
             action, view = weight.action, self.view(point, name)
-            if isinstance(action, UnitaryAction) and action.matrix is not None:
+            if isinstance(action, UnitaryAction | IsometryAction) and action.matrix is not None:
                 view[...] = action.matrix[..., self.columns(name)]
             elif isinstance(action, RotationAction) and action.angle is not None:
                 view[...] = action.angle
@@ -138,31 +137,11 @@ class WeightSpace:
             if isinstance(weight.action, RUSAction):
                 angles = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
                 values[name] = np.append(angles[:-1], np.pi / 4 + (angles[-1] - angles[:-1].sum()) / 2)
+            elif isinstance(weight.action, IsometryAction):
+                values[name] = view.copy()
             else:
                 values[name] = complete(view, self.columns(name)) if weight.is_isometry else view[0]
         return values
-
-    def project(self, point: Array, vectors: Array) -> Array:
-        """Make a vector, or each row of a stack, tangent at `point`, in place: G ↦ G − V (V†G + G†V)/2."""
-        for cut, shape in self.blocks:
-            isometries = point[cut].view(complex).reshape(shape)
-            stack = vectors[..., cut].view(complex).reshape(vectors.shape[:-1] + shape)
-            overlap = isometries.conj().swapaxes(1, 2) @ stack
-            overlap += overlap.conj().swapaxes(-1, -2)
-            overlap *= 0.5
-            stack -= isometries @ overlap
-        return vectors
-
-    def retract(self, point: Array, step: Array) -> Array:
-        """The point of the manifold that a tangent step leads to: V + X, made an isometry by Cholesky's QR."""
-        moved = point + step
-        for cut, shape in self.blocks:
-            stack = moved[cut].view(complex).reshape(shape)
-            if shape[2] == 1:
-                stack /= np.sqrt(dagger(stack) @ stack)
-            else:
-                stack[...] = stack @ np.linalg.inv(dagger(np.linalg.cholesky(dagger(stack) @ stack)))
-        return moved
 
     def _set_centred(self, point: Array, name: str, angles: Array) -> None:
         """Bounded angles have Σ|w| + |c| ≤ π/2, and that ball is the image of unit vectors z under (π/2) Re z²."""
@@ -174,11 +153,10 @@ class WeightSpace:
         self.view(point, name)[...] = angles
 
 
-def _weights(network: Network) -> dict[str, Weight]:
+def _weights(graph: WireGraph) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
-    used = set(network.inputs)
     writers: dict[str, str | None] = {}
-    for action in network.actions:
+    for time, action in enumerate(graph.actions):
         if isinstance(action, RUSAction):
             for wire in action.controls:
                 if (writer := writers.get(wire)) is not None:
@@ -186,11 +164,12 @@ def _weights(network: Network) -> dict[str, Weight]:
             writers[action.wires[0]] = action.name
         if action.name is not None:
             forward = isinstance(action, UnitaryAction) and not action.inverse
-            fresh = frozenset(place for place, wire in enumerate(action.wires) if forward and wire not in used)
+            fresh = frozenset(
+                index for index, wire in enumerate(action.wires) if forward and graph.is_fresh(wire, time)
+            )
             weights.setdefault(action.name, Weight(action, fresh)).fresh &= fresh
-        advance(used, action)
     for weight in weights.values():
-        weight.shape = _shape(weight, network.wires)
+        weight.shape = _shape(weight, graph.dims)
     return weights
 
 
@@ -200,6 +179,9 @@ def _shape(weight: Weight, dims: Dims) -> tuple[int, ...]:
         return (1, len(action.controls) + 1, 1) if action.bounded else (len(action.controls) + 1,)
     if isinstance(action, RotationAction):
         return (1,)
+    if isinstance(action, IsometryAction):
+        rows, columns = (action.takes, action.gives) if action.inverse else (action.gives, action.takes)
+        return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, rows, columns))
     inputs = [wire for place, wire in enumerate(action.wires) if place not in weight.fresh]
     return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, action.wires, inputs))
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.distances import FidelityCost
 from qneuron.errors import QneuronError
 from qneuron.explaining.section import Leg
 from qneuron.explaining.stages import Stage, stage

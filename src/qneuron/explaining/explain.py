@@ -19,8 +19,9 @@ from qneuron.explaining.stages import sources
 from qneuron.explaining.symmetry import generators
 from qneuron.explaining.timeline import Timeline
 from qneuron.quantum.linalg import dagger
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores, score
+from qneuron.tasks.subjects import task_of
 
 MOST_OPS = 5000
 _NEARLY_PERFECT = 2e-3

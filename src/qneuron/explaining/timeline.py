@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -55,8 +55,10 @@ class Timeline:
         self.task = task if self.has_data else Task(network, Data("basis"))
         self.steps = [
             step
-            for op, holders in zip(network.ops, network.holders, strict=True)
-            for step in _steps(op, holders, network)
+            for number, op in enumerate(network.ops)
+            for step in _steps(
+                op, [network.graph.holder(wire, number) for wire in op.touched] if network.parties else [], network
+            )
         ]
         self.end = len(self.steps)
 
@@ -136,7 +138,7 @@ class Timeline:
     def holder(self, wire: str, time: int) -> str | None:
         """The party that holds a wire at a time, if there are parties."""
         sends = [step.op for step in self.steps[:time] if isinstance(step.op, Send) and wire in step.wires]
-        return sends[-1].to if sends else self.network.first_holders.get(wire)
+        return sends[-1].to if sends else self.network.graph.holder(wire)
 
     @cached_property
     def informed(self) -> list[frozenset[str]]:
@@ -157,11 +159,10 @@ class Timeline:
 
     def run(self, times: Iterable[int], inputs: Sequence[str], states: States, outputs: Sequence[str]) -> Outputs:
         """What some of the steps make of some states. Any other wire starts in |0⟩."""
-        dims = {**self.network.wires, **dict(zip(inputs, states.dims, strict=True))}
-        idle = [Dephase([wire]) for wire in outputs if wire not in inputs]
-        ops = (*idle, *(self.steps[time].op for time in sorted(times)))
-        network = self.network.replace_unchecked(inputs=inputs, outputs=outputs, ops=ops, dims=dims, parties=None)
-        return Outputs(network, states, strict=False)
+        graph = self.network.graph
+        actions = [action for time in sorted(times) for action in self.steps[time].op.actions(graph.dims)]
+        dims = dict(zip(inputs, states.dims, strict=True))
+        return Outputs(graph.stretch(actions, inputs, outputs, dims), states, strict=False)
 
     def at(self, time: int, wires: Sequence[str]) -> Outputs:
         """The state of some wires at a time, for each of the task's inputs."""
@@ -197,7 +198,7 @@ def _padded(digits: re.Match[str]) -> str:
     return digits[0].zfill(9)
 
 
-def _steps(op: Op, holders: Sequence[str], network: Network) -> Iterator[Step]:
+def _steps(op: Op, holders: Sequence[Any], network: Network) -> Iterator[Step]:
     held = dict(zip(op.touched, holders, strict=False))
     apart = isinstance(op, Dephase | Reset | Send) or (isinstance(op, Noise) and op.kraus is None)
     for part in [op.replace_unchecked(wires=(wire,)) for wire in op.touched] if apart else [op]:

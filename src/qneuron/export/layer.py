@@ -18,7 +18,8 @@ from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States
 from qneuron.spec import Natural, checked
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 
 Output = Literal["rho", "probabilities"]
@@ -35,7 +36,7 @@ class Layer:
         self._rho = checked("output", output, Output) == "rho"
         network = self.task.network
         self._side = math.prod(network.dims_of(network.outputs))
-        self._alphas = Alphas(space := WeightSpace(network))
+        self._alphas = Alphas(space := WeightSpace(network.graph))
         self._simulators: dict[tuple[int, ...] | None, Simulator] = {}
         self._lock = threading.Lock()
         drawn = self._alphas.random(np.random.default_rng(checked("seed", seed, Natural | None)))
@@ -116,7 +117,12 @@ class Layer:
             inputs = self.task.samples.inputs if states is None else States(dims, [np.empty(states.shape, complex)])
             reading = Reading(open=tuple(network.outputs), form="rho" if self._rho else "diagonal")
             job = Job(
-                network, inputs, [reading], equal_weights(len(inputs)), self._alphas.space, incoming=key is not None
+                network.graph,
+                inputs,
+                [reading],
+                equal_weights(len(inputs)),
+                self._alphas.space,
+                incoming=key is not None,
             )
             self._simulators = dict(list(self._simulators.items())[-3:]) | {key: Simulator(plan(job))}
         return self._simulators[key]

@@ -37,7 +37,7 @@ class Weights:
 
     def __init__(self, network: Network) -> None:
         self._dims = network.dims_of
-        actions = freed(network).actions
+        actions = freed(network).graph.actions
         forwards_first = sorted(actions, key=lambda action: getattr(action, "inverse", False))
         self._actions = {action.name: action for action in forwards_first if action.name is not None}
         if not self._actions:
@@ -46,7 +46,7 @@ class Weights:
         self.values, stops = np.concatenate(parts), np.cumsum([0, *map(len, parts)]).tolist()
         self.spans = dict(zip(self._actions, map(slice, stops, stops[1:]), strict=True))
         """Where the weights of each action are."""
-        unfixed = {action.name for action in network.actions}
+        unfixed = {action.name for action in network.graph.actions}
         self._free = np.repeat([name in unfixed for name in self._actions], np.diff(stops))
 
     def axes(self, x: Direction | None, y: Direction | None, rng: np.random.Generator) -> tuple[Axis, Axis]:

@@ -16,7 +16,8 @@ from qneuron.network.op import Trainable
 from qneuron.quantum.linalg import Array
 from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Positive, checked
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 from qneuron.training.train import fit
 

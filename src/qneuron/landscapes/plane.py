@@ -23,7 +23,7 @@ class Plane:
     def __init__(self, task: Task, weights: Weights, x: Axis, y: Axis) -> None:
         moved = {name.split("/")[0] for name, span in weights.spans.items() if x.move[span].any() or y.move[span].any()}
         self._task = task.with_network(freed(task.network, moved))  # The other ops are then contracted only once.
-        self._alphas = Alphas(WeightSpace(self._task.network))
+        self._alphas = Alphas(WeightSpace(self._task.network.graph))
         corner = weights.values - x.origin * x.move - y.origin * y.move
         self._corner = self._coordinates(weights, corner)
         self._steps = np.array([self._coordinates(weights, corner + axis.move) for axis in (x, y)]) - self._corner

@@ -1,11 +1,10 @@
-"""What ops do, in seven actions. The engine and the circuit writer read these, and know nothing of ops.
+"""What ops do, as a few kinds of action. The engine and the circuit writer read these, and know nothing of ops.
 
 An action with a `name` has trainable weights, shared by all actions of that name. Its values are None until it is
 trained.
 """
 
 from collections.abc import Mapping
-from typing import ClassVar
 
 import msgspec
 import numpy as np
@@ -23,13 +22,35 @@ class Action(msgspec.Struct, frozen=True, eq=False):
     controls: tuple[str, ...] = ()
     name: str | None = None
 
-    passive: ClassVar[bool] = False
-    """Whether it leaves a fresh wire in |0⟩."""
+    @property
+    def touched(self) -> tuple[str, ...]:
+        """Its controls and its wires."""
+        return self.controls + self.wires
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The wires whose state before it matters."""
+        return self.controls + self.wires
+
+    @property
+    def clears(self) -> tuple[str, ...]:
+        """The wires that it leaves in |0⟩."""
+        return ()
 
     @property
     def postselects(self) -> bool:
-        """Whether some runs may be thrown away here."""
+        """Whether it may reject a run."""
         return False
+
+    @property
+    def is_classical(self) -> bool:
+        """Whether it is fixed, and takes every basis state to a mixture of basis states."""
+        return False
+
+    @property
+    def has_values(self) -> bool:
+        """Whether its weights, if it has any, are given or trained."""
+        return True
 
 
 class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
@@ -37,6 +58,14 @@ class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
 
     matrix: Array | None
     inverse: bool = False
+
+    @property
+    def is_classical(self) -> bool:
+        return self.name is None and self.matrix is not None and _keeps_basis_states(self.matrix)
+
+    @property
+    def has_values(self) -> bool:
+        return self.matrix is not None
 
     def stack(self) -> Array:
         """The unitaries that are applied, of shape (values, d, d)."""
@@ -48,12 +77,47 @@ class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
         assert self.matrix is not None
         stack, count = self.matrix, 0
         for wire in self.wires[:-1]:
-            side = stack.shape[-1] // dims[wire]
-            blocks = np.einsum("ciaib->ciab", stack.reshape(-1, dims[wire], side, dims[wire], side))
+            rest = stack.shape[-1] // dims[wire]
+            blocks = np.einsum("ciaib->ciab", stack.reshape(-1, dims[wire], rest, dims[wire], rest))
             if np.count_nonzero(blocks) != np.count_nonzero(stack):
                 break
-            stack, count = blocks.reshape(-1, side, side), count + 1
+            stack, count = blocks.reshape(-1, rest, rest), count + 1
         return UnitaryAction(self.wires[count:], self.controls + self.wires[:count], matrix=stack, inverse=self.inverse)
+
+
+class IsometryAction(Action, frozen=True, eq=False, kw_only=True):
+    """Take the state of the wires `takes` to the wires `gives`, by one matrix for each value of the controls.
+
+    `matrix` is a stack (values, rows, columns) of isometries V. The action applies V, or with `inverse` V†, which
+    rejects whatever lies outside the range of V. `wires` lists both sets. A wire that it only gives must be fresh, and
+    one that it only takes is left fresh.
+    """
+
+    takes: tuple[str, ...]
+    gives: tuple[str, ...]
+    matrix: Array | None
+    inverse: bool = False
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self.controls + self.takes
+
+    @property
+    def clears(self) -> tuple[str, ...]:
+        return tuple(wire for wire in self.takes if wire not in self.gives)
+
+    @property
+    def postselects(self) -> bool:
+        return self.inverse
+
+    @property
+    def has_values(self) -> bool:
+        return self.matrix is not None
+
+    def stack(self) -> Array:
+        """The matrices that are applied, of shape (values, dimension of `gives`, dimension of `takes`)."""
+        assert self.matrix is not None
+        return dagger(self.matrix) if self.inverse else self.matrix
 
 
 class RotationAction(Action, frozen=True, eq=False, kw_only=True):
@@ -62,6 +126,10 @@ class RotationAction(Action, frozen=True, eq=False, kw_only=True):
     axis: str
     angle: float | None
     inverse: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return self.angle is not None
 
     def stack(self) -> Array:
         """The unitary that is applied, of shape (1, d, d)."""
@@ -82,11 +150,19 @@ class RUSAction(Action, frozen=True, eq=False, kw_only=True):
     def postselects(self) -> bool:
         return self.max_attempts is not None and self.depth > 0
 
+    @property
+    def has_values(self) -> bool:
+        return self.weights is not None
+
 
 class ChannelAction(Action, frozen=True, eq=False, kw_only=True):
     """Apply the channel whose Kraus operators are `kraus`, of shape (operator, d, d)."""
 
     kraus: Array
+
+    @property
+    def is_classical(self) -> bool:
+        return _keeps_basis_states(self.kraus)
 
 
 class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
@@ -96,11 +172,9 @@ class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
 
 
 class MeasureAction(Action, frozen=True, eq=False, kw_only=True):
-    """Measure in Z. `accept`, if given, lists the outcomes to keep as rows of digits (outcome, wire)."""
+    """Measure in Z. `accept`, if given, lists the outcomes to post-select on as rows of digits (outcome, wire)."""
 
     accept: Array | None = None
-
-    passive: ClassVar[bool] = True
 
     @property
     def postselects(self) -> bool:
@@ -108,6 +182,17 @@ class MeasureAction(Action, frozen=True, eq=False, kw_only=True):
 
 
 class DiscardAction(Action, frozen=True, eq=False):
-    """Throw the wires away. Their names then stand for fresh wires."""
+    """Trace the wires out. Their names then stand for fresh wires."""
 
-    passive: ClassVar[bool] = True
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def clears(self) -> tuple[str, ...]:
+        return self.wires
+
+
+def _keeps_basis_states(matrices: Array) -> bool:
+    """Whether no column of any matrix has more than one entry."""
+    return bool(np.count_nonzero(matrices, axis=-2).max() <= 1)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from qneuron.errors import QneuronError, unknown
-from qneuron.network.actions import Action, ChannelAction, DiscardAction
+from qneuron.network.actions import ChannelAction, DiscardAction, MeasureAction
+from qneuron.network.graph import WireGraph
 from qneuron.network.op import Dims, Op, Trainable
 
 
@@ -53,40 +54,28 @@ def shared(ops: Sequence[Op], dims: Dims) -> list[Op]:
     return result
 
 
-def check_fresh(inputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequence[Action]]) -> None:
+def check_fresh(graph: WireGraph, ops: Sequence[Op]) -> None:
     """Refuse an op that needs a fresh wire and is given a used one."""
-    used = set(inputs)
-    for number, (op, steps) in enumerate(zip(ops, actions, strict=True)):
+    for number, op in enumerate(ops):
         for wire in op.needs_fresh:
-            if wire in used:
+            if not graph.is_fresh(wire, graph.time_of(number)):
                 raise QneuronError(
                     f"{place(number, op)}: it needs {wire!r} fresh, but that wire is already in use. "
                     "Name a new wire, or reset this one first."
                 )
-        for action in steps:
-            advance(used, action)
 
 
-def advance(used: set[str], action: Action) -> None:
-    """Bring the set of wires that may have left |0⟩ past an action."""
-    if isinstance(action, DiscardAction):
-        used.difference_update(action.wires)
-    elif not action.passive:
-        used.update(action.wires)
-
-
-def check_defined(
-    inputs: Sequence[str], outputs: Sequence[str], ops: Sequence[Op], actions: Sequence[Sequence[Action]]
-) -> None:
+def check_defined(graph: WireGraph, ops: Sequence[Op]) -> None:
     """Refuse a wire that looks misspelt: it is named just once, and neither as an input nor by an op that sets it."""
-    mentions = Counter(wire for op in ops for wire in op.touched) + Counter(outputs)
-    setting = (
-        action for steps in actions for action in steps if not (action.passive or isinstance(action, ChannelAction))
-    )
-    defined = {*inputs, *(wire for action in setting for wire in action.wires)}
+    mentions = Counter(wire for op in ops for wire in op.touched) + Counter(graph.outputs)
+    setting = (each for each in graph.actions if not isinstance(each, MeasureAction | DiscardAction | ChannelAction))
+    defined = {*graph.inputs, *(wire for action in setting for wire in action.wires)}
     defined.update(wire for op in ops if op.kind == "gate" for wire in op.touched)
     defined.update(wire for wire, count in mentions.items() if count > 1)
-    for where, wires in [*((place(number, op), op.touched) for number, op in enumerate(ops)), ("outputs", outputs)]:
+    for where, wires in [
+        *((place(number, op), op.touched) for number, op in enumerate(ops)),
+        ("outputs", graph.outputs),
+    ]:
         check_known(wires, defined, where, ' For a wire that stays |0⟩, prepare it in "0".')
 
 

@@ -6,11 +6,10 @@ from typing import Annotated, Self, TypeVar
 
 import msgspec
 
-from qneuron import limits
+from qneuron import limits, notebook
 from qneuron.errors import QneuronError, at, listed, unknown
-from qneuron.network import checks, neuron, parties, rus  # noqa: F401  Task files find ops by their classes.
-from qneuron.network.actions import Action
-from qneuron.network.channels import Send
+from qneuron.network import checks, neuron, noise, parties, rus  # noqa: F401  Task files find ops by their classes.
+from qneuron.network.graph import WireGraph
 from qneuron.network.op import Op, Trainable, Values, Wires, check_distinct
 from qneuron.spec import Name, Spec, member
 
@@ -43,16 +42,13 @@ class Network(Spec, frozen=True):
         limits.require_at_most(sum(op.size for op in self.ops), limits.OPS, "ops and gates", "Split the network.")
         limits.require_at_most(len(self.wires), limits.WIRES, "wires", "Split the network.")
         self._set("ops", tuple(checks.shared(self._each(lambda op: op.settled(self.wires)), self.wires)))
-        checks.check_defined(self.inputs, self.outputs, self.ops, self.op_actions)
-        checks.check_fresh(self.inputs, self.ops, self.op_actions)
         checks.check_known(self.dims or (), self.wires, "dims")
         checks.check_known([wire for held in (self.parties or {}).values() for wire in held], self.wires, "parties")
-        _ = self.holders
+        checks.check_defined(self.graph, self.ops)
+        checks.check_fresh(self.graph, self.ops)
 
-    def _repr_html_(self) -> str:
-        from qneuron.viz.notebook import shown
-
-        return shown(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.html(self)
 
     @cached_property
     def wires(self) -> dict[str, int]:
@@ -65,38 +61,17 @@ class Network(Spec, frozen=True):
         return tuple(self.wires[wire] for wire in wires)
 
     @cached_property
-    def op_actions(self) -> list[list[Action]]:
-        """The actions of each op."""
-        return self._each(lambda op: op.actions(self.wires))
+    def graph(self) -> WireGraph:
+        """The network as actions joined by wires."""
+        handovers = parties.handovers(self.parties, self.inputs, self.ops)
+        return WireGraph(
+            self.inputs, self.outputs, self._each(lambda op: op.actions(self.wires)), self.wires, handovers
+        )
 
-    @cached_property
-    def actions(self) -> tuple[Action, ...]:
-        """What the network does, in order."""
-        return tuple(action for actions in self.op_actions for action in actions)
-
-    @cached_property
+    @property
     def postselects(self) -> bool:
-        """Whether any op post-selects."""
-        return any(action.postselects for action in self.actions)
-
-    @cached_property
-    def first_holders(self) -> dict[str, str]:
-        """The party that holds each wire at the start; empty without parties."""
-        return parties.first_holders(self.parties, self.ops) if self.parties else {}
-
-    @cached_property
-    def holders(self) -> list[tuple[str, ...]]:
-        """For each op, the party that holds each wire of `op.touched` just before it; empty without parties."""
-        if not self.parties:
-            for number, op in enumerate(self.ops):
-                if isinstance(op, Send):
-                    raise QneuronError(f"{checks.place(number, op)}: there is nobody to send to. Add parties.")
-            return [()] * len(self.ops)
-        for wire in self.inputs:
-            if wire not in self.first_holders:
-                raise QneuronError(f"nobody holds the input {wire!r}. List it under one of the parties.")
-        held = parties.holders(self.first_holders, list(self.parties), self.ops)
-        return self._each(lambda _: next(held))
+        """Whether any op may reject a run."""
+        return bool(self.graph.postselections)
 
     def __getitem__(self, name: str) -> Op:
         """The first op of a name."""

@@ -51,6 +51,16 @@ class Op(Spec, frozen=True, kw_only=True):
         """The wires that must still be in |0⟩ when it starts."""
         return ()
 
+    @property
+    def takes(self) -> tuple[str, ...]:
+        """The input wires of its channel."""
+        return tuple(wire for wire in self.touched if wire not in self.needs_fresh)
+
+    @property
+    def gives(self) -> tuple[str, ...]:
+        """The output wires of its channel."""
+        return self.touched
+
     def settled(self, dims: Dims) -> Self:
         """The op as a network keeps it: checked against its wires' dimensions, and with its files read."""
         return self

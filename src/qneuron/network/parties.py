@@ -1,14 +1,36 @@
 """Who holds each wire as the ops go by, and the check that no op reaches across two parties."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from qneuron.errors import QneuronError, unknown
+from qneuron.errors import QneuronError, at, unknown
 from qneuron.network.channels import Send
+from qneuron.network.checks import place
+from qneuron.network.graph import Handovers
 from qneuron.network.noise import Noise
 from qneuron.network.op import Op
 
 
-def first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> dict[str, str]:
+def handovers(parties: Mapping[str, Sequence[str]] | None, inputs: Sequence[str], ops: Sequence[Op]) -> Handovers:
+    """The parties that hold each wire in turn. Refuses the first op that breaks locality."""
+    now = _first_holders(parties, ops) if parties else {}
+    for wire in inputs:
+        if parties and wire not in now:
+            raise QneuronError(f"nobody holds the input {wire!r}. List it under one of the parties.")
+    turns = {wire: [(0, party)] for wire, party in now.items()}
+    for number, op in enumerate(ops):
+        if parties:
+            with at(place(number, op)):
+                _check_local(op, now, list(parties))
+        if isinstance(op, Send):
+            if not parties:
+                raise QneuronError(f"{place(number, op)}: there is nobody to send to. Add parties.")
+            for wire in op.wires:
+                now[wire] = op.to
+                turns[wire].append((number + 1, op.to))
+    return turns
+
+
+def _first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> dict[str, str]:
     """The party that holds each wire at the start. An unlisted wire belongs to the party of its first op."""
     first: dict[str, str] = {}
     for party, wires in parties.items():
@@ -24,30 +46,24 @@ def first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> di
                     first[wire] = now[wire] = holder
         if isinstance(op, Send):
             if any(wire not in now for wire in op.wires):
-                break  # Its sender is unknown, which `holders` reports in its place.
+                break  # Its sender is unknown, which is reported when its op is checked.
             now |= dict.fromkeys(op.wires, op.to)
     return first
 
 
-def holders(first: Mapping[str, str], parties: Sequence[str], ops: Sequence[Op]) -> Iterator[tuple[str, ...]]:
-    """For each op, who holds each of its wires just before it. Raises at the first op that breaks locality."""
-    now = dict(first)
-    for op in ops:
-        for wire in op.touched:
-            if wire not in now:
-                raise QneuronError(f"nobody holds the wire {wire!r}. List it under one of the parties.")
-        held = tuple(now[wire] for wire in op.touched)
-        if _acts_jointly(op) and len(set(held)) > 1:
-            other = next(place for place, party in enumerate(held) if party != held[0])
+def _check_local(op: Op, holders: Mapping[str, str], parties: Sequence[str]) -> None:
+    for wire in op.touched:
+        if wire not in holders:
+            raise QneuronError(f"nobody holds the wire {wire!r}. List it under one of the parties.")
+    first, *others = op.touched
+    for other in others if _acts_jointly(op) else ():
+        if holders[other] != holders[first]:
             raise QneuronError(
-                f"it acts across parties: {held[0]} holds {op.touched[0]!r} and {held[other]} holds "
-                f"{op.touched[other]!r}. Send one of the wires first, or give each party an op of its own."
+                f"it acts across parties: {holders[first]} holds {first!r} and {holders[other]} holds {other!r}. "
+                "Send one of the wires first, or give each party an op of its own."
             )
-        if isinstance(op, Send):
-            if op.to not in parties:
-                raise unknown("party", op.to, parties)
-            now |= dict.fromkeys(op.wires, op.to)
-        yield held
+    if isinstance(op, Send) and op.to not in parties:
+        raise unknown("party", op.to, parties)
 
 
 def _acts_jointly(op: Op) -> bool:

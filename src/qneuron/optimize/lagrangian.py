@@ -1,53 +1,39 @@
-"""Keeping every sample's chance of success above `min_success`, by an augmented Lagrangian on its logarithm."""
+"""Inequality constraints, by the method of multipliers."""
 
 import numpy as np
 
-from qneuron.costs.kinds import Cost
-from qneuron.costs.terms import Rows
 from qneuron.optimize.state import Stateful
-from qneuron.quantum.linalg import Array, above_zero
+from qneuron.quantum.linalg import Array
 
 _STIFFEST = 1e8
 
 
-def least_success(cost: Cost) -> float:
-    """The chance that every sample must have. Even with no limit set, scores of the rarest runs are rounding error."""
-    return min(max(cost.min_success, 0 if cost.pooled else 1e-12), 1 - 1e-9)
-
-
 class AugmentedLagrangian(Stateful):
-    """The penalty of one descent. It aims a `margin` above the limit, so that it ends on the right side of it."""
+    """The penalty Σ (max(λ + ρ (margin − g), 0)² − λ²) / 2ρ for constraints g ≥ 0, whose values are of order one.
 
-    def __init__(self, cost: Cost, samples: int, margin: float = 1e-8, stiffness: float = 1.0) -> None:
-        self.least = least_success(cost)
-        self.margin = margin
-        self.aim = min(self.least * (1 + margin), 1.0)
-        self.multipliers = np.zeros(samples)
-        self.stiffness = stiffness
+    It aims a `margin` inside each constraint, so that it ends on the right side. `stiffness` is ρ at first.
+    """
+
+    def __init__(self, count: int, margin: float = 1e-8, stiffness: float = 1.0) -> None:
+        self.margin, self.stiffness = margin, stiffness
+        self.multipliers = np.zeros(count)
         self.active = False
-        self.miss = np.inf
+        """Whether any multiplier is above zero."""
+        self.residual = np.inf
 
-    def penalty(self, success: Array, rows: Rows, sample_weights: Array) -> tuple[Array | float, Array | None, bool]:
-        """The penalty for chances (..., sample), its slope in them if it has one, and whether all are high enough."""
-        lowest = success.min()
-        if (lowest >= self.aim or not self.least) and not self.active:
-            return 0.0, None, True
-        kept, multipliers = above_zero(success), self.multipliers[rows]
-        counted = sample_weights > 0
-        force = np.maximum(multipliers + self.stiffness * np.log(self.aim / kept), 0) * counted
-        penalty = (force**2 - multipliers**2 * counted).sum(-1) / (2 * self.stiffness)
-        return penalty, -force / kept, bool(lowest >= self.least)
+    def penalty(self, values: Array, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+        """The penalty for the values (..., constraint) of the constraints `rows`, and its gradient in them."""
+        multipliers = self.multipliers[rows]
+        force = np.maximum(multipliers + self.stiffness * (self.margin - values), 0)
+        return (force**2 - multipliers**2).sum(-1) / (2 * self.stiffness), -force
 
-    def update(self, success: Array) -> bool:
-        """Move the multipliers once a descent has settled. Says whether it should go on."""
-        if not self.least:
+    def update(self, values: Array) -> bool:
+        """Move the multipliers at a minimum of the merit. Says whether the descent should go on."""
+        moved = -self.penalty(values)[1]
+        residual = float(np.abs(moved - self.multipliers).max() / self.stiffness)
+        if (residual <= self.margin and values.min() >= 0) or self.stiffness > _STIFFEST:
             return False
-        shortfall = np.log(self.aim / above_zero(success))
-        moved = np.maximum(self.multipliers + self.stiffness * shortfall, 0)
-        miss = float(np.abs(moved - self.multipliers).max() / self.stiffness)
-        if (miss <= self.margin and success.min() >= self.least) or self.stiffness > _STIFFEST:
-            return False
-        if miss > 0.1 * self.miss:
+        if residual > 0.1 * self.residual:
             self.stiffness *= 10
-        self.multipliers, self.active, self.miss = moved, bool(moved.any()), miss
+        self.multipliers, self.active, self.residual = moved, bool(moved.any()), residual
         return True

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qneuron.applications.split import split
-from qneuron.costs.kinds import PauliCost
+from qneuron.costs.distances import PauliCost
 from qneuron.network.channels import Dephase
 from qneuron.papers.findings import ZERO, Experiment, Finding, compared, seeds
 from qneuron.quantum import families

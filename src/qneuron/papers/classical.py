@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.distances import FidelityCost
 from qneuron.network.channels import Dephase
 from qneuron.network.classical import classical
+from qneuron.optimize.momentum import central_differences, probes
 from qneuron.papers.findings import Experiment, Finding, compared, seeds
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
 from qneuron.tasks.task import Task
 from qneuron.tasks.taskfile import load_task
-from qneuron.training.estimators import differences, probes
 from qneuron.training.train import fit
 from qneuron.viz.drawing import draw
 from qneuron.viz.figures import COLOURS, new_figure, tidy
@@ -75,7 +75,7 @@ def _descend(weights: Array) -> tuple[Array, Array]:
     history, directions = np.empty(_STEPS), np.eye(_WEIGHTS)
     for step in range(_STEPS):
         costs = _costs(probes(weights, directions, _WIDTH))
-        weights, history[step] = weights - _RATE * differences(costs, directions, _WIDTH), costs.mean()
+        weights, history[step] = weights - _RATE * central_differences(costs, directions, _WIDTH), costs.mean()
     return weights, history
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qneuron.costs.kinds import PauliCost
+from qneuron.costs.distances import PauliCost
 from qneuron.network.builders import layers
 from qneuron.papers.findings import ZERO, Experiment, Finding, compared, seeds
 from qneuron.photonics.chip import Chip

@@ -22,7 +22,7 @@ from qneuron.network.actions import (
     RUSAction,
     UnitaryAction,
 )
-from qneuron.network.checks import advance, place
+from qneuron.network.checks import place
 from qneuron.network.network import Network
 from qneuron.network.rus import coherence, levels
 from qneuron.quantum.linalg import Array, complete
@@ -65,21 +65,23 @@ class Dilation:
         self.steps: list[list[Step]] = []
         self.accept: list[Condition] = []
         self.numbers = {wire: number for number, wire in enumerate(network.wires)}
-        self._used = set(network.inputs)
+        self._graph, self._time = network.graph, 0
         self._owed: dict[int, Literal["copy", "move"]] = {}
-        for number, (op, actions) in enumerate(zip(network.ops, network.op_actions, strict=True)):
+        for number, (op, actions) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
             with at(place(number, op)):
                 self.steps.append(self._op(actions))
         with at("outputs"):
             self.steps.append(self._settle(network.outputs))
 
     def _op(self, actions: Sequence[Action]) -> list[Step]:
-        changed = [wire for action in actions if not action.passive for wire in action.wires]
+        changed = [
+            wire for action in actions if not isinstance(action, MeasureAction | DiscardAction) for wire in action.wires
+        ]
         read = [wire for action in actions for wire in (*action.controls, *action.wires * action.postselects)]
         steps = self._settle([*changed, *(wire for wire in read if self._owed.get(self.numbers[wire]) == "move")])
         for action in actions:
             steps += self._action(action, self._numbered(action.wires), self._numbered(action.controls))
-            advance(self._used, action)
+            self._time += 1
         return steps
 
     def _action(self, action: Action, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[Step]:
@@ -95,7 +97,7 @@ class Dilation:
             case MeasureAction(accept=accept) if accept is not None:
                 self.accept.append(Condition(targets, tuple("".join(map(str, row)) for row in accept)))
         for wire, register in zip(action.wires, targets, strict=True):
-            if wire in self._used or action.postselects:
+            if not self._graph.is_fresh(wire, self._time) or action.postselects:
                 self._owed[register] = "move" if isinstance(action, DiscardAction) else "copy"
         return []
 
@@ -158,7 +160,7 @@ class Dilation:
 
 
 def _refuse_loops(network: Network) -> None:
-    for number, (op, actions) in enumerate(zip(network.ops, network.op_actions, strict=True)):
+    for number, (op, actions) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
         if any(isinstance(action, RUSAction) and action.depth and action.max_attempts != 1 for action in actions):
             raise QneuronError(
                 f"{place(number, op)}: one photon cannot run a repeat-until-success loop, since detecting a failure "

@@ -20,7 +20,7 @@ def mesh(network: Network, mach_zehnder: bool) -> Layout:
     paths = range(math.prod(dilation.dims))
     bench = Bench(paths, mach_zehnder)
     bench.stage = "mesh"
-    bench.mix(paths, Outputs(closed, basis(dilation.dims)).kets.T)
+    bench.mix(paths, Outputs(closed.graph, basis(dilation.dims)).kets.T)
     inputs, outputs = (tuple(dilation.numbers[wire] for wire in wires) for wires in (network.inputs, network.outputs))
     return Layout(network, "mesh", bench.finish(), tuple(dilation.dims), inputs, outputs, tuple(dilation.accept))
 

@@ -118,7 +118,7 @@ def _is_neuron(op: Op | None) -> bool:
 def _check(network: Network, dilation: Dilation) -> None:
     for number, op in enumerate(network.ops):
         with at(place(number, op)):
-            if any(action.postselects for action in network.op_actions[number]):
+            if any(action.postselects for action in network.graph.op_actions[number]):
                 raise QneuronError(f"the module keeps every run, so it cannot post-select. {_ADVICE}")
             if not _is_neuron(op) and any(len(step.targets) > 1 for step in _gates(dilation.steps[number])):
                 raise QneuronError(

@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from qneuron.optimize.update_rules import Adam
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.momentum import Adam, central_differences, probes
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.photonics.layout import Layout
 from qneuron.photonics.tomography import Tomography
 from qneuron.quantum.linalg import Array
 from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Positive, Spec, checked
 from qneuron.tasks.scores import Scores
-from qneuron.training.estimators import differences, probes
 
 Photons = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
 Angle = Annotated[float, msgspec.Meta(ge=1e-9, le=10)]
@@ -82,17 +83,29 @@ class Tuning(msgspec.Struct, frozen=True, eq=False):
         return counting + self.measurements / checked("modulator_rate", modulator_rate, Positive)
 
 
+class _Counted(Problem):
+    """The cost that the counts give. A gradient probes all settings at once along a random direction (SPSA)."""
+
+    def __init__(self, cost: Callable[[Array], Array], size: int, width: float, rng: np.random.Generator) -> None:
+        super().__init__(StiefelProduct(size))
+        self._cost, self._width, self._rng = cost, width, rng
+
+    def evaluate(self, point: Array) -> Evaluation:
+        direction = self._rng.choice([-1.0, 1.0], (1, len(point)))
+        costs = self._cost(probes(point, direction, self._width))
+        return Evaluation(costs.mean(), costs.mean(), True, central_differences(costs, direction, self._width))
+
+
 def tune(
     count: Counter, tomography: Tomography, settings: Array, schedule: Schedule, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The last settings, and the history. Each step probes all settings at once along a random direction (SPSA)."""
+    """The last settings, and the history."""
     assert schedule.rate is not None
     if schedule.start == "random":
         settings = rng.uniform(0, 2 * np.pi, len(settings))
-    stride, history = Adam(len(settings), schedule.rate, _MOMENTUM, schedule.steps), np.empty(schedule.steps)
+    problem = _Counted(lambda points: tomography.cost(count(points)), len(settings), schedule.width, rng)
+    adam, history = Adam(schedule.rate, _MOMENTUM, schedule.steps).started(problem, settings), np.empty(schedule.steps)
     for step in range(schedule.steps):
-        direction = rng.choice([-1.0, 1.0], (1, len(settings)))
-        costs = tomography.cost(count(probes(settings, direction, schedule.width)))
-        settings = settings + stride(differences(costs, direction, schedule.width))
-        history[step] = costs.mean()
-    return settings, history
+        adam.step()
+        history[step] = adam.cost
+    return adam.point, history

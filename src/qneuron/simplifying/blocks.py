@@ -60,7 +60,7 @@ def blocks(network: Network) -> list[Block]:
 def measured_before(network: Network) -> Iterator[frozenset[str]]:
     """For each op, the wires that hold a measured bit just before it."""
     measured: frozenset[str] = frozenset()
-    for actions in network.op_actions:
+    for actions in network.graph.op_actions:
         yield measured
         for action in actions:
             measured = (

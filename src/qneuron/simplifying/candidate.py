@@ -33,7 +33,7 @@ class Candidate(msgspec.Struct, frozen=True, eq=False):
     @classmethod
     def of(cls, network: Network) -> Self:
         """A network at its own values, with no templates yet."""
-        space = WeightSpace(network)
+        space = WeightSpace(network.graph)
         return cls(network, space, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
 
     def using(self, template: Ansatz) -> Self:

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from qneuron.costs.constraints import MinSuccess
 from qneuron.engine.weights import WeightSpace
 from qneuron.network.op import Op, Trainable
 from qneuron.network.unitaries import Gate, Unitary
-from qneuron.optimize.lagrangian import AugmentedLagrangian
+from qneuron.optimize.problem import Evaluation
 from qneuron.quantum.linalg import Array
 from qneuron.simplifying.ansatz import Ansatz
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.euler import RATES, TERMS
 from qneuron.simplifying.opening import piece_name
-from qneuron.tasks.objective import Evaluation, Objective
+from qneuron.tasks.objective import Objective
 from qneuron.tasks.task import Task
 
 
@@ -58,19 +59,17 @@ class Masked(Objective):
         self._complex(self._point)[self._entries] = (self._waves[:, None] @ self._terms).ravel()[self._held]
         return self._point
 
-    def evaluate(
-        self, point: Array, barrier: AugmentedLagrangian | None = None, rows: Array | None = None
-    ) -> Evaluation:
-        cost, merit, feasible, gradient = self.weighed(self.weights(point), barrier)
+    def evaluate(self, point: Array, constraints: MinSuccess | None = None, rows: Array | None = None) -> Evaluation:
+        cost, merit, feasible, gradient = self.weighed(self.weights(point), constraints)
         self._slopes.ravel()[self._held] = self._complex(gradient)[self._entries].conj()
         slopes = np.zeros(len(self._numbers))
         slopes[self._own] = gradient[self._engines]
         slopes[self._size :] = ((self._terms @ self._slopes)[..., 0] * self._waves).dot(RATES.T).real.ravel()
         return Evaluation(cost, merit, feasible, slopes[self._free])
 
-    def weighed(self, weights: Array, barrier: AugmentedLagrangian | None) -> Evaluation:
+    def weighed(self, weights: Array, constraints: MinSuccess | None) -> Evaluation:
         """The evaluation at the engine's weights."""
-        return super().evaluate(weights, barrier)
+        return super().evaluate(weights, constraints)
 
     def costs(
         self, points: Array, rows: Array | None = None, shots: int | None = None, rng: np.random.Generator | None = None

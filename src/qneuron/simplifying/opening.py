@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qneuron.network.actions import Action, ChannelAction, RotationAction, UnitaryAction
+from qneuron.network.actions import Action, ChannelAction, DiscardAction, MeasureAction, RotationAction, UnitaryAction
 from qneuron.network.channels import Prepare
 from qneuron.network.network import Network
 from qneuron.network.neuron import Neuron
@@ -59,7 +59,7 @@ def rebuilt(task: Task, ops: Sequence[Op]) -> Network:
     changed = {wire for action in actions if _sets(action) for wire in action.wires}.union(network.inputs)
     idle = [Prepare([wire], "0") for wire in wires if wire not in changed]
     parties = network.parties and {
-        party: [wire for wire, holder in network.first_holders.items() if holder == party and wire in wires]
+        party: [wire for wire in network.graph.handovers if network.graph.holder(wire) == party and wire in wires]
         for party in network.parties
     }
     dims = network.dims and {wire: dim for wire, dim in network.dims.items() if wire in wires}
@@ -67,7 +67,7 @@ def rebuilt(task: Task, ops: Sequence[Op]) -> Network:
 
 
 def _sets(action: Action) -> bool:
-    return not action.passive and not isinstance(action, ChannelAction)
+    return not isinstance(action, MeasureAction | DiscardAction | ChannelAction)
 
 
 def _pieces(op: Unitary | Switch | Rotation, network: Network) -> Iterator[Op]:

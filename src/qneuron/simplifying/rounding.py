@@ -59,4 +59,4 @@ def _whole_neuron(draft: Candidate, name: str, unit: float) -> Iterator[Candidat
         return
     free = draft.free.copy()
     free[draft.space.span(name)] = False
-    yield replace(draft, point=WeightSpace(network).given(draft.point), free=free)
+    yield replace(draft, point=WeightSpace(network.graph).given(draft.point), free=free)

@@ -10,6 +10,7 @@ import msgspec
 from qneuron import limits
 from qneuron.engine import cores
 from qneuron.errors import at
+from qneuron.keeping import Keeper
 from qneuron.network.checks import place
 from qneuron.network.unitaries import Switch, Unitary
 from qneuron.seeds import seed_or_new
@@ -19,11 +20,11 @@ from qneuron.simplifying.pareto import BETTER
 from qneuron.simplifying.search import Search
 from qneuron.simplifying.writing import written
 from qneuron.spec import Natural, NonNegative, Positive, checked
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.scores import Scores, score
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
-from qneuron.training.interrupts import Interrupts
 
 WIDEST = 6
 """The most qubits in one trainable unitary."""
@@ -107,12 +108,12 @@ def simplify(
     seed = seed_or_new(seed)
     _check_size(task, effort)
     before, finished = score(task), False
-    with cores.one_blas_thread, Interrupts() as interrupts:
+    with cores.one_blas_thread, Keeper() as keeper:
 
         def tick(stage: str, done: float) -> None:
             if progress is not None:
                 progress(Progress(stage, done))
-            if interrupts.asked:
+            if keeper.interrupted:
                 raise KeyboardInterrupt
 
         search = Search(task, tolerance, effort, seed, tick)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.distances import FidelityCost
 from qneuron.errors import QneuronError
 from qneuron.tasks.data import is_map
 from qneuron.tasks.scores import score

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from qneuron.optimize.lagrangian import AugmentedLagrangian
+from qneuron.costs.constraints import MinSuccess
 from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.problem import Evaluation
 from qneuron.quantum.linalg import Array
 from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.masked import Masked
 from qneuron.simplifying.standard import Standard
-from qneuron.tasks.objective import Evaluation, Objective
+from qneuron.tasks.objective import Objective, TaskProblem
 
 _STEP_SECONDS, _OP_SECONDS = 7e-5, 2e-4  # What a step takes besides its plan, and planning for each op.
 _AMPLITUDE_SECONDS = 1.5e-7  # Each plan also goes through the data once.
@@ -38,8 +39,8 @@ class _Guarded(Masked):
     def step_seconds(self) -> float:
         return _STEP_SECONDS + self.seconds + sum(self.guard(number).seconds for number in self._awake)
 
-    def weighed(self, weights: Array, barrier: AugmentedLagrangian | None) -> Evaluation:
-        cost, merit, feasible, gradient = super().weighed(weights, barrier)
+    def weighed(self, weights: Array, constraints: MinSuccess | None) -> Evaluation:
+        cost, merit, feasible, gradient = super().weighed(weights, constraints)
         for number in self._awake:
             guard = self.guard(number).evaluate(weights)
             if (excess := guard.cost - self._standard.guards[number].value) > 0:
@@ -74,11 +75,12 @@ class Trainer:
         To `polish` is to go on past the limit, until training settles.
         """
         objective, limit = self._objective(draft), self.standard.lead.limit
-        optimizer = LBFGS(objective, objective.load(draft), self.standard.lead.value)
+        point = objective.load(draft)
+        optimizer = LBFGS().started(TaskProblem(objective, self.standard.lead.value), point)
         gaps: list[float] = []
         while True:
             counted, holds = optimizer.evaluations, False
-            gaps.append(optimizer.merits[-1] - limit)
+            gaps.append(optimizer.merit - limit)
             if optimizer.cost <= limit and objective.feasible(optimizer):
                 failing = objective.failing(optimizer.point)
                 if failing - self._awake:
@@ -87,7 +89,7 @@ class Trainer:
                 holds = not failing
             size = objective.space.size
             over = (holds and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
-            moved = size and not over and optimizer.step()
+            moved = size and not over and optimizer.advance()
             self.budget.spend(objective.step_seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
             if not moved:
                 trained = objective.draft(optimizer.point)

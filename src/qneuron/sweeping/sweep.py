@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from qneuron.bounds.floors import Bound
+from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError, at
+from qneuron.keeping import Keeper
 from qneuron.seeds import seed_or_new
 from qneuron.sweeping.jobs import Fields, Job, finished
 from qneuron.sweeping.table import Point, Start, Sweep
@@ -18,7 +20,6 @@ from qneuron.tasks.model import Model
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
 from qneuron.training.executors import executor_for
-from qneuron.training.interrupts import Interrupts
 
 _BETTER = 1e-8  # What a start from a neighbour must gain to count.
 
@@ -80,7 +81,7 @@ def sweep(
         if executor is not None or asked.scheduler is not None or (asked.workers or 1) > 1:
             executor = stack.enter_context(executor_for(asked, executor))[0]
         # Ways of training can be compared only if none starts from another's result.
-        run.go(executor, stack.enter_context(Interrupts()), warm=not swept)
+        run.go(executor, stack.enter_context(Keeper()), warm=not swept)
         interrupted = False
     done = tuple(point for point in run.points if point.model is not None or point.note is not None)
     if not interrupted and all(point.model is None for point in done):
@@ -102,11 +103,11 @@ class _Run:
         self.points = points
         self._tasks, self._settings, self._cheap, self._progress = tasks, settings, cheap, progress
 
-    def go(self, executor: Executor | None, interrupts: Interrupts, warm: bool) -> None:
+    def go(self, executor: Executor | None, keeper: Keeper, warm: bool) -> None:
         """After the fresh starts, each network that is new is offered to both neighbours, until none gains."""
 
         def check(*_: object) -> None:
-            if interrupts.asked:
+            if keeper.interrupted:
                 raise KeyboardInterrupt
 
         jobs: dict[tuple[int, Start], Job] = {
@@ -148,7 +149,10 @@ class _Run:
             return False
         point = replace(point, **fields | {"model": model, "start": start})
         assert point.bound is not None
-        self.points[place] = replace(point, optimal=Bound(point.bound, "").is_met_by(fields["cost"]))
+        self.points[place] = replace(
+            point,
+            optimal=Bound(point.bound, "", (), Stakes(model.task).tolerance(point.bound)).is_met_by(fields["cost"]),
+        )
         return True
 
 

@@ -13,7 +13,8 @@ from qneuron.network.network import Network
 from qneuron.network.op import Op, Trainable
 from qneuron.spec import Name, checked
 from qneuron.sweeping.setting import with_setting
-from qneuron.tasks.model import Model, load, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import resolved, task_of
 from qneuron.tasks.task import Task
 from qneuron.tasks.taskfile import read_table
 
@@ -62,7 +63,7 @@ def warmed(task: Task, donor: Network) -> Task | None:
 
 def _builder(subject: Task | Model | PathLike, setting: str) -> Callable[[Any], Task]:
     """A file's own tables are used, since a task no longer has the keys of `layers` or `bricks`."""
-    loaded = load(subject) if isinstance(subject, str | os.PathLike) else subject
+    loaded = resolved(subject) if isinstance(subject, str | os.PathLike) else subject
     if not isinstance(loaded, Model):
         table = read_table(subject) if isinstance(subject, str | os.PathLike) else task_of(loaded).to_table()
         return lambda value: Task.from_table(with_setting(table, setting, value))

@@ -16,7 +16,7 @@ _WIDEST = 16
 def compressible(task: Task) -> bool:
     """Whether the cost is quadratic in the input, and there are more samples than that needs."""
     side = math.prod(task.samples.inputs.dims)
-    quadratic = all(isinstance(term, Distance) for term in task.terms) and not task.network.postselects
+    quadratic = all(term.sum_of_squares for term in task.terms) and not task.network.postselects
     return quadratic and side <= _WIDEST and len(task.samples) > side**2
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.network.actions import RotationAction, UnitaryAction
+from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.network.op import Dims, Op, Trainable
 from qneuron.network.unitaries import Switch
@@ -26,10 +27,8 @@ def op_unitary(op: Op, dims: Dims) -> Array:
         return actions[0].stack()[0]
     wires, advice = op.touched, "Model.unitaries gives its parts instead."
     limits.require_at_most(_side(op, dims), limits.MATRIX_DIM, "rows in a whole unitary", advice)
-    plain = Network(wires, wires, [], {wire: dims[wire] for wire in wires}).replace_unchecked(
-        ops=(op,)
-    )  # No wire is fresh.
-    return np.ascontiguousarray(Outputs(plain, basis(plain.dims_of(wires))).kets.T)
+    graph = WireGraph(wires, wires, [actions], {wire: dims[wire] for wire in wires})
+    return np.ascontiguousarray(Outputs(graph, basis(graph.dims_of(wires))).kets.T)
 
 
 def unitaries(network: Network) -> dict[str, Array]:
@@ -38,7 +37,7 @@ def unitaries(network: Network) -> dict[str, Array]:
     A neuron that is too wide for one matrix gives its trainable parts, as "name/0", "name/1", ...
     """
     found: dict[str, Array] = {}
-    for op, actions in zip(network.ops, network.op_actions, strict=True):
+    for op, actions in zip(network.ops, network.graph.op_actions, strict=True):
         if (
             op.name is None
             or op.name in found

@@ -1,14 +1,15 @@
 """A trained network, with the task that it was trained for, and its file."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
+from qneuron import notebook
+from qneuron.engine import channels
 from qneuron.engine.backend import Backend
 from qneuron.errors import QneuronError, at
-from qneuron.files import PathLike, reading
+from qneuron.files import PathLike
 from qneuron.io.sets import StateSet
+from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.network.op import check_qubits
 from qneuron.quantum.generators import to_alphas
@@ -20,9 +21,8 @@ from qneuron.tasks.outputs import Outputs
 from qneuron.tasks.scores import Scores, score
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
-from qneuron.tasks.taskfile import load_task
 
-FORMAT = 1
+FORMAT = 2
 """The version of the model file that this release writes."""
 
 Stop = Literal["reached", "agreed", "exhausted", "interrupted"]
@@ -59,6 +59,8 @@ class Model(Spec, frozen=True):
 
     task: Task
     record: Record | None = None
+    origin: Task | None = None
+    """For a simplified model, the task that it came from."""
 
     def _check(self) -> None:
         given: Any = self.task
@@ -66,6 +68,8 @@ class Model(Spec, frozen=True):
             self._set("task", Task(given) if isinstance(given, Network) else Task.from_table(given))
         if self.record is not None and not isinstance(self.record, Record):
             self._set("record", Record.from_table(self.record))
+        if self.origin is not None and not isinstance(self.origin, Task):
+            self._set("origin", Task.from_table(self.origin))
         self.network.require_values()
 
     def __repr__(self) -> str:
@@ -73,10 +77,8 @@ class Model(Spec, frozen=True):
         cost = "" if self.record is None else f", cost {self.record.cost:.3g}"
         return f"<model of {len(network.ops)} ops from {len(network.inputs)} to {len(network.outputs)} wires{cost}>"
 
-    def _repr_html_(self) -> str:
-        from qneuron.viz.notebook import shown
-
-        return shown(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.html(self)
 
     @property
     def network(self) -> Network:
@@ -86,10 +88,10 @@ class Model(Spec, frozen=True):
     def run(self, inputs: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
         """The outputs for some input states, by default the task's own."""
         if inputs is None:
-            return Outputs(self.network, self.task.samples.inputs, Backend(device))
+            return Outputs(self.network.graph, self.task.samples.inputs, Backend(device))
         with at("inputs"):
             states = settle_inputs(inputs, self.network)[1]
-        return Outputs(self.network, states, Backend(device))
+        return Outputs(self.network.graph, states, Backend(device))
 
     def evaluate(
         self, inputs: StateSet = None, targets: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu"
@@ -104,6 +106,25 @@ class Model(Spec, frozen=True):
         """Each named op's full unitary, or a switch's stack of them."""
         return unitaries(self.network)
 
+    def choi(self, name: str | None = None) -> Array:
+        """The Choi matrix J = Σ |i⟩⟨j| ⊗ Λ(|i⟩⟨j|) of the whole network, or of the op of that name.
+
+        The input comes first, and the trace is the input's dimension unless the map post-selects.
+        """
+        return channels.choi(self._graph_of(name))[0]
+
+    def kraus(self, name: str | None = None) -> Array:
+        """The fewest Kraus operators of the same map, of shape (operator, output, input)."""
+        return channels.kraus(self._graph_of(name))
+
+    def _graph_of(self, name: str | None) -> WireGraph:
+        graph = self.network.graph
+        if name is None:
+            return graph
+        number = self.network.position(name)
+        op = self.network.ops[number]
+        return graph.stretch(graph.op_actions[number], op.takes, op.gives)
+
     def alphas(self, name: str) -> dict[str, float]:
         """The Pauli coefficients α of an op's unitary exp(i Σ α_P P) (Wan et al., Eq. 4)."""
         op = self.network[name]
@@ -115,8 +136,7 @@ class Model(Spec, frozen=True):
         """Write the model, with all that it needs to run, as one file. If that fails, any earlier file is whole."""
         from qneuron.io.archive import write_archive
 
-        task = self.task.replace_unchecked(train=self.task.train.portable())
-        write_archive(path, "model", FORMAT, self.replace_unchecked(task=task).to_table())
+        write_archive(path, "model", FORMAT, _portable(self.to_table()))
 
 
 def load_model(path: PathLike) -> Model:
@@ -126,25 +146,17 @@ def load_model(path: PathLike) -> Model:
     table = read_archive(path, "model", FORMAT)
     with at(path):
         _refuse_files(table)
-        return Model.from_table(table)
+        return Model.from_table(_portable(table))
 
 
-def load(path: PathLike) -> Task | Model:
-    """The model or the task in a file, or the built-in example of that name."""
-    if os.path.isfile(path):
-        with reading(path) as file:
-            is_zip = file.read(2) == b"PK"
-        if is_zip or Path(path).suffix.lower() == ".qnn":
-            return load_model(path)
-    return load_task(path)
-
-
-def task_of(subject: Network | Task | Model) -> Task:
-    """A model's task, a task itself, or a task of a bare network."""
-    if not isinstance(subject, Network | Task | Model):
-        advice = "Give its .model." if hasattr(subject, "model") else "Read a file with load_task or load_model."
-        raise QneuronError(f"expected a Network, a Task or a Model, not {subject!r:.60}. {advice}")
-    return Task(subject) if isinstance(subject, Network) else subject.task if isinstance(subject, Model) else subject
+def _portable(table: dict[str, Any]) -> dict[str, Any]:
+    """A model's table without `workers` and `scheduler`. Only the caller may say which processes do the work."""
+    for part, key in (("task", "train"), ("origin", "train"), ("record", "settings")):
+        if isinstance(table.get(part), dict) and isinstance(settings := table[part].get(key), dict):
+            table[part][key] = {name: value for name, value in settings.items() if name not in ("workers", "scheduler")}
+            if key == "train" and not table[part][key]:
+                del table[part][key]
+    return table
 
 
 def _refuse_files(table: object) -> None:

@@ -1,37 +1,27 @@
 """A task's cost as a function of its weights: values, gradients and residuals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from qneuron.costs.constraints import MinSuccess
 from qneuron.costs.readout import Readout
+from qneuron.costs.reductions import Reduced
 from qneuron.costs.terms import Rows, Term
 from qneuron.engine.backend import HOST, Backend
 from qneuron.engine.plan import Job, Plan, equal_weights
 from qneuron.engine.planning import plan
 from qneuron.engine.simulator import Simulator
 from qneuron.engine.weights import WeightSpace
-from qneuron.optimize.lagrangian import AugmentedLagrangian, least_success
+from qneuron.network.graph import WireGraph
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.compression import compressed, compressible
 from qneuron.tasks.task import Task
 
 _ALL = slice(None)
 _ZERO = np.zeros((1, 1))
-
-Total = tuple[Any, Any]
-"""A term's weighted sum over the samples, and the sum of those weights."""
-
-
-class Evaluation(NamedTuple):
-    """The cost at a point. `merit` adds the barrier's penalty, and is what `gradient` belongs to."""
-
-    cost: float
-    merit: float
-    feasible: bool
-    gradient: Array
 
 
 class Objective:
@@ -40,7 +30,8 @@ class Objective:
     Args:
         task: Its network's trainable weights are the variables.
         space: Their manifold, if it is at hand.
-        device: Points and gradients are arrays there.
+        backend: Points and gradients are arrays there.
+        graph: What to simulate in place of the task's own graph, such as the same with weaker noise.
         batch: Take this many samples at a time, as the caller picks them.
         points: Take this many points at a time; only `costs` is then of use.
         each_sample: Keep every sample's own values, as shots and residuals need.
@@ -51,28 +42,23 @@ class Objective:
         self,
         task: Task,
         space: WeightSpace | None = None,
-        device: Backend = HOST,
+        backend: Backend = HOST,
         *,
+        graph: WireGraph | None = None,
         batch: int | None = None,
         points: int = 1,
         each_sample: bool = False,
         compress: bool = True,
     ) -> None:
-        self.task, self.space, self.device = task, space or WeightSpace(task.network), device
-        inputs, self.sample_weights, terms, self._offset = (
-            task.samples.inputs,
-            task.samples.sample_weights,
-            task.terms,
-            0.0,
-        )
+        graph, inputs, terms = graph or task.graph, task.samples.inputs, task.terms
+        self.task, self.space, self.backend = task, space or WeightSpace(graph), backend
+        self.sample_weights, self._offset, self._reduction = task.samples.sample_weights, 0.0, task.reduction
         if compress and batch is None and compressible(task):
             inputs, terms, self._offset = compressed(inputs, self.sample_weights, terms)
             self.sample_weights = equal_weights(len(inputs))
-        self.readout = Readout(task.network, terms, means=not each_sample)
-        self._pooled = task.require_cost().pooled and task.network.postselects
-        self.plan: Plan = plan(
-            Job(task.network, inputs, self.readout.readings, self.sample_weights, self.space, device, batch, points)
-        )
+        self.readout = Readout(graph, terms, means=self._reduction.additive and not each_sample)
+        job = Job(graph, inputs, self.readout.readings, self.sample_weights, self.space, backend, batch, points)
+        self.plan: Plan = plan(job)
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -83,106 +69,120 @@ class Objective:
     def seconds(self) -> float:
         """A rough time for one cost and gradient, for budgets that must not depend on the clock."""
         pairs = zip(self.readout.terms, self.readout.readings, strict=False)
-        return self.plan.seconds + len(self.sample_weights) * sum(
-            term.seconds for term, reading in pairs if not reading.mean
-        )
+        scoring = sum(term.seconds for term, reading in pairs if not reading.mean)
+        return self.plan.seconds + len(self.sample_weights) * scoring
 
-    def evaluate(
-        self, point: Array, barrier: AugmentedLagrangian | None = None, rows: Array | None = None
-    ) -> Evaluation:
+    def constraints(self, margin: float = 1e-8, stiffness: float = 1.0) -> MinSuccess | None:
+        """A new penalty for the task's constraints, if it has any. Each descent needs its own."""
+        if self.readout.success is None:
+            return None
+        least = self.task.require_cost().least_success
+        return MinSuccess(least, len(self.sample_weights), self.task.scale, margin, stiffness)
+
+    def evaluate(self, point: Array, constraints: MinSuccess | None = None, rows: Array | None = None) -> Evaluation:
         """The cost and its gradient, not yet projected. `rows` picks a batch, which then stands for all samples."""
         simulator, success = self.simulator, self.readout.success
-        pools = self._totals(point, rows)[0] if self._pooled else None
+        # The derivatives of a reduction that is not a sum depend on the samples of every pass.
+        split = self.plan.passes > 1 and rows is None and not self._reduction.additive
+        whole = self._reduced(point)[0] if split else None
         cost, penalty, feasible, gradient = self._offset, 0.0, True, None
         for picked, sample_weights in self._batches(rows):
             values = simulator.forward(point)
-            share, seeds = self._seeded(values, picked, sample_weights, pools)
-            cost += share
-            if barrier is not None and success is not None:
-                added, push, kept_enough = barrier.penalty(values[success][:, 0], picked, sample_weights)
+            part, seeds = self._seeded(values, picked, sample_weights, whole)
+            cost += part
+            if constraints is not None and success is not None:
+                added, push, holds = constraints.on(values[success][:, 0], picked, sample_weights)
                 if push is not None:
                     penalty, seeds[success] = penalty + float(added), seeds[success] + push[:, None]
-                feasible &= kept_enough
-            part = simulator.backward(seeds)
-            gradient = part if gradient is None else gradient + part
+                feasible &= holds
+            back = simulator.backward(seeds)
+            gradient = back if gradient is None else gradient + back
         assert gradient is not None
         return Evaluation(float(cost), float(cost + penalty), feasible, gradient)
 
     def costs(
         self, points: Array, rows: Array | None = None, shots: int | None = None, rng: np.random.Generator | None = None
     ) -> tuple[Array, Array | None]:
-        """The cost at a point or at each of a stack, and each sample's chance of success if runs are dropped.
+        """The cost at a point or at each of a stack, and each sample's success probability under post-selection.
 
         With `shots`, both are estimated from that many runs for each expectation.
         """
-        totals, success = self._totals(points, rows, shots, rng)
-        cost: Any = sum(total / (np.maximum(norm, 1e-100) if self._pooled else 1) for total, norm in totals)
-        return cost + self._offset, success
+        reduced, success = self._reduced(points, rows, shots, rng)
+        return reduced.cost + self._offset, success
 
     def judge(self, point: Array) -> tuple[float, bool]:
-        """The cost at a point, and whether every sample keeps enough runs there."""
+        """The cost at a point, and whether the constraints hold there."""
         cost, success = self.costs(point)
-        return float(cost), success is None or bool(success.min() >= least_success(self.task.require_cost()))
+        return float(cost), success is None or bool(success.min() >= self.task.require_cost().least_success)
 
     def expectations(self, rows: Array | None = None) -> int:
         """How many expectations one cost needs."""
-        return len(self.sample_weights if rows is None else rows) * sum(
-            term.reading.count for term in self.readout.terms
-        )
+        samples = len(self.sample_weights if rows is None else rows)
+        return samples * sum(term.reading.count for term in self.readout.terms)
 
     def linearize(self, point: Array) -> tuple[Array, Array]:
         """Residuals whose squares sum to the cost, up to a constant, and their Jacobian, not yet projected."""
         readout, simulator = self.readout, self.simulator
         values = simulator.values if simulator.point is point else simulator.forward(point)
+        weights: Sequence[Array] = [self.sample_weights] * len(readout.terms)
+        if not self._reduction.additive:
+            weights = self._reduced(point)[0].by_cost
         parts = []
-        for term, normalised, kept in readout.normalised(values):
-            residuals, slopes = term.residuals(normalised, _ALL)
-            sample_weights = (
-                self.sample_weights * kept[:, 0] / (self.sample_weights @ kept)
-                if self._pooled and kept is not None
-                else self.sample_weights
-            )
-            roots = np.sqrt(sample_weights)
-            slopes = slopes * (roots[:, None] if kept is None else roots[:, None] / kept)
-            parts.append((residuals * roots, slopes, normalised))
+        for (term, normalised, success), roots in zip(readout.normalised(values), map(np.sqrt, weights), strict=True):
+            residuals, gradients = term.residuals(normalised, _ALL)
+            factors = roots if success is None else roots / success
+            parts.append((residuals * roots, gradients * factors[:, None], normalised))
         if len(values) == 1:
             return parts[0][0].ravel(), simulator.jacobian([parts[0][1]])
         residuals = np.concatenate([part[0] for part in parts])
         seeds, start = [np.zeros((len(residuals), *raw.shape), complex) for raw in values], 0
-        for seed, chance, (_, slopes, normalised) in zip(seeds, readout.chances, parts, strict=False):
-            cut = slice(start, start := start + len(slopes))
-            seed[cut] = slopes
-            if chance is not None:
-                seeds[chance][cut] = -(slopes * normalised).real.sum(-1, keepdims=True)
+        for seed, norm, (_, gradients, normalised) in zip(seeds, readout.norms, parts, strict=False):
+            cut = slice(start, start := start + len(gradients))
+            seed[cut] = gradients
+            if norm is not None:
+                seeds[norm][cut] = -(gradients * normalised).real.sum(-1, keepdims=True)
         return residuals.ravel(), simulator.jacobian(seeds)
 
     def _seeded(
-        self, values: list[Array], picked: Rows, sample_weights: Array, pools: list[Total] | None
+        self, values: list[Array], picked: Rows, sample_weights: Array, whole: Reduced | None
     ) -> tuple[float, list[Array]]:
-        """One pass's part of the cost, and its slope in each reading."""
-        readout, cost = self.readout, 0.0
+        """One pass's part of the cost, and its gradient in each reading. `whole` is the reduction over all passes."""
+        readout, cost, scored = self.readout, 0.0, []
         seeds: list[Array] = [_ZERO] * len(values)
-        for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
-            if readout.readings[number].mean:
-                costs, seeds[number] = term.score(normalised, _ALL)
+        for index, (term, normalised, success) in enumerate(readout.normalised(values)):
+            if readout.readings[index].mean:
+                costs, seeds[index], _ = term.score(normalised, _ALL)
                 cost += float(self._mean(term, costs, sample_weights))
+            else:
+                scored.append((index, term.score(normalised, picked, success), normalised, success))
+        if not scored:
+            return cost, seeds
+        if whole is None:
+            reduced = self._reduction.reduce(
+                [each[1].cost for each in scored], [each[3] for each in scored], sample_weights
+            )
+        else:
+            present = sample_weights > 0
+            reduced = Reduced(
+                whole.cost * sample_weights.sum(),
+                [each[picked] * present for each in whole.by_cost],
+                [None if each is None else each[picked] * present for each in whole.by_success],
+            )
+        for (index, score, normalised, success), weights, by_success in zip(scored, *reduced[1:], strict=True):
+            if success is None or (norm := readout.norms[index]) is None:
+                seeds[index] = score.gradient * weights[:, None]
                 continue
-            costs, slope = term.score(normalised, picked)
-            if kept is None or (chance := readout.chances[number]) is None:
-                cost += sample_weights @ costs
-                seeds[number] = slope * sample_weights[:, None]
-                continue
-            weights = sample_weights[:, None] if pools is None else sample_weights[:, None] * kept / pools[number][1]
-            cost += costs @ weights[:, 0]
-            seeds[number] = slope * (weights / kept)
-            back = -(seeds[number] * normalised).real.sum(1, keepdims=True)  # The quotient rule's other half.
-            if pools is not None:
-                back += weights / kept * (costs[:, None] - pools[number][0] / pools[number][1])
-            seeds[chance] = back if seeds[chance] is _ZERO else seeds[chance] + back
-        return cost, seeds
+            seeds[index] = score.gradient * (weights / success)[:, None]
+            back = -(seeds[index] * normalised).real.sum(1)  # The quotient rule's other half.
+            if by_success is not None:
+                back += by_success
+            if score.by_success is not None:
+                back += weights * score.by_success
+            seeds[norm] = back[:, None] if seeds[norm] is _ZERO else seeds[norm] + back[:, None]
+        return cost + float(reduced.cost), seeds
 
     def _batches(self, rows: Array | None) -> Iterator[tuple[Rows, Array]]:
-        """Set up each pass, and give its samples and their shares."""
+        """Set up each pass, and give its samples and their weights."""
         if self.plan.job.batch is None:
             yield _ALL, self.sample_weights
         elif rows is not None:
@@ -197,32 +197,64 @@ class Objective:
         """A linear term's part of the cost, from its score on a mean over some of the samples."""
         if self.plan.job.batch is None:
             return costs[..., 0]
-        return costs[..., 0] - (1 - sample_weights.sum()) * term.score(_ZERO, _ALL)[0][0]
+        return costs[..., 0] - (1 - sample_weights.sum()) * term.score(_ZERO, _ALL).cost[0]
 
-    def _totals(
-        self, points: Array, rows: Array | None, shots: int | None = None, rng: np.random.Generator | None = None
-    ) -> tuple[list[Total], Array | None]:
-        """Each term's total, and each sample's chance of success."""
-        readout, successes = self.readout, []
-        totals: list[Total] = [(0.0, 0.0)] * len(readout.terms)
+    def _reduced(
+        self, points: Array, rows: Array | None = None, shots: int | None = None, rng: np.random.Generator | None = None
+    ) -> tuple[Reduced, Array | None]:
+        """The reduction over all passes, and each sample's success probability."""
+        readout, means, weights, finals = self.readout, 0.0, [], []
+        costs: dict[int, list[Array]] = {}
+        norms: dict[int, list[Array]] = {}
         for picked, sample_weights in self._batches(rows):
             values = self.simulator.forward(points)
-            success = None if readout.success is None else values[readout.success][..., 0].copy()
-            for number, (term, normalised, kept) in enumerate(readout.normalised(values)):
+            final = None if readout.success is None else values[readout.success][..., 0].copy()
+            for index, (term, normalised, success) in enumerate(readout.normalised(values)):
+                if readout.readings[index].mean:
+                    means = means + self._mean(term, term.score(normalised, _ALL).cost, sample_weights)  # type: ignore[assignment]
+                    continue
                 if shots and rng is not None:
-                    runs = rng.binomial(shots, 1 if kept is None else kept.clip(max=1), normalised.shape)
-                    costs = term.sampled(normalised, runs, picked, rng)
-                    kept = None if kept is None else runs.mean(-1, keepdims=True) / shots
-                    success = kept[..., 0] if kept is not None and term.reading.stop is None else success
+                    accepted = 1 if success is None else success[..., None].clip(max=1)
+                    runs = rng.binomial(shots, accepted, normalised.shape)
+                    costs.setdefault(index, []).append(term.sampled(normalised, runs, picked, rng))
+                    success = None if success is None else runs.mean(-1) / shots
+                    final = success if success is not None and term.reading.stop is None else final
                 else:
-                    costs = term.score(normalised, _ALL if readout.readings[number].mean else picked)[0]
-                weights = sample_weights * kept[..., 0] if self._pooled and kept is not None else sample_weights
-                total = (
-                    self._mean(term, costs, sample_weights)
-                    if readout.readings[number].mean
-                    else (costs * weights).sum(-1)
-                )
-                totals[number] = totals[number][0] + total, totals[number][1] + weights.sum(-1) if self._pooled else 1.0
-            if success is not None:
-                successes.append(success)
-        return totals, np.concatenate(successes, -1)[..., : len(self.sample_weights)] if successes else None
+                    costs.setdefault(index, []).append(term.score(normalised, picked, success).cost)
+                if success is not None:
+                    norms.setdefault(index, []).append(success)
+            weights.append(sample_weights)
+            if final is not None:
+                finals.append(final)
+        successes = [self._joined(norms[index]) if index in norms else None for index in costs]
+        reduced = self._reduction.reduce(list(map(self._joined, costs.values())), successes, self._joined(weights))
+        return reduced._replace(cost=reduced.cost + means), self._joined(finals) if finals else None
+
+    def _joined(self, passes: list[Array]) -> Array:
+        """Values (..., sample) of all passes, without the padding of the last."""
+        return passes[0] if len(passes) == 1 else np.concatenate(passes, -1)[..., : len(self.sample_weights)]
+
+
+class TaskProblem(Problem):
+    """An objective as one descent sees it, with Lagrange multipliers of its own."""
+
+    def __init__(self, objective: Objective, lower_bound: float | None = None) -> None:
+        task, backend = objective.task, objective.backend
+        lower_bound = task.lower_bound if lower_bound is None else lower_bound
+        super().__init__(objective.space, task.scale, lower_bound, 1e-7 if backend.single else 1e-16, backend.xp)
+        self._objective, self.constraints = objective, objective.constraints()
+
+    def evaluate(self, point: Array) -> Evaluation:
+        return self._objective.evaluate(point, self.constraints)
+
+    def judge(self, point: Array) -> tuple[float, bool]:
+        return self._objective.judge(point)
+
+    def linearize(self, point: Array) -> tuple[Array, Array]:
+        return self._objective.linearize(point)
+
+    def update_multipliers(self, point: Array) -> bool:
+        if self.constraints is None:
+            return False
+        success = self._objective.costs(point)[1]
+        return success is not None and self.constraints.update_at(success)

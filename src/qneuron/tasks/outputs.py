@@ -12,7 +12,7 @@ from qneuron.engine.plan import Job, NoKets, equal_weights
 from qneuron.engine.readings import Probe, Reading
 from qneuron.engine.simulator import read
 from qneuron.errors import QneuronError, counted, listed
-from qneuron.network.network import Network
+from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States, as_kets_if_pure
 from qneuron.spec import Count, Natural, checked
@@ -29,14 +29,14 @@ class Outputs:
     An input that is never kept is an error, or without `strict` has an output of zero.
     """
 
-    def __init__(self, network: Network, inputs: States, device: Backend = HOST, strict: bool = True) -> None:
-        network.require_values()
-        self._network, self._inputs, self._device = network, inputs, device
-        self.wires = tuple(network.outputs)
-        self.dims = network.dims_of(self.wires)
+    def __init__(self, graph: WireGraph, inputs: States, backend: Backend = HOST, strict: bool = True) -> None:
+        graph.require_values()
+        self._graph, self._inputs, self._backend = graph, inputs, backend
+        self.wires = graph.outputs
+        self.dims = graph.dims_of(self.wires)
         self.success: Array = np.ones(len(inputs))
         """Each input's chance that a run is kept."""
-        if network.postselects:
+        if graph.postselections:
             chances = self._read([Reading()])[0][:, 0]
             self.success = possible(chances) if strict else chances.clip(IMPOSSIBLE, 1)
 
@@ -99,7 +99,7 @@ class Outputs:
             probes = tuple(Probe((wire,), factor) for wire, factor in zip(self.wires, known.factors, strict=False))
             reading = Reading(probes, self.wires[done:stop], "diagonal")
             job = Job(
-                self._network, self._inputs.take(cases[:, 0]), [reading], equal_weights(len(cases)), None, self._device
+                self._graph, self._inputs.take(cases[:, 0]), [reading], equal_weights(len(cases)), None, self._backend
             )
             totals = read(job)[0].clip(min=0).cumsum(1)[which]
             drawn = (totals < rng.random((len(rows), 1)) * totals[:, -1:]).sum(1)
@@ -121,7 +121,7 @@ class Outputs:
         limits.require_memory(size, f"giving {what}", "For wide outputs, ask for kets, marginals or samples.")
 
     def _read(self, readings: list[Reading]) -> list[Array]:
-        return read(Job(self._network, self._inputs, readings, equal_weights(len(self)), None, self._device))
+        return read(Job(self._graph, self._inputs, readings, equal_weights(len(self)), None, self._backend))
 
 
 def possible(success: Array) -> Array:

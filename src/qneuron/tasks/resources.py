@@ -4,7 +4,6 @@ import math
 
 import msgspec
 
-from qneuron.engine.readings import light_cone
 from qneuron.engine.weights import WeightSpace
 from qneuron.network.actions import MeasureAction, PrepareAction
 from qneuron.network.channels import Postselect, Send
@@ -34,19 +33,19 @@ def resources(network: Network) -> Resources:
     """Count what a network uses."""
     sent = {"classical": 0.0, "quantum": 0.0}
     shared = joint = 0
-    for op, actions, holders in zip(network.ops, network.op_actions, network.holders, strict=True):
-        held = dict(zip(op.touched, holders, strict=False))
+    for number, (op, actions) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
+        held = {wire: network.graph.holder(wire, number) for wire in op.touched}
         if isinstance(op, Send):
             sent[op.channel] += sum(math.log2(network.wires[wire]) for wire in op.wires if held[wire] != op.to)
         shared += sum(
             isinstance(action, PrepareAction) and len(set(map(held.get, action.wires))) > 1 for action in actions
         )
-        joint += isinstance(op, Postselect) and len(set(holders)) > 1
+        joint += isinstance(op, Postselect) and len(set(held.values())) > 1
     return Resources(
         wires=len(network.wires),
         ops=len(network.ops),
-        weights=WeightSpace(network).freedom,
-        measurements=sum(len(action.wires) for action in network.actions if isinstance(action, MeasureAction)),
+        weights=WeightSpace(network.graph).freedom,
+        measurements=sum(len(action.wires) for action in network.graph.actions if isinstance(action, MeasureAction)),
         bits_sent=sent["classical"],
         qubits_sent=sent["quantum"],
         shared_states=shared,
@@ -57,11 +56,11 @@ def resources(network: Network) -> Resources:
 
 def idle_ops(task: Task) -> list[str]:
     """The trainable ops that cannot change the cost, as one with a misspelt wire may not."""
-    actions = task.network.actions
+    actions = task.network.graph.actions
     read: dict[int | None, dict[str, bool]] = {}
     for term in task.terms:
         read.setdefault(term.reading.stop, {}).update(dict.fromkeys(term.reading.wires, False))
-    cones = (light_cone(actions, wires, stop) for stop, wires in read.items())
+    cones = (task.graph.light_cone(wires, stop) for stop, wires in read.items())
     felt = {str(actions[place].name).partition("/")[0] for cone in cones for place in cone}
     trainable = (str(op.name) for op in task.network.ops if isinstance(op, Trainable) and not op.fixed)
     return [name for name in dict.fromkeys(trainable) if name not in felt]

@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from qneuron.costs.kinds import Cost
+from qneuron.costs.cost import Cost
 from qneuron.io.arrays import Source
 from qneuron.io.sets import Random
 from qneuron.network.autoencoder import autoencoder_network

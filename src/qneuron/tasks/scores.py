@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from qneuron.costs.kinds import FidelityCost
+from qneuron.costs.distances import FidelityCost
 from qneuron.costs.readout import Readout
 from qneuron.costs.terms import Term
 from qneuron.engine.backend import HOST, Backend
@@ -53,7 +53,7 @@ def score(task: Task, device: Backend = HOST) -> Scores:
         except TooLarge:
             pass
     costs = np.sum(parts, axis=0)
-    least = 0.0 if all(each.needs_targets for each in (cost, *cost.extra)) else -np.inf  # Rounding may dip below it.
+    least = 0.0 if all(not np.any(term.lower_bound()) for term in task.terms) else -np.inf  # Rounding may dip below.
     success = min(float(samples.sample_weights @ successes), 1.0) if task.network.postselects else 1.0
     return Scores(
         max(sum(means), least), fidelity, success, float(successes.min()), costs.clip(least), fidelities, successes
@@ -72,15 +72,15 @@ def term_scores(
 
     `network` is the task's own with other values.
     """
-    samples, readout, pooled = task.samples, Readout(task.network, terms), task.require_cost().pooled
-    values = read(Job(network or task.network, samples.inputs, readout.readings, samples.sample_weights, None, device))
+    samples, graph = task.samples, task.graph if network is None else network.graph
+    readout, reduction = Readout(graph, terms), task.reduction
+    values = read(Job(graph, samples.inputs, readout.readings, samples.sample_weights, None, device))
     successes = np.ones(len(samples))
     if readout.success is not None:
         successes = values[readout.success][:, 0].clip(0, 1)
-        possible(successes.max(keepdims=True) if pooled else successes)
+        possible(successes.max(keepdims=True) if task.require_cost().pooled else successes)
     means, parts = [], []
-    for term, normalised, kept in readout.normalised(values):
-        parts.append(term.score(normalised, slice(None))[0])
-        sample_weights = samples.sample_weights * kept[:, 0] if pooled and kept is not None else samples.sample_weights
-        means.append(float(sample_weights @ parts[-1] / sample_weights.sum()))
+    for term, normalised, success in readout.normalised(values):
+        parts.append(term.score(normalised, slice(None), success).cost)
+        means.append(float(reduction.reduce(parts[-1:], [success], samples.sample_weights).cost))
     return means, parts, successes

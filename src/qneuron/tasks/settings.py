@@ -7,7 +7,7 @@ from msgspec import Meta
 from qneuron.errors import QneuronError
 from qneuron.spec import Spec
 
-Optimizer = Literal["auto", "lm", "lbfgs", "adam", "momentum", "spsa"]
+OptimizerName = Literal["auto", "lm", "lbfgs", "adam", "momentum", "spsa"]
 
 _ON_THE_MANIFOLD = ("lm", "lbfgs")
 _FIRST_ORDER_KEYS = ("rate", "momentum", "batch", "width", "shots")
@@ -20,7 +20,7 @@ class Settings(Spec, frozen=True, kw_only=True):
     restarts: Annotated[int, Meta(ge=1, description="The most starts in all.")] | None = None
     max_steps: Annotated[int, Meta(ge=0, description="The most steps for each start.")] | None = None
     stop_at: Annotated[float, Meta(description="Stop as soon as the cost is this low.")] | None = None
-    optimizer: Annotated[Optimizer, Meta(description="The method of descent.")] = "auto"
+    optimizer: Annotated[OptimizerName, Meta(description="The method of descent.")] = "auto"
     rate: Annotated[float, Meta(gt=0, description="The learning rate of adam, momentum and spsa.")] | None = None
     momentum: Annotated[float, Meta(ge=0, lt=1, description="The share of a step that carries over.")] | None = None
     batch: Annotated[int, Meta(ge=1, description="Samples drawn for each step.")] | None = None

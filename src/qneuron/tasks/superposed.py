@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 
 from qneuron import limits
-from qneuron.costs.kinds import FidelityCost, ObservableCost
+from qneuron.costs.distances import FidelityCost
+from qneuron.costs.observable import ObservableCost
 from qneuron.errors import QneuronError, at
 from qneuron.network.op import check_qubits
 from qneuron.quantum.linalg import Array

@@ -1,17 +1,21 @@
 """A task: a network, its data, a cost and how to train."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from qneuron.costs.kinds import Cost, PauliCost, Scope
+from qneuron import notebook
+from qneuron.costs.cost import Cost, Scope
+from qneuron.costs.reductions import Pooled, Reduction
 from qneuron.costs.terms import Term
 from qneuron.errors import QneuronError, at
 from qneuron.network.checks import check_known
+from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array
-from qneuron.quantum.states import States
+from qneuron.quantum.states import States, is_basis
 from qneuron.spec import Spec, member
 from qneuron.tasks.data import Data, Samples, copies, is_map, settle_targets
 from qneuron.tasks.networks import network_from_table
@@ -46,10 +50,41 @@ class Task(Spec, frozen=True):
         if self.cost is not None:
             _ = self.terms, self.validation
 
-    def _repr_html_(self) -> str:
-        from qneuron.viz.notebook import shown
+    def _repr_html_(self) -> str | None:
+        return notebook.html(self)
 
-        return shown(self)
+    @property
+    def graph(self) -> WireGraph:
+        """What the engine simulates."""
+        return self.network.graph
+
+    @property
+    def classical_inputs(self) -> frozenset[str]:
+        """The inputs that are basis states in every sample."""
+        inputs = self.samples.inputs
+        spans = (span for factor, span in zip(inputs.factors, inputs.spans, strict=True) if is_basis(factor))
+        return frozenset(self.network.inputs[index] for span in spans for index in span)
+
+    @property
+    def reduction(self) -> Reduction:
+        """How the samples' costs become one number."""
+        pooled = self.require_cost().pooled and self.network.postselects and len(self.samples) > 1
+        return Pooled() if pooled else Reduction()
+
+    @property
+    def scale(self) -> float:
+        """The size of the cost's variation over all output states: 1 for a fidelity, and in its unit for an energy."""
+        return sum(term.scale for term in self.terms) or 1.0
+
+    @cached_property
+    def lower_bound(self) -> float:
+        """The least value that the cost's own range allows, whatever the network. It is −∞ if none is declared."""
+        return self.lower_bound_of(self.terms)
+
+    def lower_bound_of(self, terms: Sequence[Term]) -> float:
+        """The same for some terms alone."""
+        weights, reduction = self.samples.sample_weights, self.reduction
+        return sum((reduction.lower_bound(term.lower_bound() + 0 * weights, weights) for term in terms), 0.0)
 
     @cached_property
     def samples(self) -> Samples:
@@ -157,15 +192,14 @@ class Task(Spec, frozen=True):
         """A bound on the cost's degree in the input state, where it is a polynomial."""
         costs = [] if self.cost is None else [self.cost, *self.cost.extra]
         most = max(copies(targets) for targets in (self.data.targets, *(cost.targets for cost in costs)))
-        partial = any(isinstance(cost, PauliCost) and (cost.order or cost.coefficients) for cost in costs)
-        return 2 * most if partial else most + 1
+        return max((cost.haar_degree(most) for cost in costs), default=most + 1)
 
     def _scoped(self, extra: Cost) -> tuple[Cost, Scope]:
         """An extra cost with its targets' files read, and what it reads."""
         network, samples = self.network, self.samples
         wires = extra.wires or network.outputs
         check_known(wires, network.wires, "wires")
-        stop = None if extra.after is None else sum(map(len, network.op_actions[: network.position(extra.after) + 1]))
+        stop = None if extra.after is None else network.graph.time_of(network.position(extra.after) + 1)
         targets: States | None = None
         if extra.targets is not None:
             with at("targets"):
@@ -175,4 +209,4 @@ class Task(Spec, frozen=True):
             extra = extra.replace_unchecked(targets=written)
         elif samples.targets is not None and set(wires) <= set(network.outputs):
             targets = samples.targets.marginal([network.outputs.index(wire) for wire in wires])
-        return extra, Scope(wires, network.wires, None if stop == len(network.actions) else stop, len(samples), targets)
+        return extra, Scope(wires, network.wires, None if stop == network.graph.end else stop, len(samples), targets)

@@ -1,6 +1,7 @@
 """Reading task files, and the ones that come with qneuron."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,8 @@ def read_table(path: PathLike) -> dict[str, Any]:
     with reading(path, limits.TASK_FILE_BYTES) as file:
         table = _anchored(parse_toml(file.read()), path.parent)
         _refuse_bare_labels(table.get("data"))
+        if isinstance(settings := table.get("train"), dict) and settings.pop("scheduler", None) is not None:
+            warnings.warn(f"{path}: a file cannot name a scheduler, so it is left out. Give --scheduler.", stacklevel=2)
         return table
 
 

@@ -4,9 +4,9 @@ Against pure targets the two are zero at the same points. But there the Pauli co
 flat that L-BFGS crawls, while 1 − F itself is a plain bowl.
 """
 
-from qneuron.costs.kinds import PauliCost
+from qneuron.costs.distances import PauliCost
 from qneuron.optimize.lbfgs import LBFGS
-from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.problem import Evaluation
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.task import Task
@@ -21,19 +21,17 @@ def shares_its_zeros(task: Task) -> bool:
     return task.cost == PauliCost() and targets is not None and targets.pure and not task.network.postselects
 
 
-class ByFidelity(Optimizer):
-    """Steps by L-BFGS on the objective `fidelity`, and reports the cost of the objective `pauli`."""
+class ByFidelity(LBFGS):
+    """Steps by L-BFGS on the problem of 1 − F, and reports the cost of the objective `pauli`."""
 
-    def __init__(self, pauli: Objective, fidelity: Objective, point: Array) -> None:
-        self._pauli, self.guide = pauli, LBFGS(fidelity, point, 0.0)
-        self._follow(0)
+    def __init__(self, pauli: Objective) -> None:
+        super().__init__()
+        self._pauli = pauli
 
-    def step(self) -> bool:
-        counted = self.guide.evaluations
-        moved = self.guide.step()
-        self._follow(counted)
-        return moved
+    def __deepcopy__(self, _: object) -> "ByFidelity":
+        return ByFidelity(self._pauli)
 
-    def _follow(self, counted: int) -> None:
-        self.point, self.cost = self.guide.point, self._pauli.judge(self.guide.point)[0]
-        self.evaluations += self.guide.evaluations - counted + 1
+    def accept(self, point: Array, evaluation: Evaluation) -> None:
+        super().accept(point, evaluation)
+        self.cost = self._pauli.judge(point)[0]
+        self.evaluations += 1

@@ -5,16 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from qneuron.engine.backend import Backend
 from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.levenberg import LevenbergMarquardt
+from qneuron.optimize.momentum import Adam, Momentum
 from qneuron.optimize.optimizer import Optimizer
-from qneuron.optimize.state import Stateful
-from qneuron.optimize.update_rules import Adam, Momentum
+from qneuron.optimize.state import Arrays, Stateful
 from qneuron.quantum.linalg import Array
+from qneuron.tasks.objective import TaskProblem
 from qneuron.training.by_fidelity import NEAR, ByFidelity
 from qneuron.training.estimators import GradientEstimator
-from qneuron.training.first_order import FirstOrder
 from qneuron.training.setup import Setup
 
 LOOK_EVERY = 20
@@ -61,44 +60,47 @@ class Run(Stateful):
 
     def advance(self) -> bool:
         """Take a step, unless the start is over. Says whether there are more."""
-        outcome, short = self.outcome, self.outcome.cost > self._setup.goal
+        outcome, short = self.outcome, not self._setup.reaches(self.outcome.cost)
         if outcome.done:
             return False
         if self.stage == "first" and self._setup.may_use_fidelity and self.optimizer.cost < NEAR:
             self._hand_over("fidelity", self.optimizer.point)
-        if self.optimizer.step():
+        if self.optimizer.advance():
             outcome.steps += 1
             self._note(last=outcome.steps == self.most_steps)
         elif isinstance(self.optimizer, LevenbergMarquardt) or (self.stage == "fidelity" and short):
             self._hand_over("last", self.optimizer.point)
-        elif not outcome.steps and not self.nudged and short:
+        elif not outcome.steps and not self.nudged and short and self._setup.custom is None:
             self._hand_over("last", self._nudge())
         else:
             outcome.evaluations, outcome.done = self.optimizer.evaluations, True
         return not outcome.done
 
-    def restore(self, state: dict[str, Any], device: Backend) -> None:
+    def restore(self, state: dict[str, Any], device: Arrays) -> None:
         if (stage := state["stage"][1]) != "first":
             self._hand_over(stage, self.optimizer.point)
         super().restore(state, device)
+
+    @property
+    def point(self) -> Array:
+        """The present weights."""
+        problem, point = self.optimizer.problem, self.optimizer.point
+        return problem.weights(point) if isinstance(problem, GradientEstimator) else point
 
     def _first_optimizer(self, rng: np.random.Generator) -> Optimizer:
         setup, space, settings = self._setup, self._setup.space, self._setup.settings
         given, wide = setup.warm and self.number == 0, self.number % 4 == 3
         if setup.exact:
             point = space.random(rng, wide)
-            kind = LevenbergMarquardt if setup.optimizer == "lm" else LBFGS
-            return kind(setup.main, setup.device.xp.asarray(space.given(point) if given else point), setup.floor)
-        width = settings.width if setup.by_differences else None
-        slopes = GradientEstimator(setup.main, width, settings.shots, simultaneous=setup.optimizer == "spsa")
-        coordinates = slopes.alphas.random(rng, wide)
-        if given:
-            coordinates = slopes.alphas.coordinates(space.given(slopes.alphas.point(coordinates)))
+            point = setup.device.xp.asarray(space.given(point) if given else point)
+            kind = setup.custom or (LevenbergMarquardt() if setup.optimizer == "lm" else LBFGS())
+            return kind.started(TaskProblem(setup.main), point)
+        settings = settings.replace_unchecked(optimizer=setup.optimizer)
+        problem = GradientEstimator(setup.main, settings, settings.width if setup.by_differences else None, rng)
         assert settings.rate is not None and settings.momentum is not None
-        fade_over = settings.max_steps if settings.shots or setup.optimizer == "spsa" else None
+        decay_steps = settings.max_steps if settings.shots or setup.optimizer == "spsa" else None
         rule = Momentum if setup.optimizer == "momentum" else Adam
-        stride = rule(len(coordinates), settings.rate, settings.momentum, fade_over)
-        return FirstOrder(slopes, stride, coordinates, settings.batch, rng)
+        return rule(settings.rate, settings.momentum, decay_steps).started(problem, problem.first_point(given, wide))
 
     def _nudge(self) -> Array:
         """A point just beside the present one. Given values such as permutations are often exact saddles."""
@@ -109,20 +111,22 @@ class Run(Stateful):
     def _hand_over(self, stage: Stage, point: Array) -> None:
         setup, counted, self.stage = self._setup, self.optimizer.evaluations, stage
         if stage == "fidelity":
-            self.optimizer = ByFidelity(setup.objective(), setup.fidelity, point)
+            self.optimizer = ByFidelity(setup.objective()).started(TaskProblem(setup.fidelity), point)
         else:
-            self.optimizer = LBFGS(setup.objective(), point, setup.floor)
+            self.optimizer = LBFGS().started(TaskProblem(setup.objective()), point)
         self.optimizer.evaluations += counted
 
     def _note(self, last: bool) -> None:
         """Record the step just taken, and keep its point if that is the best."""
         setup, optimizer, outcome = self._setup, self.optimizer, self.outcome
-        outcome.evaluations, outcome.shots, outcome.done = optimizer.evaluations, optimizer.shots, last
+        outcome.evaluations, outcome.done = optimizer.evaluations, last
+        if isinstance(problem := optimizer.problem, GradientEstimator):
+            outcome.evaluations, outcome.shots = optimizer.evaluations * problem.passes, problem.shots
         if outcome.steps or setup.exact:
             outcome.history.append(optimizer.cost)
         if not (setup.exact or last or outcome.steps % LOOK_EVERY == 0):
             return
-        point = optimizer.point
+        point = self.point
         cost, feasible = (optimizer.cost, optimizer.feasible) if setup.exact else setup.objective().judge(point)
         if setup.validation is None:
             held_out = self.cross_validated
@@ -136,7 +140,7 @@ class Run(Stateful):
             outcome.best_step = outcome.steps
         elif setup.validation is not None and outcome.point is not None:
             outcome.done |= outcome.steps - outcome.best_step >= (setup.settings.patience or 0)
-        if feasible and cost <= setup.goal:
+        if feasible and setup.reaches(cost):
             self.reached_at = min(self.reached_at, float(outcome.steps))
             polish = setup.exact and setup.squares and setup.settings.stop_at is None
-            outcome.done |= not polish or cost <= _DEEP or outcome.steps >= 3 * self.reached_at
+            outcome.done |= not polish or cost <= _DEEP * setup.task.scale or outcome.steps >= 3 * self.reached_at

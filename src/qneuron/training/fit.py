@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from qneuron import notebook
 from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import Bound, bound
 from qneuron.quantum.linalg import Array
@@ -42,10 +43,8 @@ class Fit:
     def __repr__(self) -> str:
         return f"Fit({self.stop}, cost={self.cost:.6g}, starts={self.starts}, steps={self.steps}, seed={self.seed})"
 
-    def _repr_html_(self) -> str:
-        from qneuron.viz.notebook import shown
-
-        return shown(self)
+    def _repr_html_(self) -> str | None:
+        return notebook.html(self)
 
     @cached_property
     def scores(self) -> Scores:

@@ -3,15 +3,11 @@
 import itertools
 from functools import cached_property
 
-from qneuron.bounds.baselines import baselines
-from qneuron.bounds.floors import bound
+from qneuron.bounds.floors import Bound, bound
 from qneuron.optimize.state import Stateful
 from qneuron.tasks.model import Stop
 from qneuron.training.descent import Outcome
 from qneuron.training.setup import Setup
-
-CLOSED = 1e-8
-"""A cost this near a proven floor has reached it."""
 
 _MOST_STARTS = 200
 _VALIDATED_STARTS = 4  # Starts that stop early never agree, and the best of many would fit the held-out samples.
@@ -55,7 +51,7 @@ class Multistart(Stateful):
 
     def _verdict(self) -> Stop | None:
         setup, cost = self._setup, self.best.cost
-        if cost <= setup.goal or (self.best.point is not None and cost <= self._proven_floor):
+        if setup.reaches(cost) or (self.best.point is not None and self._bound.is_met_by(cost)):
             return "reached"
         if self._agreed():
             return "agreed"
@@ -74,13 +70,10 @@ class Multistart(Stateful):
             return False
         others = sum(after - before > 10 * _ALIKE for before, after in itertools.pairwise(scores))
         enough = len(scores) >= _FEWEST * (2 if self._planned() < _CHEAP else 1) + _PER_VALUE * min(others, 4)
-        return enough and all(abs(self.best.cost - baseline) > _ALIKE for baseline in self._baselines)
+        return enough and all(
+            abs(self.best.cost - baseline) > _ALIKE for baseline in self._setup.stakes.baselines.values()
+        )
 
     @cached_property
-    def _proven_floor(self) -> float:
-        proven = bound(self._setup.task, cheap=True).bound
-        return proven + CLOSED if proven > self._setup.floor + CLOSED else proven
-
-    @cached_property
-    def _baselines(self) -> list[float]:
-        return list(baselines(self._setup.task).values())
+    def _bound(self) -> Bound:
+        return bound(self._setup.task, cheap=True)

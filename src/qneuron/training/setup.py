@@ -1,20 +1,19 @@
 """All that the starts of one training run share: the settings filled in, and the planned objectives."""
 
-import threading
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from qneuron import limits
-from qneuron.bounds.trivial import trivial_bound
-from qneuron.costs.kinds import FidelityCost
-from qneuron.costs.terms import Distance
+from qneuron.bounds.stakes import Stakes
+from qneuron.costs.distances import FidelityCost
 from qneuron.engine.alphas import Alphas
 from qneuron.engine.backend import Backend
 from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError, counted
 from qneuron.network.op import Trainable
+from qneuron.optimize.optimizer import Optimizer
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.settings import Settings
@@ -36,14 +35,13 @@ _WITH_SHOTS: dict[str, dict[str, Any]] = {
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
 _COPIES = 28  # Vectors of weights that training holds at once: mostly the steps that L-BFGS remembers.
-_KEPT_BYTES = 32 << 20  # An objective smaller than this stays with its task, to be used again.
 _STACKED_BYTES = 64 << 20
 
 
 class Setup:
     """A task made ready to train. `settings` must have a seed."""
 
-    def __init__(self, task: Task, settings: Settings) -> None:
+    def __init__(self, task: Task, settings: Settings, custom: Optimizer | None = None) -> None:
         assert settings.seed is not None
         self.seed, self.given, self._whole = settings.seed, settings, task
         task.require_cost()
@@ -53,34 +51,30 @@ class Setup:
 
             self.task = superposed(self.task)
         self.device = Backend(settings.device, settings.precision)
-        self._kept: dict[Any, Any] = vars(self.task).setdefault("_kept", {})
-        if "space" not in self._kept:
-            self._kept |= {"space": WeightSpace(task.network), "floor": trivial_bound(self.task)}
-        self.space: WeightSpace = self._kept["space"]
+        self.space, self.stakes, self.custom = WeightSpace(self.task.graph), Stakes(self.task), custom
         size = 8 * self.space.size * _COPIES
         limits.require_memory(size, "training these weights", "Use narrower neurons.", self.device.memory())
-        self.floor: float = self._kept["floor"]
+        self.floor: float = self.task.lower_bound
         self._objectives: dict[Any, Objective] = {}
-        self.squares = all(isinstance(term, Distance) for term in task.terms) and not task.network.postselects
+        self.squares = all(term.sum_of_squares for term in task.terms) and not task.network.postselects
         """Whether the cost is a plain sum of squares."""
-        self.optimizer = self._optimizer(settings)
+        self.optimizer = self._optimizer(settings) if custom is None else "lbfgs"
         self.exact = self.optimizer in ("lm", "lbfgs")
         self.settings = self._filled(settings)
-        tolerance = 1e-6 if self.device.single else 1e-12
-        self.goal = self.floor + tolerance if settings.stop_at is None else max(settings.stop_at, self.floor + 1e-15)
-        """The cost at which to stop."""
         ops = [op for op in task.network.ops if isinstance(op, Trainable) and not op.fixed]
         self.warm = any(op.has_values for op in ops)
         """Whether the first start is the network's own values."""
 
+    def reaches(self, cost: float) -> bool:
+        """Whether a cost is low enough to stop at, without any bound but the cost's own range."""
+        if self.settings.stop_at is not None:
+            return cost <= max(self.settings.stop_at, self.floor + self.stakes.rounding / 10)
+        return cost <= self.floor + 1e-6 * self.task.scale if self.device.single else self.stakes.is_least(cost)
+
     def objective(self, **options: Any) -> Objective:
         """The task's objective with these options, planned once."""
-        device = self.device
-        key = (threading.get_ident(), device.on_host, device.single, *options.items())
-        if key not in self._objectives:
-            self._objectives[key] = self._kept.get(key) or Objective(self.task, self.space, device, **options)
-            if device.on_host and self._objectives[key].plan.memory < _KEPT_BYTES:
-                self._kept[key] = self._objectives[key]
+        if (key := tuple(options.items())) not in self._objectives:
+            self._objectives[key] = Objective(self.task, self.space, self.device, **options)
         return self._objectives[key]
 
     @cached_property
@@ -102,7 +96,12 @@ class Setup:
     @cached_property
     def may_use_fidelity(self) -> bool:
         """Whether a start is free to finish by way of the fidelity, and would gain by it."""
-        free = self.given.optimizer == "auto" and self.held_out is None and self.given.folds is None
+        free = (
+            self.given.optimizer == "auto"
+            and self.held_out is None
+            and self.given.folds is None
+            and self.custom is None
+        )
         return free and self.squares and self.optimizer == "lbfgs" and shares_its_zeros(self.task)
 
     @cached_property
@@ -149,7 +148,7 @@ class Setup:
             self.squares and plain and self.held_out is None and not settings.folds
         ):
             return "lbfgs"
-        rows = sum(term.reading.count if isinstance(term, Distance) else 1 for term in task.terms)
+        rows = sum(term.reading.count if term.sum_of_squares else 1 for term in task.terms)
         if plain and rows * self.space.size <= limit:
             objective = self.objective(each_sample=True)
             entries = max(len(objective.sample_weights) * self.space.size, objective.plan.memory // 64)

@@ -29,7 +29,7 @@ def _cross_validated(setup: Setup, number: int) -> tuple[int, float]:
         for descent, _ in descents:
             while descent.outcome.steps < steps and descent.advance():
                 pass
-        cost = float(np.mean([held.judge(descent.optimizer.point)[0] for descent, held in descents]))
+        cost = float(np.mean([held.judge(descent.point)[0] for descent, held in descents]))
         best, going = min(best, (cost, steps)), not all(descent.outcome.done for descent, _ in descents)
         steps += 1 if setup.exact else LOOK_EVERY
     return best[1], best[0]

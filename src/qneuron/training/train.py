@@ -1,6 +1,5 @@
 """`train`: from a task to a fit."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -10,15 +9,16 @@ from qneuron.engine import cores
 from qneuron.engine.backend import Backend
 from qneuron.errors import QneuronError
 from qneuron.files import PathLike, check_writable
+from qneuron.keeping import Keeper
 from qneuron.seeds import seed_or_new
-from qneuron.tasks.model import Model, Record, task_of
+from qneuron.tasks.checkpoint import Checkpoint
+from qneuron.tasks.model import Model, Record
 from qneuron.tasks.scores import score
 from qneuron.tasks.settings import Settings
+from qneuron.tasks.subjects import Subject, task_of
 from qneuron.tasks.task import Task
-from qneuron.training.checkpoint import Checkpoint
 from qneuron.training.descent import Outcome
 from qneuron.training.fit import Fit
-from qneuron.training.interrupts import Interrupts
 from qneuron.training.search import Outcomes, Search
 from qneuron.training.setup import Setup
 
@@ -38,7 +38,7 @@ class Progress(NamedTuple):
 
 
 def train(
-    task: Task | Model,
+    task: Subject,
     *,
     output: PathLike | None = None,
     resume: bool = False,
@@ -67,11 +67,11 @@ def train(
     checkpoint, state = None, None
     if output is not None:
         check_writable(output)
-        checkpoint = Checkpoint(f"{os.fspath(output)}.checkpoint", task)
+        checkpoint = Checkpoint(output, task.replace_unchecked(train=Settings()).to_table())
     if resume:
         if checkpoint is None:
             raise QneuronError("resume needs the output file of the run that is to go on.")
-        asked, state = checkpoint.read(asked)
+        asked, state = _resumed(checkpoint, asked)
     asked = asked.replace_unchecked(seed=seed_or_new(asked.seed))
 
     with cores.one_blas_thread, ExitStack() as stack:
@@ -80,14 +80,16 @@ def train(
         if state is not None:
             search.restore(state)
         outcomes = _outcomes(search, asked, executor, stack)
-        interrupts = stack.enter_context(Interrupts())
+        keeper = stack.enter_context(Keeper())
         with suppress(KeyboardInterrupt):
             for outcome in outcomes:
                 if progress is not None:
                     progress(_progress(search, setup, outcome))
                 if checkpoint is not None:
-                    checkpoint.keep(asked, search.snapshot, now=interrupts.asked)
-                if interrupts.asked:
+                    keeper.keep(
+                        lambda: checkpoint.write({"settings": asked.portable().to_table(), **search.snapshot()})
+                    )
+                if keeper.interrupted:
                     break
         outcomes.close()
         if search.tally.stop is None:
@@ -100,12 +102,22 @@ def train(
     return result
 
 
-def fit(task: Task | Model, **options: Any) -> Fit:
+def fit(task: Subject, **options: Any) -> Fit:
     """As `train`, but Ctrl-C raises KeyboardInterrupt, so that a job that trains many times stops as a whole."""
     result = train(task, **options)
     if result.stop == "interrupted":
         raise KeyboardInterrupt
     return result
+
+
+def _resumed(checkpoint: Checkpoint, asked: Settings) -> tuple[Settings, dict[str, Any]]:
+    """The settings of the run that is to go on, and its state. Any setting in `asked` must be one that it had."""
+    state = checkpoint.read()
+    for key, value in asked.portable().to_table().items():
+        if (had := state["settings"].get(key)) != value:
+            raise QneuronError(f"{checkpoint.path}: its run had {key} = {had}. Leave {key} out to go on.")
+    settings = Settings.from_table(state["settings"])
+    return settings.replace_unchecked(workers=asked.workers, scheduler=asked.scheduler), state
 
 
 def _outcomes(search: Search, settings: Settings, given: "Executor | None", stack: ExitStack) -> Outcomes:

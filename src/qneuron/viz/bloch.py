@@ -71,7 +71,7 @@ def _spheres(network: Network, run: Stages) -> list[list[_Sphere]]:
     inputs = [_Sphere(f"in: {shortened(wire)}", run.inputs.marginal([place]).rho) for place, wire in before]
     outputs = []
     shown = network.replace(outputs=[wire for _, wire in after] or network.outputs)  # The others need no work.
-    results = Outputs(shown, run.inputs)
+    results = Outputs(shown.graph, run.inputs)
     for place, wire in after:
         wanted = None if run.targets is None else run.targets.marginal([place]).rho
         outputs.append(_Sphere(f"out: {shortened(wire)}", results.marginals[wire], wanted))

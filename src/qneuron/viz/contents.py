@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from qneuron.costs.kinds import Cost
+from qneuron.costs.cost import Cost
 from qneuron.errors import counted, listed
 from qneuron.io.sets import StateSet
 from qneuron.network.network import Network

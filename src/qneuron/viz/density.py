@@ -54,7 +54,7 @@ def plot_density(subject: Any, inputs: StateSet = None) -> Figure:
     dims = list(model.network.dims_of(model.network.outputs))
     limits.require_at_most(math.prod(dims), _MOST_SIDE, "levels in a picture", advice)
     run = stages(model, inputs, _MOST_STATES)
-    rho = Outputs(model.network, run.inputs).rho
+    rho = Outputs(model.network.graph, run.inputs).rho
     narrow = 1 < math.prod(run.inputs.dims) <= max(math.prod(dims), _WIDE_INPUT)
     rows = [_Row("in", run.inputs.rho, run.inputs.dims)] if narrow else []
     rows.append(_Row("out", rho, dims))

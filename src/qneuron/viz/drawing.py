@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 
 from qneuron.network.network import Network
 from qneuron.spec import checked
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 from qneuron.viz.circuit import circuit_figure

@@ -59,7 +59,7 @@ class Layout:
     def __init__(self, network: Network) -> None:
         self.network, self.rows = network, _rows(network)
         self._numbers = {row: number for number, row in enumerate(self.rows)}
-        self._now = {wire: self._numbers[Row(network.first_holders.get(wire, ""), wire)] for wire in network.wires}
+        self._now = {wire: self._numbers[Row((network.graph.holder(wire) or ""), wire)] for wire in network.wires}
         self.inputs = {self._now[wire] for wire in network.inputs}
         self.fresh: dict[int, int] = {}
         """The column in which each row that starts in |0⟩ is first used."""
@@ -122,7 +122,7 @@ class Layout:
 
 def _rows(network: Network) -> list[Row]:
     """From top to bottom: party by party, and within a lane in order of appearance."""
-    rows = {Row(network.first_holders.get(wire, ""), wire) for wire in network.wires}
+    rows = {Row((network.graph.holder(wire) or ""), wire) for wire in network.wires}
     rows |= {Row(op.to, wire) for op in network.ops if isinstance(op, Send) for wire in op.wires}
     lanes, wires = (
         {name: place for place, name in enumerate(names)} for names in (network.parties or [""], network.wires)

@@ -4,8 +4,9 @@ from msgspec.structs import asdict
 
 from qneuron.errors import counted
 from qneuron.network.network import Network
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 from qneuron.viz.contents import task_rows

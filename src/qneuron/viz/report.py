@@ -13,9 +13,10 @@ from qneuron.errors import QneuronError, counted
 from qneuron.explaining.explain import explain
 from qneuron.files import PathLike, check_writable, write_text
 from qneuron.spec import checked
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
 from qneuron.tasks.scores import Scores, keeps_enough
+from qneuron.tasks.subjects import task_of
 from qneuron.training.fit import Fit
 from qneuron.viz.bloch import plot_bloch
 from qneuron.viz.contents import task_rows
@@ -62,7 +63,7 @@ def report(model: Model | Fit, path: PathLike | None = None, *, title: str = "A 
     >>> report(qn.train(qn.load_task("teleport"), seed=7)).command
     'qneuron train task.toml --seed 7 -o model.qnn'
     """
-    model = model_of(model) or Model(task_of(model))  # type: ignore[arg-type]
+    model = model_of(model) or Model(task_of(model))
     title, cheap = checked("title", title, str), checked("cheap", cheap, bool)
     if path is not None:
         check_writable(path)

@@ -10,10 +10,11 @@ from qneuron.errors import counted, listed, printable
 from qneuron.network.network import Network
 from qneuron.network.rus import RUS
 from qneuron.quantum.labels import AXIS_LABELS, basis_label
-from qneuron.tasks.model import Model, task_of
+from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.resources import idle_ops, resources
 from qneuron.tasks.scores import Scores
+from qneuron.tasks.subjects import task_of
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 
