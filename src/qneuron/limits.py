@@ -20,6 +20,10 @@ MAGNITUDE = 1e50
 """Any number in a task. Products and squares of such numbers are still finite."""
 NESTING = 32
 """Levels of lists, tables, groups or cells inside one another."""
+FORMULA_LENGTH = 2000
+"""Characters in one formula."""
+FORMULA_DEPTH = 100
+"""Operations of a formula inside one another. A sum of n terms has n levels."""
 TASK_FILE_BYTES = 32_000_000
 """A task file or an OpenQASM file."""
 DOCUMENT_BYTES = 256_000_000
