@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from qneuron import notebook
+from qneuron.costs import distances, observable  # noqa: F401  Task files find costs by their classes.
 from qneuron.costs.cost import Cost, Scope
 from qneuron.costs.reductions import Pooled, Reduction
 from qneuron.costs.terms import Term
