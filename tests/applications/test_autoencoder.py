@@ -170,6 +170,13 @@ def test_any_cut_of_a_model_composes_to_the_model(name):
     for after in [None, *(op.name for op in model.network.ops if op.name)]:
         encoder, decoder = qn.split(model, after)
         assert np.allclose(decoder.run(encoder.run()).rho, model.run().rho)
+        assert decoder.evaluate().fidelity == pytest.approx(model.evaluate().fidelity)
+
+
+def test_split_takes_a_fit_or_a_path(tmp_path):
+    fit = qn.train("bell_autoencoder", seed=0, output=tmp_path / "m.qnn")
+    assert qn.split(fit).decoder == qn.split(tmp_path / "m.qnn").decoder
+    assert qn.split(fit).decoder.evaluate().fidelity == pytest.approx(1)
 
 
 @pytest.mark.parametrize("options", [{}, {"fanout": True}, {"ancillas": False}], ids=str)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.utils.estimator_checks import check_estimator
 
 import qneuron as qn
@@ -38,6 +38,19 @@ def test_it_reads_digits_about_as_well_as_logistic_regression():
     assert qn.RUSClassifier(binarize=7).fit(train, known).score(test, unknown) > logistic - 0.02 > 0.88
 
 
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_real_valued_features_work_as_they_come(load):
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    assert cross_val_score(qn.RUSClassifier(), *load(return_X_y=True), cv=folds).mean() > 0.9
+
+
+def test_features_are_cut_at_their_quantiles_and_bits_stay_bits():
+    features = np.c_[np.arange(12), np.arange(12) > 0, np.ones(12)]
+    classifier = qn.RUSClassifier(n_bins=3).fit(features, np.arange(12) // 4)
+    assert [list(each) for each in classifier.thresholds_] == [[3.5, 7.5], [0.5], [0]]
+    assert classifier.predict([[-5, 1, 1], [5, 1, 1], [50, 1, 1]]).tolist() == [0, 1, 2]
+
+
 def test_a_deep_neuron_is_logistic_regression_with_the_same_penalty():
     bits, labels = noisy_labels(2)
     weights = np.random.default_rng(1).random(len(bits))
@@ -46,7 +59,7 @@ def test_a_deep_neuron_is_logistic_regression_with_the_same_penalty():
     assert_allclose(ours.predict_proba(bits), theirs.predict_proba(bits), atol=1e-4)
 
 
-def test_its_chances_are_those_of_the_saved_model(tmp_path):
+def test_its_probabilities_are_those_of_the_saved_model(tmp_path):
     bits, labels = noisy_labels(3)
     classifier = qn.RUSClassifier(depth=2).fit(bits, labels)
     classifier.model_.save(tmp_path / "model.qnn")
@@ -79,6 +92,7 @@ def test_running_out_of_steps_is_a_warning():
         ({"hidden_layer_sizes": (0,)}, "hidden_layer_sizes"),
         ({"alpha": -1}, "alpha = -1"),
         ({"binarize": "mean"}, "binarize = 'mean'"),
+        ({"n_bins": 1}, "n_bins = 1"),
         ({"binarize": None}, "must be 0 or 1"),
     ],
 )

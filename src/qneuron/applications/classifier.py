@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
+import msgspec
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 from scipy.sparse import issparse
 
 from qneuron import limits
@@ -14,6 +14,10 @@ from qneuron.engine import cores
 from qneuron.errors import QneuronError, require
 from qneuron.network.builders import layers
 from qneuron.network.rus import check_depth
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.quantum.linalg import Array
 from qneuron.spec import Count, NonNegative, checked
 from qneuron.tasks.data import Data
@@ -25,31 +29,34 @@ require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
 from sklearn.exceptions import ConvergenceWarning  # noqa: E402
-from sklearn.utils import check_random_state  # noqa: E402
+from sklearn.utils import check_array, check_random_state  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 _WIDEST_LAYER = 16
 _SPREAD = 3.0  # Of a hidden neuron's logit at the start: enough to leave the flat region around zero weights.
 
 
 class RUSClassifier(ClassifierMixin, BaseEstimator):
-    """A feedforward network of repeat-until-success neurons, with one input qubit for each feature.
+    """A feedforward network of repeat-until-success neurons, whose input qubits hold the features as bits.
 
     Two classes share one output neuron, and more have one each. It minimises their exact log loss.
 
     Args:
         hidden_layer_sizes: The width of each hidden layer. Each further neuron in a layer doubles the work.
         depth: The depth of every neuron.
-        binarize: A feature above this is 1, and any other is 0. With None, the features must be bits already.
+        binarize: How features become bits. "quantiles" cuts each into `n_bins` bins of equal weight, with one qubit
+            for each boundary. A number is one threshold for all. With None, the features must be bits already.
+        n_bins: The most bins for one feature.
         alpha: The strength of the L2 penalty, on weights in the units of a logistic neuron's.
         max_iter: The most steps of L-BFGS for each start.
-        tol: A start ends when no slope is larger than this.
+        tol: A start ends when no component of the gradient is larger than this.
         n_init: The random starts to take the best of. Without hidden layers there is one start, from zero.
         random_state: Where those starts come from.
 
     Attributes:
         model_: The trained `Model`, to save, draw or export.
+        thresholds_: For each feature, its thresholds. Each has an input qubit, which is 1 above it.
         classes_: The labels, in the order of the columns of `predict_proba`.
         loss_: The mean log loss, summed over the output neurons, with the penalty.
         n_iter_: The steps that the best start took.
@@ -65,7 +72,8 @@ class RUSClassifier(ClassifierMixin, BaseEstimator):
         hidden_layer_sizes: Sequence[int] | int = (),
         *,
         depth: int = 4,
-        binarize: float | None = 0.0,
+        binarize: Literal["quantiles"] | float | None = "quantiles",
+        n_bins: int = 8,
         alpha: float = 1e-3,
         max_iter: int = 500,
         tol: float = 1e-4,
@@ -74,34 +82,39 @@ class RUSClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.hidden_layer_sizes, self.depth, self.binarize, self.alpha = hidden_layer_sizes, depth, binarize, alpha
         self.max_iter, self.tol, self.n_init, self.random_state = max_iter, tol, n_init, random_state
+        self.n_bins = n_bins
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on features X, of shape (sample, feature), and labels y."""
         hidden, depth = _hidden(self.hidden_layer_sizes), check_depth(self.depth)
         alpha, starts = checked("alpha", self.alpha, NonNegative), checked("n_init", self.n_init, Count)
-        options = {"maxiter": checked("max_iter", self.max_iter, Count), "gtol": checked("tol", self.tol, NonNegative)}
+        max_iter, tol = checked("max_iter", self.max_iter, Count), checked("tol", self.tol, NonNegative)
         X, y = validate_data(self, X, y, accept_sparse="csr")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise QneuronError("y holds only one class. Give samples of at least two.")
         wanted = labels[:, None] if len(self.classes_) == 2 else labels[:, None] == np.arange(len(self.classes_))
-        data = _merged(self._bits(X), wanted, _check_sample_weight(sample_weight, X, ensure_non_negative=True))
-        network = layers([X.shape[1], *hidden, wanted.shape[1]], {"op": "rus", "depth": depth})
+        features, weights = _dense(X), _sample_weights(sample_weight, len(y))
+        self.thresholds_ = self._thresholds(features[weights > 0], weights[weights > 0])
+        bits = self._bits(features)
+        data = _merged(bits, wanted, weights)
+        network = layers([bits.shape[1], *hidden, wanted.shape[1]], {"op": "rus", "depth": depth})
         loss = _Loss(Task(network, data, LogLossCost(local=True)), depth, alpha)
 
         self.seed_ = _seed(self.random_state)
         rng = np.random.default_rng(self.seed_)
-        best = min((loss.descend(rng, options) for _ in range(starts if hidden else 1)), key=lambda found: found.fun)
-        if best.nit >= self.max_iter:
+        runs = (loss.descend(rng, max_iter, tol) for _ in range(starts if hidden else 1))
+        best, self.n_iter_ = min(runs, key=lambda run: run[0].cost)
+        if self.n_iter_ >= max_iter:
             warnings.warn("training had not converged. Raise max_iter.", ConvergenceWarning, stacklevel=2)
-        self.model_, self.loss_, self.n_iter_ = loss.model(best.x), float(best.fun), int(best.nit)
+        self.model_, self.loss_ = loss.model(best.point), best.cost
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """Each class's chance, of shape (sample, class): the chance that its neuron fires, scaled to sum to one."""
+        """The probability that each class's neuron fires, normalised over the classes, of shape (sample, class)."""
         check_is_fitted(self)
-        bits = self._bits(validate_data(self, X, accept_sparse="csr", reset=False))
+        bits = self._bits(_dense(validate_data(self, X, accept_sparse="csr", reset=False)))
         outputs = self.model_.run({"array": bits, "layout": "bits"})
         if len(self.classes_) == 2:
             return outputs.probabilities
@@ -118,17 +131,23 @@ class RUSClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _bits(self, X: Any) -> Array:
-        limits.require_memory(64 * X.shape[0] * X.shape[1], "holding these features", "Use fewer samples or features.")
-        features = X.toarray() if issparse(X) else X
-        if (threshold := checked("binarize", self.binarize, float | None)) is not None:
-            return features > threshold
-        if not np.isin(features, (0, 1)).all():
-            raise QneuronError("with binarize = None, every feature must be 0 or 1. Give binarize a threshold.")
-        return features == 1
+    def _thresholds(self, features: Array, weights: Array) -> list[Array]:
+        binarize = checked("binarize", self.binarize, Literal["quantiles"] | float | None)
+        bins = checked("n_bins", self.n_bins, Annotated[int, msgspec.Meta(ge=2)])
+        if binarize == "quantiles":
+            return [_bin_edges(feature, weights, bins) for feature in features.T]
+        return [np.array([binarize or 0.0])] * features.shape[1]
+
+    def _bits(self, features: Array) -> Array:
+        """The thermometer code: one bit for each threshold of each feature."""
+        if self.binarize is None and not np.isin(features, (0, 1)).all():
+            raise QneuronError("with binarize = None, every feature must be 0 or 1. Leave binarize out to bin them.")
+        counts = list(map(len, self.thresholds_))
+        limits.require_memory(64 * len(features) * sum(counts), "holding these bits", "Lower n_bins.")
+        return np.repeat(features, counts, axis=1) > np.concatenate(self.thresholds_)
 
 
-class _Loss:
+class _Loss(Problem):
     """A task's log loss with an L2 penalty, as a function of weights in logits.
 
     Near its threshold a neuron is sigmoid(2^(depth + 2) (φ − π/4)), so in these units `alpha` suits every depth.
@@ -137,21 +156,26 @@ class _Loss:
     def __init__(self, task: Task, depth: int, alpha: float) -> None:
         self._network, self._objective, self._gain = task.network, Objective(task), 2.0 ** (depth + 2)
         space = self._objective.space
+        super().__init__(StiefelProduct(space.size), lower_bound=0.0)
         self._decay, self._spread = np.full(space.size, alpha), np.zeros(space.size)
         for name, weight in space.weights.items():
-            space.view(self._decay, name)[-1] = 0  # The bias goes free.
+            space.view(self._decay, name)[-1] = 0  # The bias has no penalty.
             if weight.feeds_on:
                 space.view(self._spread, name)[...] = 2 * _SPREAD / np.sqrt(weight.shape[0])
 
-    def __call__(self, logits: Array) -> tuple[float, Array]:
-        mean, outputs = self._objective.evaluate(logits / self._gain), len(self._network.outputs)
-        pull = self._decay * logits
-        return outputs * mean.cost + pull @ logits / 2, outputs * mean.gradient / self._gain + pull
+    def evaluate(self, point: Array) -> Evaluation:
+        mean, outputs = self._objective.evaluate(point / self._gain), len(self._network.outputs)
+        decay = self._decay * point
+        loss = float(outputs * mean.cost + decay @ point / 2)
+        return Evaluation(loss, loss, True, outputs * mean.gradient / self._gain + decay)
 
-    def descend(self, rng: np.random.Generator, options: dict[str, float]) -> OptimizeResult:
-        """Minimise it from one start, at which only the hidden neurons have weights."""
+    def descend(self, rng: np.random.Generator, max_iter: int, tol: float) -> tuple[Optimizer, int]:
+        """Minimise it from one start, at which only the hidden neurons have weights. Also gives the steps taken."""
         with cores.one_blas_thread:
-            return minimize(self, rng.normal(0, self._spread), jac=True, method="L-BFGS-B", options=options)
+            running, steps = LBFGS().started(self, rng.normal(0, self._spread)), 1
+            while running.advance() and np.abs(running.gradient).max() > tol and steps < max_iter:
+                steps += 1
+        return running, steps
 
     def model(self, logits: Array) -> Model:
         """The network with these weights."""
@@ -166,10 +190,38 @@ def _hidden(sizes: object) -> Sequence[int]:
     return widths
 
 
-def _merged(bits: Array, wanted: Array, weights: Array) -> Data:
-    """Each distinct example once, with its weights added up: bits repeat often."""
+def _dense(X: Any) -> Array:
+    limits.require_memory(64 * X.shape[0] * X.shape[1], "holding these features", "Use fewer samples or features.")
+    return X.toarray() if issparse(X) else X
+
+
+def _sample_weights(given: Any, samples: int) -> Array:
+    if given is None or np.isscalar(given):
+        given = np.full(samples, 1.0 if given is None else given)
+    weights = check_array(given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight")
+    if weights.shape != (samples,):
+        raise QneuronError(f"sample_weight has shape {weights.shape}. Give one weight for each of {samples} samples.")
     if not weights.any():
         raise QneuronError("every sample_weight is zero. Give some samples a weight.")
+    return weights
+
+
+def _bin_edges(feature: Array, weights: Array, bins: int) -> Array:
+    """Thresholds halfway between a feature's distinct values: all of them if they are few, or else at its quantiles."""
+    values = np.unique(feature).astype(float)
+    if len(values) == 1:
+        return np.zeros(1)
+    below = np.arange(len(values) - 1)
+    if len(values) > bins:
+        quantiles = np.quantile(
+            feature.astype(float), np.arange(1, bins) / bins, weights=weights, method="inverted_cdf"
+        )
+        below = np.unique(np.searchsorted(values, quantiles).clip(max=len(values) - 2))
+    return values[below] / 2 + values[below + 1] / 2
+
+
+def _merged(bits: Array, wanted: Array, weights: Array) -> Data:
+    """Each distinct example once, with its weights added up: bits repeat often."""
     rows, which = np.unique(np.c_[bits, wanted][weights > 0].astype(bool), axis=0, return_inverse=True)
     inputs, targets = ({"array": part, "layout": "bits"} for part in np.split(rows, [bits.shape[1]], axis=1))
     return Data(inputs, targets, np.bincount(which, weights[weights > 0]))

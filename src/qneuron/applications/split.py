@@ -13,10 +13,10 @@ from qneuron.quantum.states import States, as_kets_if_pure
 from qneuron.spec import Name, checked
 from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
-from qneuron.tasks.subjects import task_of
+from qneuron.tasks.subjects import Subject, model_of
 from qneuron.tasks.task import Task
 
-_KEPT_ENTRIES = 1 << 22  # Numbers up to which the decoder keeps the codes of the model's inputs as its own.
+_KEPT_ENTRIES = 1 << 24  # Numbers up to which the decoder keeps the codes of the model's inputs as its own.
 
 
 class Halves(NamedTuple):
@@ -26,30 +26,41 @@ class Halves(NamedTuple):
     decoder: Model
 
 
-def split(model: Model | Task | Network, after: str | None = None) -> Halves:
+def split(model: Subject, after: str | None = None) -> Halves:
     """The ops up to the first one named `after`, and the rest, as models that together do what `model` does.
 
     By default the cut is the first of the narrowest, past any measurement or noise on its wires. Each half keeps the
-    states that reach it as its own inputs. Parties are left out.
+    states that reach it as its own inputs, and the decoder keeps the model's targets and cost. Parties are left out.
 
     >>> from qneuron import load_task, train
     >>> encoder, decoder = split(train(load_task("bell_autoencoder"), seed=0).model)
     >>> encoder.network.outputs, decoder.run(encoder.run("phi-")).probabilities.round(6)
     (('h',), array([[0.5, 0. , 0. , 0.5]]))
     """
-    task = task_of(model)
+    task = model_of(model).task
     network = task.network
-    network.require_values()
     stop = _narrowest(network) if after is None else network.position(checked("after", after, Name)) + 1
     if not (code := network.graph.crossing(network.graph.time_of(stop))):
         raise QneuronError("no wire carries anything across this cut. Name another op with after.")
-    inputs = None if task.data.inputs is None else Data(task.samples.inputs)
-    encoder = Model(Task(_part(network, network.inputs, code, network.ops[:stop]), inputs or Data()))
+    inputs = Data() if task.data.inputs is None else Data(task.samples.inputs)
+    encoder = Model(Task(_part(network, network.inputs, code, network.ops[:stop]), inputs))
     rest = itertools.dropwhile(lambda op: isinstance(op, Reset) and not set(op.wires) & set(code), network.ops[stop:])
-    codes, dims = Data(), network.dims_of(code)
-    if inputs is not None and len(task.samples) * math.prod(dims) ** 2 <= _KEPT_ENTRIES:
-        codes = Data(States(dims, [as_kets_if_pure(encoder.run().rho)]))
-    return Halves(encoder, Model(Task(_part(network, code, network.outputs, list(rest)), codes)))
+    return Halves(encoder, Model(_decoder_task(task, encoder, _part(network, code, network.outputs, list(rest)))))
+
+
+def _decoder_task(task: Task, encoder: Model, decoder: Network) -> Task:
+    """The decoder on the codes of the task's inputs. Extra costs are left out, since they may read the encoder."""
+    dims = decoder.dims_of(decoder.inputs)
+    if task.network.inputs and task.data.inputs is None:
+        return Task(decoder)
+    if len(task.samples) * math.prod(dims) ** 2 > _KEPT_ENTRIES:
+        return Task(decoder)
+    codes, weights, cost = encoder.run(), task.samples.sample_weights, task.cost
+    if cost is None:
+        return Task(decoder, Data(States(dims, [as_kets_if_pure(codes.rho)])))
+    if cost.pooled:
+        weights = weights * codes.success
+    return Task(decoder, Data(States(dims, [as_kets_if_pure(codes.rho)]), task.wanted, weights), cost.replace(extra=()))
 
 
 def _narrowest(network: Network) -> int:

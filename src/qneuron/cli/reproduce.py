@@ -30,6 +30,9 @@ def _text(result: "Reproduction") -> str:
     rows: Rows = []
     for finding in result.findings.values():
         rows.append((finding.verdict, f"{finding.subject}: {finding.ours}"))
-        rows += [("", f"Published: {finding.published}")] * (finding.verdict == "differs")
-    ending = [("seed", str(result.seed)), ("time", duration(result.seconds))]
-    return table([*rows, ("", ""), *ending, *[("saved", str(result.page))] * bool(result.page)])
+        if finding.verdict == "differs":
+            rows.append(("", f"Published: {finding.published}"))
+    rows += [("", ""), ("seed", str(result.seed)), ("time", duration(result.seconds))]
+    if result.page is not None:
+        rows.append(("saved", result.page))
+    return table(rows)

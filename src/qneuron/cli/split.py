@@ -20,7 +20,7 @@ def halves_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("split")
 @click.argument("model")
-@click.option("--after", metavar="OP", help="The name of the op after which to cut. Default: the narrowest place.")
+@click.option("--after", metavar="OP", help="The name of the op after which to cut. Default: the narrowest cut.")
 @halves_options
 @json_option
 def command(model: str, after: str | None, as_json: bool, **paths: Any) -> None:

@@ -5,7 +5,10 @@ import numpy as np
 from qneuron.costs.distances import FidelityCost
 from qneuron.network.channels import Dephase
 from qneuron.network.classical import classical
-from qneuron.optimize.momentum import central_differences, probes
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.momentum import Momentum, central_differences, probes
+from qneuron.optimize.optimizer import minimize
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.papers.findings import Experiment, Finding, compared, seeds
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.data import Data
@@ -24,7 +27,9 @@ _WEIGHTS, _STEPS, _RATE, _WIDTH = 7, 3000, 4.0, 1e-6
 
 def experiment(rng: np.random.Generator) -> Experiment:
     """Train sigmoid neurons, and then run their step-function limit as permutations."""
-    weights, history = _descend(rng.uniform(-1, 1, _WEIGHTS))
+    problem = _SquaredError()
+    weights = minimize(problem, rng.uniform(-1, 1, _WEIGHTS), Momentum(_RATE, momentum=0), _STEPS).point
+    history = np.array(problem.history)
     encoder, threshold, decoder, thresholds = np.split(weights, [2, 3, 5])
     network = classical([[encoder.tolist()], decoder[:, None].tolist()], [threshold.tolist(), thresholds.tolist()])
     fidelity = 1 - Model(Task(network, Data(_STRINGS), FidelityCost())).evaluate().cost
@@ -71,12 +76,18 @@ def _sigmoid(sums: Array) -> Array:
     return 1 / (1 + np.exp(-sums))
 
 
-def _descend(weights: Array) -> tuple[Array, Array]:
-    history, directions = np.empty(_STEPS), np.eye(_WEIGHTS)
-    for step in range(_STEPS):
-        costs = _costs(probes(weights, directions, _WIDTH))
-        weights, history[step] = weights - _RATE * central_differences(costs, directions, _WIDTH), costs.mean()
-    return weights, history
+class _SquaredError(Problem):
+    """Eq. 9 with its gradient by central differences, as in the paper. `history` holds each cost that was computed."""
+
+    def __init__(self) -> None:
+        super().__init__(StiefelProduct(_WEIGHTS))
+        self.history: list[float] = []
+
+    def evaluate(self, point: Array) -> Evaluation:
+        directions = np.eye(_WEIGHTS)
+        costs = _costs(probes(point, directions, _WIDTH))
+        self.history.append(cost := float(costs.mean()))
+        return Evaluation(cost, cost, True, central_differences(costs, directions, _WIDTH))
 
 
 def _on_bell_states(seed: int) -> Finding:

@@ -12,18 +12,18 @@ _DEPTH, _ORDER = 2, [0, 1, 2]
 
 
 def experiment(_: np.random.Generator) -> Experiment:
-    """Recall each letter from its lower two rows. The chances are exact, so nothing is drawn."""
+    """Recall each letter from its lower two rows. The probabilities are exact, so nothing is drawn."""
     memory = Hopfield(_LETTERS, depth=_DEPTH)
     recalls = {name: memory.recall(cue, order=_ORDER) for name, cue in _CUES.items()}
     kept = {name: memory.recall(letter, sweeps=1).recalled[name][-1] for name, letter in _LETTERS.items()}
-    chances, qubits = recalls["C"].recalled["C"], to_circuit(recalls["C"].model).qubits
+    probabilities, qubits = recalls["C"].recalled["C"], to_circuit(recalls["C"].model).qubits
     expected = recalls["C"].cue.size + len(_ORDER) + _DEPTH
     findings = [
         compared(
             "hopfield_attractors",
             "Attractors",
             "The letters C and Y, on a 3 × 3 grid.",
-            "After all nine cells are updated, C is still C with chance {C:.4f}, and Y is Y with chance {Y:.4f}.",
+            "After all nine cells are updated, C is still C with probability {C:.4f}, and Y is Y with {Y:.4f}.",
             min(kept.values()) > 0.9,
             "",
             **kept,
@@ -31,12 +31,12 @@ def experiment(_: np.random.Generator) -> Experiment:
         compared(
             "hopfield_recall",
             "Recall",
-            "The input + + + / 1 0 0 / 0 1 1 is shown after 1, 2 and 3 updates. No chances are given.",
-            "The chance of C goes from {cue:.3g} to {first:.3g}, {second:.3g} and {third:.4f}. Y's own cue gives Y "
-            "with chance {y:.4f}.",
-            chances[-1] > 0.9,
+            "The input + + + / 1 0 0 / 0 1 1 is shown after 1, 2 and 3 updates. No probabilities are given.",
+            "The probability of C goes from {cue:.3g} to {first:.3g}, {second:.3g} and {third:.4f}. Y's own cue gives "
+            "Y with probability {y:.4f}.",
+            probabilities[-1] > 0.9,
             "",
-            **dict(zip(["cue", "first", "second", "third"], chances, strict=True)),
+            **dict(zip(["cue", "first", "second", "third"], probabilities, strict=True)),
             y=recalls["Y"].recalled["Y"][-1],
         ),
         compared(

@@ -25,7 +25,7 @@ def experiment(rng: np.random.Generator) -> Experiment:
         "activation_step",
         "Towards a step",
         "Nesting k times leaves the output close to either 0 or 1. No values are given.",
-        "At π/12 from the threshold, k = 1, 2, 3 err with chance {depth_1:.2g}, {depth_2:.2g} and {depth_3:.2g}.",
+        "At π/12 from the threshold, k = 1, 2, 3 err with probability {depth_1:.2g}, {depth_2:.2g} and {depth_3:.2g}.",
         (np.diff(list(errors.values())) < 0).all() and min(errors.values()) < 0.01,
         "",
         **errors,
@@ -44,26 +44,26 @@ def experiment(rng: np.random.Generator) -> Experiment:
 
 
 def _attempt(angle: float, outcome: str) -> Model:
-    turn = Rotation(["ancilla"], "y", 2 * angle, fixed=True)
-    ops = [turn, Gate(["ancilla", "out"], "cy"), Gate(["ancilla"], "sdg"), turn.replace(inverse=True)]
+    rotation = Rotation(["ancilla"], "y", 2 * angle, fixed=True)
+    ops = [rotation, Gate(["ancilla", "out"], "cy"), Gate(["ancilla"], "sdg"), rotation.replace(inverse=True)]
     return Model(Task(Network([], ["out"], [*ops, Postselect(["ancilla"], [outcome])])))
 
 
-def _turn(angle: float, outcome: str) -> float:
+def _rotation_angle(angle: float, outcome: str) -> float:
     """The t of the Ry(t) that an attempt with this outcome makes."""
     (rho,) = _attempt(angle, outcome).run().rho.real
     return np.arctan2(2 * rho[0, 1], rho[0, 0] - rho[1, 1])
 
 
 def _one_attempt() -> list[Finding]:
-    success, failure = (np.array([_turn(angle, outcome) for angle in _ANGLES]) for outcome in "01")
+    success, failure = (np.array([_rotation_angle(angle, outcome) for angle in _ANGLES]) for outcome in "01")
     error = np.abs(success - 2 * np.arctan(np.tan(_ANGLES) ** 2)).max()
     return [
         compared(
             "rus_success",
             "An attempt that succeeds",
             "From Ry(2x) it makes Ry(2 f(x)), with f(x) = arctan(tan²x).",
-            "The turn is within {error:.1e} of 2 f(x), at {angles} angles.",
+            "The angle is within {error:.1e} of 2 f(x), at {angles} angles.",
             error < 1e-9,
             error=error,
             angles=len(_ANGLES),
@@ -89,8 +89,13 @@ def _nested(seed: int) -> Finding:
         network = Network(["a", "b", "c"], ["y"], [RUS(["a", "b", "c", "y"], depth, weights.tolist(), bias)])
         fired = to_circuit(network).sample("basis", shots=_SHOTS, seed=seed + depth).probabilities[:, 1]
         angles = np.arctan(np.tan(angles) ** 2)
-        chances = np.sin(angles) ** 2
-        worst = max(worst, (np.abs(fired - chances) / np.sqrt((chances * (1 - chances) + 1 / _SHOTS) / _SHOTS)).max())
+        probabilities = np.sin(angles) ** 2
+        worst = max(
+            worst,
+            (
+                np.abs(fired - probabilities) / np.sqrt((probabilities * (1 - probabilities) + 1 / _SHOTS) / _SHOTS)
+            ).max(),
+        )
     return compared(
         "rus_nested",
         "Nested loops",

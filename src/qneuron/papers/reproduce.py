@@ -36,7 +36,7 @@ _SOURCES = (
 )
 
 
-class Progress(NamedTuple):
+class ExperimentProgress(NamedTuple):
     """The experiment that is about to run, and how many are done of how many."""
 
     name: str
@@ -58,7 +58,10 @@ class Reproduction(msgspec.Struct, frozen=True):
 
 
 def reproduce(
-    folder: PathLike | None = None, *, seed: int | None = None, progress: Callable[[Progress], None] | None = None
+    folder: PathLike | None = None,
+    *,
+    seed: int | None = None,
+    progress: Callable[[ExperimentProgress], None] | None = None,
 ) -> Reproduction:
     """Recompute the experiments of both papers, and set each published statement beside what is found.
 
@@ -74,7 +77,7 @@ def reproduce(
     with cores.one_blas_thread:
         for number, module in enumerate(_MODULES):
             if progress is not None:
-                progress(Progress(module.__name__.rpartition(".")[2], number, len(_MODULES)))
+                progress(ExperimentProgress(module.__name__.rpartition(".")[2], number, len(_MODULES)))
             experiments.append(module.experiment(np.random.default_rng([seed, number])))
     if path is not None:
         write_text(path, _page(experiments, seed))
@@ -123,7 +126,7 @@ def _cells(finding: Finding, head: str) -> list[str]:
     return [
         tag("b", head),
         _unbroken(finding.published) if finding.published else note("Nothing is stated."),
-        joined([_unbroken(finding.ours), *[note(finding.remark)] * bool(finding.remark)]),
+        joined([_unbroken(finding.ours), note(finding.remark) if finding.remark else ""]),
         tag("span", _WORDS[finding.verdict], class_=f"verdict {finding.verdict}"),
     ]
 
@@ -131,4 +134,4 @@ def _cells(finding: Finding, head: str) -> list[str]:
 def _unbroken(text: str) -> str:
     """A line may not end at the minus sign of an exponent."""
     pieces = re.split(r"([\d.]+e-\d+)", text)
-    return joined(tag("span", piece, class_="number") if place % 2 else piece for place, piece in enumerate(pieces))
+    return joined(tag("span", piece, class_="number") if index % 2 else piece for index, piece in enumerate(pieces))

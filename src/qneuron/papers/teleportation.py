@@ -117,8 +117,8 @@ def _protocol(model: Model) -> Finding:
         "teleportation_protocol",
         "What it found",
         "The standard protocol, which leaves Alice without the state.",
-        "It shares {ebits:.3f} ebits. On every axis state, each of Alice's four messages has a chance from {least:.3f} "
-        "to {most:.3f}.",
+        "It shares {ebits:.3f} ebits. On every axis state, each of Alice's four messages has a probability from "
+        "{least:.3f} to {most:.3f}.",
         pair > 0.98 and np.abs(bits - 0.25).max() < 0.05,
         "The standard protocol has 1 and 1/4.",
         ebits=float(pair),
