@@ -1,8 +1,9 @@
 """Sweeps follow known curves, learn from their neighbours, and give the same table however they are run."""
 
 import csv
+import gc
 import signal
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from math import sqrt
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 import qneuron as qn
 from qneuron.sweeping.setting import with_setting
+from qneuron.tasks.data import Samples
 
 FUNNEL = """
 [network]
@@ -79,15 +81,29 @@ class Broken(Executor):
         raise BrokenExecutor
 
 
+class Lost(Executor):
+    """A Dask client cancels its futures when its scheduler goes away."""
+
+    def submit(self, *_):
+        future = Future()
+        future.cancel()
+        return future
+
+
 def test_every_executor_gives_the_serial_result():
     def table(**where):
-        return qn.sweep("damped_teleport", "p", [0.7, 0.8, 0.9], seed=1, restarts=2, cheap=True, **where).to_csv()
+        return qn.sweep(
+            "damped_teleport", "p", [0.7, 0.8, 0.9], seed=1, restarts=1, max_steps=9, cheap=True, **where
+        ).to_csv()
 
     with ThreadPoolExecutor(2) as threads:
-        assert table() == table(executor=threads) == table(workers=2) == table(executor=Broken())
+        assert (serial := table()) == table(executor=threads) == table(workers=2)
+    for executor in (Broken(), Lost()):
+        with pytest.warns(UserWarning, match="run here"):
+            assert table(executor=executor) == serial
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_sweep_keeps_its_finished_points(number):
     def progress(progress):
         if progress.done == 2:
@@ -159,3 +175,88 @@ def test_a_model_to_compare_with_shows_how_many_runs_it_keeps():
     model = qn.train(qn.load_task("distill"), seed=1).model
     result = qn.sweep("distill", "noise.p", [0.1, 0.4], against=model, seed=1, restarts=1, cheap=True)
     assert result.column("against_success") == pytest.approx([(1 + 0.9**2) / 2, (1 + 0.6**2) / 2], abs=1e-3)
+
+
+def test_a_rival_is_scored_by_the_swept_tasks_data_and_cost():
+    def own_cost(p):
+        return textbook(p).replace(data=qn.Data(["0"]), cost=qn.PauliCost())
+
+    for rival in (own_cost, own_cost(0), textbook(0).network):
+        result = qn.sweep("damped_teleport", "noise.p", [0.1, 0.5], against=rival, restarts=1, max_steps=0, cheap=True)
+        assert result.column("against") == pytest.approx([2 / 3 * (1 - (1 + sqrt(1 - p)) ** 2 / 4) for p in (0.1, 0.5)])
+    with pytest.raises(qn.QneuronError, match="against: its inputs and outputs have the dimensions"):
+        qn.sweep("clone", "max_steps", [1], against=textbook(0))
+
+
+def test_equal_costs_go_to_the_higher_success():
+    """BBPSSW keeps 0.745 of the runs, and a spare flag can reject more of them for no gain."""
+    task = qn.load_task("distill")
+    ops = [qn.Unitary(["flag"]), qn.Postselect(["flag"], ["0"]), *task.network.ops]
+    task = task.replace(network=task.network.replace(ops=ops, parties=None))
+    result = qn.sweep(task, "min_success", [0.1, 0.3, 0.745], seed=1, restarts=3, cheap=True)
+    assert result.column("fidelity") == pytest.approx([0.8137584] * 3, abs=1e-6)
+    assert result.column("success") == pytest.approx([0.745] * 3, abs=1e-5)
+
+
+@pytest.mark.parametrize("unit", [2.0**-66, 2.0**66])
+def test_the_scale_of_the_cost_changes_no_verdict(unit):
+    def task(index):
+        angle = None if index != 1 else 3.141592653589793
+        network = qn.Network([], ["q"], [qn.Rotation(["q"], "y", angle, name="r")])
+        return qn.Task(network, cost=qn.ObservableCost({"Z": unit}))
+
+    result = qn.sweep(task, "index", range(3), seed=0, restarts=1, max_steps=0)
+    assert result.column("start") == ["next", "fresh", "previous"] and all(result.column("optimal"))
+    assert result.column("nothing") == pytest.approx([unit] * 3, abs=0)
+
+
+def test_only_one_task_holds_its_states():
+    network = qn.Network(["q"], ["q"], [qn.Unitary(["q"]), qn.Noise(["q"], "bit_flip", 0.1)])
+    task = qn.Task(network, qn.Data(qn.Data({"random": 777}).settled(network, 2)[1].inputs.kets), qn.FidelityCost())
+    result = qn.sweep(task, "p", [0.1, 0.2, 0.3, 0.4, 0.5], max_steps=0, restarts=1, cheap=True)
+    gc.collect()
+    held = sum(type(each) is Samples and len(each) == 777 for each in gc.get_objects())
+    assert held == 1 and len({id(point.model.task.data) for point in result.points}) == 1
+    assert result.points[2].model.evaluate().cost == pytest.approx(result.points[2].cost)
+
+
+@pytest.mark.parametrize("stop", [(0, 2), (1, 1)])
+def test_a_killed_sweep_has_saved_its_points_and_resumes_to_the_same_table(tmp_path, stop):
+    def run(**options):
+        return qn.sweep("damped_teleport", "p", [0.7, 0.8, 0.9], restarts=1, max_steps=3, cheap=True, **options)
+
+    def kill(progress):
+        if progress[:2] == stop:
+            raise SystemExit  # As with kill -9, nothing more is written.
+
+    files = {"output": tmp_path / "t.csv", "models": tmp_path / "m"}
+    with pytest.raises(SystemExit):
+        run(progress=kill, seed=3, **files)
+    rows = list(csv.DictReader(files["output"].read_text().splitlines()))
+    assert len(rows) == len(list(files["models"].iterdir())) == 2 + stop[0]
+    assert qn.load_model(tmp_path / "m" / "2.qnn").evaluate().cost == pytest.approx(float(rows[1]["cost"]))
+    with pytest.raises(qn.QneuronError, match="had seed = 3"):
+        run(resume=True, seed=4, **files)
+    seen = []
+    resumed = run(resume=True, progress=seen.append, **files)
+    assert resumed.to_csv() == run(seed=3).to_csv() == files["output"].read_text()
+    assert seen[0].round == stop[0] and seen[0].jobs == 3 - stop[1] and not list(tmp_path.glob("*.checkpoint"))
+
+
+@pytest.mark.filterwarnings("ignore:the work so far")
+def test_a_table_that_cannot_be_written_is_still_printed(cli, monkeypatch):
+    def full(*_):
+        raise qn.QneuronError("cannot write t.csv: No space left on device.")
+
+    monkeypatch.setattr("qneuron.sweeping.table.write_text", full)
+    printed = cli("sweep", "purify", "p", "0.2,0.5", "-o", "t.csv", code=2)
+    assert "0.807692" in printed and "error: cannot write t.csv" in printed
+
+
+def test_a_model_picks_no_workers_and_is_bounded_against_its_origin(monkeypatch):
+    monkeypatch.setattr("qneuron.sweeping.sweep.executor_for", None)
+    origin = qn.load_task("damped_teleport")
+    ops = [qn.Rotation(["b"], "y", 0.3), qn.Noise(["b"], "amplitude_damp", 0.1)]
+    task = qn.Task(qn.Network(["psi"], ["b"], ops), origin.data, origin.cost, qn.Settings(workers=4))
+    (point,) = qn.sweep(qn.Model(task, origin=origin), "noise.p", [0.0], cheap=True).points
+    assert (point.cost, point.bound, point.optimal) == (pytest.approx(0.5), pytest.approx(0, abs=1e-9), False)

@@ -1,60 +1,142 @@
-"""The training jobs of a sweep, here or on an executor. Both ways run the same code on the same tables."""
+"""The training jobs of a sweep, run here or on an executor. Both ways run the same code."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from qneuron.bounds.floors import bound
+from msgspec.structs import replace
+
+from qneuron.bounds.baselines import baselines
+from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
-from qneuron.tasks.task import Task
+from qneuron.network.network import Network
+from qneuron.sweeping.family import Member, warmed
+from qneuron.sweeping.table import Point, Start
+from qneuron.tasks.model import Record
+from qneuron.training.fit import Fit
 from qneuron.training.train import fit
 
-Fields = dict[str, Any]
-"""Some fields of a point, with the model as its table."""
+SAME_SUCCESS = 1e-6
+"""The relative difference below which two success probabilities count as equal."""
+Check = Callable[..., None]
+"""Called between steps. It may raise KeyboardInterrupt."""
+
+
+class Solution(NamedTuple):
+    """A point's figures, with the network that has them and the record of its training, if it could be trained."""
+
+    point: Point
+    network: Network | None = None
+    record: Record | None = None
+
+    @property
+    def rank(self) -> float:
+        """Networks are compared as starts are: on the samples that are held out, if any are."""
+        if self.record is None:
+            return math.inf
+        return self.record.cost if self.record.validation_cost is None else self.record.validation_cost
 
 
 class Job(NamedTuple):
-    """A task's table and how to train it. `cheap` is how to bound it, or None if that is done already."""
+    """Improve on the best solution at one value, from the `donors`' weights or, without any, from fresh starts."""
 
-    task: Mapping[str, Any]
+    member: Member
+    best: Solution
+    donors: Mapping[Start, Network]
     settings: Mapping[str, Any]
-    cheap: bool | None
+    cheap: bool
+    retrain: bool
+    """Whether a donor is trained further, or only tried as it is."""
 
 
-def run_job(job: Job, check: Callable[..., None] | None = None) -> Fields:
-    """Train one task. A failure, such as a chance of success that is out of reach, leaves the other points be."""
-    task = Task.from_table(job.task)
-    try:
-        result = fit(task, progress=check, **job.settings)
-        fields: Fields = {"cost": result.cost, "fidelity": result.fidelity, "success": result.success}
-    except QneuronError as error:
-        return {"note": str(error)}
-    if job.cheap is not None:
-        floor = bound(task, cheap=job.cheap, reached=result.cost)
-        notes = "" if job.cheap else " ".join(f"Skipped {reason}" for reason in floor.skipped)
-        fields |= result.baselines | {"bound": floor.bound, "method": floor.method, "note": notes or None}
-    return fields | {"model": result.model.to_table()}
+def run_job(job: Job, check: Check | None = None) -> Solution | None:
+    """A better solution, if one is found. A failure, such as a success that is out of reach, becomes a note."""
+    task, stated = job.member.opened()
+    stakes, best = Stakes(stated), job.best
+    if not job.donors:
+        try:
+            best = _solution(best, "fresh", fit(task, progress=check, **job.settings))
+        except QneuronError as error:
+            return Solution(replace(best.point, note=str(error)))
+    for start, donor in job.donors.items():
+        warm = warmed(task, donor)
+        # Training may give up success for no gain in the cost, so a donor that post-selects is also tried as it is.
+        limits: list[dict[str, int]] = [{"max_steps": 0}] if task.network.postselects or not job.retrain else []
+        if job.retrain and not best.point.optimal:
+            limits.append({})
+        for limit in limits if warm is not None else ():
+            with suppress(QneuronError):
+                found = _solution(best, start, fit(warm, progress=check, **{**job.settings, "restarts": 1, **limit}))
+                best = found if _is_better(found, best, stakes) else best
+    if best is job.best:
+        return None
+    point = best.point
+    assert point.cost is not None
+    if point.bound is None:
+        proved = bound(stated, cheap=job.cheap, reached=point.cost)
+        note = None if job.cheap else " ".join(f"Skipped {reason}" for reason in proved.skipped)
+        beside = {name: cost if abs(cost) > stakes.rounding else 0.0 for name, cost in baselines(stated).items()}
+        point = replace(point, **beside, bound=proved.bound, method=proved.method, note=note or None)
+    assert point.bound is not None and point.cost is not None
+    optimal = Bound(point.bound, "", tolerance=stakes.tolerance(point.bound)).is_met_by(point.cost)
+    if job.best.point.optimal and not optimal:
+        return None
+    return best._replace(point=replace(point, optimal=optimal))
 
 
-def finished(
-    jobs: Sequence[Job], executor: Executor | None, check: Callable[..., None]
-) -> Iterator[tuple[int, Fields]]:
-    """Each job's place and result, as it ends. `check` may raise to stop. If the executor breaks, the rest run here."""
-    left = dict(enumerate(jobs))
-    futures = {}
-    try:
-        with suppress(BrokenExecutor):
-            if executor is not None:
-                futures = {executor.submit(run_job, job): place for place, job in left.items()}
-            while futures:
-                for future in wait(futures, timeout=0.1, return_when=FIRST_COMPLETED).done:
-                    yield futures[future], future.result()
-                    del left[futures.pop(future)]
+def _solution(before: Solution, start: Start, result: Fit) -> Solution:
+    point = replace(before.point, cost=result.cost, fidelity=result.fidelity, success=result.success, start=start)
+    return Solution(point, result.model.network, result.model.record)
+
+
+def _is_better(new: Solution, old: Solution, stakes: Stakes) -> bool:
+    """The lower cost wins. Of two that are equal at the task's own scale, the higher success probability does."""
+    if old.point.success is None or new.point.success is None:
+        return old.point.success is None
+    lower = min(new.rank, old.rank)
+    if lower < math.inf and abs(new.rank - old.rank) > stakes.tolerance(lower):
+        return new.rank < old.rank
+    return new.point.success > old.point.success * (1 + SAME_SUCCESS)
+
+
+class Runner:
+    """Runs jobs on an executor, `width` at a time. Once the executor fails, and without one, they run here."""
+
+    def __init__(self, executor: Executor | None = None, width: int = 1) -> None:
+        self._executor, self._width = executor, width
+
+    def finished(self, jobs: Mapping[int, Job], check: Check) -> Iterator[tuple[int, Solution | None]]:
+        """Each job's index and result, as it ends."""
+        left = dict(jobs)
+        yield from self._elsewhere(left, check)
+        for index, job in left.items():
+            check()
+            yield index, run_job(job, check)
+
+    def _elsewhere(self, left: dict[int, Job], check: Check) -> Iterator[tuple[int, Solution | None]]:
+        running: dict[Future[Solution | None], int] = {}
+        waiting = iter(list(left))
+        try:
+            while left and self._executor is not None:
+                ended = []
+                try:
+                    for index in itertools.islice(waiting, self._width - len(running)):
+                        running[self._executor.submit(run_job, left[index])] = index
+                    wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                    for future in [future for future in running if future.done()]:
+                        ended.append((running.pop(future), future.result()))
+                except (Exception, CancelledError) as error:  # A fault of the job itself is raised again here.
+                    warnings.warn(f"the workers failed, so the other points run here: {error!r:.200}", stacklevel=2)
+                    self._executor = None
+                for index, result in ended:
+                    del left[index]
+                    yield index, result
                 check()
-    finally:
-        for future in futures:
-            future.cancel()
-    for place, job in left.items():
-        check()
-        yield place, run_job(job, check)
+        finally:
+            for future in running:
+                future.cancel()

@@ -26,12 +26,31 @@ def with_setting(table: Table, setting: str, value: object) -> Table:
     return table
 
 
+def changes_network(table: Table, setting: str, required: bool) -> bool:
+    """Whether a setting names a key of the network. One that names no key is an error only if it is `required`."""
+    try:
+        return _paths(table, setting)[0][0] == "network"
+    except QneuronError:
+        if required:
+            raise
+        return False
+
+
+def is_positional(setting: str) -> bool:
+    """Whether a setting names an op by its number."""
+    return _short(setting).split(".")[0].isdecimal()
+
+
+def _short(setting: str) -> str:
+    return setting.removeprefix("network.ops.").removeprefix("ops.")
+
+
 def _paths(table: Table, setting: str) -> list[_Path]:
-    """Every place that a setting names."""
+    """The path of every key that a setting names."""
     sections = {name: table[name] for name in _SECTIONS if isinstance(table.get(name), Mapping)}
     ops = sections.get("network", {}).get("ops")
     ops = {str(number): op for number, op in enumerate(ops, 1) if isinstance(op, Mapping)} if type(ops) is list else {}
-    short = setting.removeprefix("network.ops.").removeprefix("ops.")
+    short = _short(setting)
     for label in ("name", "op"):
         if named := [(number, f"{op[label]}.") for number, op in ops.items() if short.startswith(f"{op.get(label)}.")]:
             return [["network", "ops", number, *short.removeprefix(prefix).split(".")] for number, prefix in named]

@@ -1,27 +1,26 @@
-"""Training across a range of one setting."""
+"""`sweep`: training across a range of one setting."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.bounds.floors import Bound
-from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError, at
+from qneuron.files import PathLike
 from qneuron.keeping import Keeper
+from qneuron.network.network import Network
 from qneuron.seeds import seed_or_new
-from qneuron.sweeping.jobs import Fields, Job, finished
+from qneuron.sweeping.family import Family, Member, members_of, plain_values, rival_scores
+from qneuron.sweeping.jobs import Job, Runner, Solution
+from qneuron.sweeping.saving import SweepFiles, restored_solution, solution_table
 from qneuron.sweeping.table import Point, Start, Sweep
-from qneuron.sweeping.tasks import Subject, plain_values, tasks_for, warmed
-from qneuron.tasks.model import Model
 from qneuron.tasks.settings import Settings
-from qneuron.tasks.task import Task
 from qneuron.training.executors import executor_for
 
-_BETTER = 1e-8  # What a start from a neighbour must gain to count.
+_NEIGHBOURS: dict[Start, int] = {"previous": -1, "next": 1}
+_SAVED_AT_ONCE = 20  # Past this many results, the table is rewritten when it has grown by this fraction or is stale.
 
 
 class SweepProgress(NamedTuple):
@@ -33,26 +32,35 @@ class SweepProgress(NamedTuple):
 
 
 def sweep(
-    task: Subject,
+    task: Family,
     setting: str,
     values: Iterable[Any],
     *,
-    against: Subject | None = None,
+    against: Family | None = None,
     cheap: bool = False,
+    output: PathLike | None = None,
+    models: PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    resume: bool = False,
     progress: Callable[[SweepProgress], None] | None = None,
     executor: Executor | None = None,
     **settings: Any,
 ) -> Sweep:
     """Train a task at each value of one setting, from fresh starts and then from the best networks of its neighbours.
 
-    Ctrl-C or SIGTERM ends it early, with the points that are finished.
+    Ctrl-C, SIGTERM or SIGHUP ends it early, with the points that are finished.
 
     Args:
-        task: A task or a model, its file, an example's name, or a function from a value to a task.
-        setting: A key of the task file, such as "noise.p", "min_success", "dims.h" or "layers.2".
+        task: A task, a model, a fit, a file, an example's name, or a function from a value to one of those.
+        setting: A parameter, or a key of the task file such as "noise.p", "min_success", "dims.h" or "layers.2".
         values: Its values. Those that are next to each other here are neighbours.
-        against: A model to compare with. It is scored at each value as it is, with no training.
-        cheap: Prove only the floors that take milliseconds.
+        against: A model to compare with. It is not trained, and is scored by the swept task's data and cost.
+        cheap: Prove only the lower bounds that take milliseconds.
+        output: A CSV file for the table, which is written as the points end.
+        models: A folder for the models, 1.qnn, 2.qnn, ..., each written as its point ends.
+        checkpoint: Keep `<checkpoint>.checkpoint` until the sweep is done. By default it is beside `output` or in
+            `models`.
+        resume: Go on from the checkpoint, to the table that an unbroken sweep would have given.
         progress: Called after each job.
         executor: Any `concurrent.futures` executor, on which to run the points. The result is the same without it.
         **settings: As for `train`.
@@ -62,102 +70,147 @@ def sweep(
     ([0.93956, 0.807692], [True, True])
     """
     values = plain_values(values)
-    tasks = tasks_for(task, setting, values)
-    points = [Point(value=value) for value in values]
+    members = members_of(task, setting, values)
+    blanks = [Point(value=value) for value in values]
     if against is not None:
         with at("against"):
-            scores = [Model(each).evaluate() for each in tasks_for(against, setting, values)]
-        points = [replace(p, against=s.cost, against_success=s.success) for p, s in zip(points, scores, strict=True)]
+            rivals = zip(values, rival_scores(against, setting, values, members), strict=True)
+            blanks = [Point(value=value, against=each.cost, against_success=each.success) for value, each in rivals]
     given = {key: value for key, value in settings.items() if value is not None}
-    asked = tasks[0].train.replace(**given)
-    swept = [key for key in Settings.__struct_fields__ if len({getattr(each.train, key) for each in tasks}) > 1]
+    asked = members[0].task.train.replace(**given)
+    swept = [key for key in Settings.__struct_fields__ if len({getattr(each.task.train, key) for each in members}) > 1]
     if clash := given.keys() & swept:
         raise QneuronError(f"{clash.pop()} is being swept. Do not give it as well.")
-    seed = seed_or_new(asked.seed)
-    given |= {} if "seed" in swept else {"seed": seed}
-    run = _Run(tasks, points, {key: given[key] for key in given.keys() - {"workers", "scheduler"}}, cheap, progress)
-    interrupted = True
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    given = {key: value for key, value in given.items() if key not in ("workers", "scheduler")}
+    members = [each._replace(task=each.task.replace_unchecked(train=each.task.train.portable())) for each in members]
+    files = SweepFiles(output, models, checkpoint, lambda: [each.task.to_table() for each in members])
+    run = _Rounds(setting, members, blanks, files, seed_or_new(asked.seed), given, cheap, swept)
+    if resume:
+        run.resume()
+    with ExitStack() as stack:
+        runner = Runner()
         if executor is not None or asked.scheduler is not None or (asked.workers or 1) > 1:
-            executor = stack.enter_context(executor_for(asked, executor))[0]
-        # Ways of training can be compared only if none starts from another's result.
-        run.go(executor, stack.enter_context(Keeper()), warm=not swept)
-        interrupted = False
-    done = tuple(point for point in run.points if point.model is not None or point.note is not None)
-    if not interrupted and all(point.model is None for point in done):
-        raise QneuronError(f"{setting} = {values[0]!r:.60}: {done[0].note}")
-    return Sweep(setting, done, seed, interrupted)
+            runner = Runner(*stack.enter_context(executor_for(asked, executor)))
+        result = run.finish(runner, stack.enter_context(Keeper()), progress)
+    if not result.interrupted and not any(result.column("model")):
+        raise QneuronError(f"{setting} = {values[0]!r:.60}: {result.points[0].note}")
+    return result
 
 
-class _Run:
-    """Rounds of jobs. A round's jobs depend only on the rounds before it, so their order makes no difference."""
+class _Rounds:
+    """Fresh starts, and then rounds in which each network that is new is offered to both its neighbours.
+
+    A round's jobs depend only on the rounds before it, so neither their order nor a break makes a difference.
+    """
 
     def __init__(
         self,
-        tasks: list[Task],
-        points: list[Point],
+        setting: str,
+        members: Sequence[Member],
+        blanks: Sequence[Point],
+        files: SweepFiles,
+        seed: int,
         settings: Mapping[str, Any],
         cheap: bool,
-        progress: Callable[[SweepProgress], None] | None,
+        swept: Sequence[str],
     ) -> None:
-        self.points = points
-        self._tasks, self._settings, self._cheap, self._progress = tasks, settings, cheap, progress
+        self._setting, self._members, self._files, self._swept = setting, members, files, swept
+        self._seed, self._settings, self._cheap = seed, settings, cheap
+        self._points = list(blanks)
+        self._solutions = [Solution(Point(value=None)) for _ in blanks]
+        self._round = self._results = self._unsaved = 0
+        self._pending: dict[int, dict[Start, Network]] = {index: {} for index in range(len(members))}
+        """The donors of each job that is left in this round."""
+        self._gained: set[int] = set()
 
-    def go(self, executor: Executor | None, keeper: Keeper, warm: bool) -> None:
-        """After the fresh starts, each network that is new is offered to both neighbours, until none gains."""
+    def finish(self, runner: Runner, keeper: Keeper, progress: Callable[[SweepProgress], None] | None) -> Sweep:
+        """Run every job that is left, unless a signal comes first."""
 
         def check(*_: object) -> None:
             if keeper.interrupted:
                 raise KeyboardInterrupt
+            if self._unsaved:
+                keeper.keep(self._save)
 
-        jobs: dict[tuple[int, Start], Job] = {
-            (place, "fresh"): self._job(place, task) for place, task in enumerate(self._tasks)
+        interrupted = True
+        with suppress(KeyboardInterrupt):
+            while self._pending or self._next_round():
+                jobs = {index: self._job(index) for index in self._pending}
+                for index, solution in runner.finished(jobs, check):
+                    if solution is not None:
+                        self._take(index, solution)
+                        self._gained.add(index)
+                        self._files.write_models()
+                    del self._pending[index]
+                    self._results, self._unsaved = self._results + 1, self._unsaved + 1
+                    keeper.keep(self._save, now=self._unsaved * _SAVED_AT_ONCE >= self._results)
+                    if progress is not None:
+                        progress(SweepProgress(self._round, len(jobs) - len(self._pending), len(jobs)))
+            interrupted = False
+        self._files.write_models()
+        if self._results:
+            keeper.keep(self._save, now=True)
+        if self._files.checkpoint is not None and not interrupted and not self._files.failures:
+            self._files.checkpoint.remove()
+        return replace(self._table(), interrupted=interrupted, unsaved=tuple(self._files.failures.values()))
+
+    def resume(self) -> None:
+        """Take up the state in the checkpoint. Any setting that was given must be one that its sweep had."""
+        if self._files.checkpoint is None:
+            raise QneuronError("resume needs the output, models or checkpoint of the sweep that is to go on.")
+        state = self._files.checkpoint.read()
+        had = {"seed": state["seed"], **state["settings"]}
+        for key, value in self._settings.items():
+            if had.get(key) != value:
+                path = self._files.checkpoint.path
+                raise QneuronError(f"{path}: its sweep had {key} = {had.get(key)}. Leave {key} out to go on.")
+        self._seed, self._settings, self._cheap = state["seed"], state["settings"], state["cheap"]
+        self._round, self._results, self._gained = state["round"], state["results"], set(state["gained"])
+        self._pending = {
+            index: {start: Network.from_table(table) for start, table in donors.items()}
+            for index, donors in state["pending"]
         }
-        for number in range(len(self.points) + 1 if warm else 1):
-            keys, results = list(jobs), {}
-            try:
-                for place, fields in finished(list(jobs.values()), executor, check):
-                    results[keys[place]] = fields
-                    if self._progress is not None:
-                        self._progress(SweepProgress(number, len(results), len(jobs)))
-            finally:
-                gained = {key[0] for key in sorted(results) if self._take(*key, results[key])}
-            jobs = self._offers(gained) if warm else {}
+        for index, table in enumerate(state["solutions"]):
+            self._take(index, restored_solution(table))
 
-    def _offers(self, donors: set[int]) -> dict[tuple[int, Start], Job]:
-        jobs: dict[tuple[int, Start], Job] = {}
-        sides: dict[Start, int] = {"previous": -1, "next": 1}
-        for place, point in enumerate(self.points):
-            for start, side in sides.items():
-                model = self.points[place + side].model if place + side in donors and not point.optimal else None
-                if model is not None and (task := warmed(self._tasks[place], model.network)) is not None:
-                    jobs[place, start] = self._job(place, task, restarts=1)
-        return jobs
+    def _next_round(self) -> bool:
+        """Offer the networks that are new, and say whether anyone may gain by them."""
+        # Ways of training can be compared only if none starts from another's result.
+        for donor in () if self._swept else sorted(self._gained):
+            network = self._solutions[donor].network
+            for start, offset in _NEIGHBOURS.items():
+                if network is None or not 0 <= (index := donor - offset) < len(self._points):
+                    continue
+                if not self._points[index].optimal or network.postselects:
+                    self._pending.setdefault(index, {})[start] = network
+        self._round, self._gained = self._round + 1, set()
+        return bool(self._pending)
 
-    def _job(self, place: int, task: Task, **settings: Any) -> Job:
-        table = task.replace_unchecked(train=task.train.portable()).to_table()
-        return Job(table, {**self._settings, **settings}, self._cheap if self.points[place].bound is None else None)
+    def _job(self, index: int) -> Job:
+        settings = self._settings if "seed" in self._swept else {**self._settings, "seed": self._seed}
+        retrain = self._round <= len(self._points)  # Runs that are cut short could go on gaining without end.
+        return Job(self._members[index], self._solutions[index], self._pending[index], settings, self._cheap, retrain)
 
-    def _take(self, place: int, start: Start, fields: Fields) -> bool:
-        """Keep a job's result if it is the point's best, and say whether it was."""
-        point = self.points[place]
-        if "model" not in fields:
-            self.points[place] = replace(point, **fields) if start == "fresh" else point
-            return False
-        model = Model.from_table(fields["model"])
-        if _rank(model) > _rank(point.model) - _BETTER:
-            return False
-        point = replace(point, **fields | {"model": model, "start": start})
-        assert point.bound is not None
-        self.points[place] = replace(
-            point,
-            optimal=Bound(point.bound, "", (), Stakes(model.task).tolerance(point.bound)).is_met_by(fields["cost"]),
-        )
-        return True
+    def _take(self, index: int, solution: Solution) -> None:
+        point, network, record = solution
+        model = None if network is None or record is None else self._members[index].model(network, record)
+        kept = {key: getattr(self._points[index], key) for key in ("value", "against", "against_success")}
+        self._points[index] = replace(point, **kept, model=model)
+        self._solutions[index] = solution._replace(network=model and model.network)
+        self._files.add_model(index, model)
 
+    def _table(self) -> Sweep:
+        return Sweep(self._setting, tuple(point for point in self._points if point.is_done), self._seed)
 
-def _rank(model: Model | None) -> float:
-    """Networks are compared as starts are: on the samples that are held out, if any are."""
-    if model is None or model.record is None:
-        return math.inf
-    return model.record.cost if model.record.validation_cost is None else model.record.validation_cost
+    def _save(self) -> None:
+        self._unsaved = 0
+        self._files.write(self._table(), self._state)
+
+    def _state(self) -> dict[str, Any]:
+        pending = [
+            (index, {start: network.to_table() for start, network in donors.items()})
+            for index, donors in self._pending.items()
+        ]
+        state = {"seed": self._seed, "settings": self._settings, "cheap": self._cheap, "pending": pending}
+        state |= {"round": self._round, "results": self._results, "gained": sorted(self._gained)}
+        return state | {"solutions": list(map(solution_table, self._solutions))}

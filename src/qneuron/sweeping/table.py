@@ -15,8 +15,8 @@ Start = Literal["fresh", "previous", "next"]
 class Point(msgspec.Struct, frozen=True, kw_only=True):
     """The best network found at one value of the setting.
 
-    `nothing` and `constant` are the baselines, and `against` is the cost of the model to compare with, whose chance
-    of success may be below `min_success`. `start` says whether a fresh start won, or one from a neighbouring value.
+    `nothing` and `constant` are the baselines, and `against` is the cost of the model to compare with, whose success
+    probability may be below `min_success`. `start` says whether a fresh start won, or one from a neighbouring value.
     Where training failed, `note` says why.
     """
 
@@ -35,14 +35,23 @@ class Point(msgspec.Struct, frozen=True, kw_only=True):
     note: str | None = None
     model: Model | None = None
 
+    @property
+    def is_done(self) -> bool:
+        """Whether it has been trained, with success or not."""
+        return self.model is not None or self.note is not None
+
 
 class Sweep(msgspec.Struct, frozen=True):
-    """A point for each value, in the order given. If it was `interrupted`, only those that were finished."""
+    """A point for each value, in the order given. If it was `interrupted`, only those that were finished.
+
+    `unsaved` gives the reason for each file that could not be written.
+    """
 
     setting: str
     points: tuple[Point, ...]
     seed: int
     interrupted: bool = False
+    unsaved: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Sweep({self.setting!r}, points={len(self.points)}, seed={self.seed}, interrupted={self.interrupted})"
@@ -53,12 +62,12 @@ class Sweep(msgspec.Struct, frozen=True):
 
     def rows(self) -> list[dict[str, Any]]:
         """The points as tables, without their models."""
-        return [{name: getattr(point, name) for name in _COLUMNS} for point in self.points]
+        return [{name: getattr(point, name) for name in COLUMNS} for point in self.points]
 
     def to_csv(self) -> str:
         """A row for each point, with the setting's name over its values. What is absent is an empty cell."""
         text = io.StringIO()
-        rows = [[self.setting, *_COLUMNS[1:]], *(row.values() for row in self.rows())]
+        rows = [[self.setting, *COLUMNS[1:]], *(row.values() for row in self.rows())]
         cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
         csv.writer(text, lineterminator="\n").writerows(cells)
         return text.getvalue()
@@ -68,4 +77,4 @@ class Sweep(msgspec.Struct, frozen=True):
         write_text(path, self.to_csv())
 
 
-_COLUMNS = [name for name in Point.__struct_fields__ if name != "model"]
+COLUMNS = [name for name in Point.__struct_fields__ if name != "model"]

@@ -1,5 +1,6 @@
 """Tasks, scores and fits in a few lines of text."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from qneuron.training.fit import Fit
 Rows = list[tuple[str, str]]
 
 _LISTED_INPUTS = 32
+_ROUNDING = 1e-14
 BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
 STOPS = {
     "reached": "reached its goal",
@@ -38,14 +40,14 @@ def table(rows: Iterable[tuple[str, str]]) -> str:
 
 
 def number(value: float) -> str:
-    """A cost or a chance, with enough digits to show a small distance from 1.
+    """A cost or a probability to six figures at any scale, or with enough more to show a small distance from 1.
 
-    >>> number(0.8137583), number(1 - 2e-9), number(3.14159e-13)
-    ('0.813758', '0.999999998', '3.14e-13')
+    >>> number(0.8137583), number(1 - 2e-12), number(-2.236068e-24)
+    ('0.813758', '0.999999999998', '-2.23607e-24')
     """
-    if 0 < abs(value) < 1e-4:
-        return f"{value:.2e}"
-    return f"{value:.10g}" if 0.99999 < value < 1 else f"{value + 0:.6g}"
+    gap = abs(1 - abs(value))
+    digits = min(2 - math.floor(math.log10(gap)), 15) if _ROUNDING < gap < 1e-5 else 6
+    return f"{value + 0:.{digits}g}"
 
 
 def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Rows:

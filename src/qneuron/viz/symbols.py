@@ -64,8 +64,8 @@ def symbol(op: Op, classical: Collection[str]) -> Symbol:
             return Symbol("state", "|0⟩", wires, joined=False)
         case Dephase():
             return Symbol("measure", "M", wires, joined=False)
-        case Noise(channel=str(channel)):
-            return Symbol("noise", f"{channel.replace('_', ' ')} {op.p:.3g}", wires, joined=False)
+        case Noise(channel=str()):
+            return Symbol("noise", op.label, wires, joined=op.acts_jointly)
         case Noise():
             return Symbol("noise", name, wires)
         case Postselect():
