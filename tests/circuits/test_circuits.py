@@ -127,10 +127,10 @@ def test_the_least_depth_is_the_first_that_is_good_enough(error, margin):
     ("call", "message"),
     [
         (lambda: qn.least_depth(0, 0.1), "error = 0 will not do"),
-        (lambda: qn.least_depth(2, 0.1), "not a chance"),
+        (lambda: qn.least_depth(2, 0.1), "not a probability"),
         (lambda: qn.least_depth(0.1, 30), "radians"),
         (lambda: qn.least_depth(0.1, math.nan), "margin = nan will not do"),
-        (lambda: qn.to_circuit("teleport"), "made from a model"),
+        (lambda: qn.to_circuit(3), "expected a fit"),
         (lambda: qn.to_circuit(qn.load_task("teleport")), "no values yet"),
         (lambda: qn.to_circuit(qn.Network(["t"], ["t"], [], {"t": 3})), "'t' has 3 levels"),
         (lambda: qn.to_circuit(neuron(0.3, 20)), "past the limit of 2,000,000"),

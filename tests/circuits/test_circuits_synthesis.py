@@ -11,7 +11,7 @@ from scipy.stats import unitary_group
 
 import qneuron as qn
 from qneuron.circuits import synthesis
-from qneuron.circuits.gate import Gate
+from qneuron.circuits.gate import StandardGate
 from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.synthesis import prepare, synthesise
 
@@ -83,7 +83,7 @@ def test_states_are_prepared(count):
 @pytest.mark.parametrize("qubits", [2, 5])
 def test_gates_that_miss_their_matrix_are_never_given(qubits, monkeypatch):
     right = synthesis._gates
-    monkeypatch.setattr(synthesis, "_gates", lambda *given: [*right(*given), Gate("rz", (0,), (1e-7,))])
+    monkeypatch.setattr(synthesis, "_gates", lambda *given: [*right(*given), StandardGate("rz", (0,), (1e-7,))])
     wires = list("abcde")[:qubits]
     network = qn.Network(wires, wires, [qn.Unitary(wires, unitary_group.rvs(2**qubits, random_state=0), name="u")])
     with pytest.raises(qn.QneuronError, match=r"op 1 \(unitary 'u'\): its gates do not rebuild"):

@@ -12,7 +12,7 @@ import oracle
 import pytest
 from circuit_cases import assert_drawn_from, engine, hopfield_letters, random_case
 from other_simulators import exactly, on_aer, on_pennylane
-from qiskit import qasm3, qpy
+from qiskit import qasm3, qpy, transpile
 from qiskit.quantum_info import Operator
 from random_tasks import KINDS, kets, mixed
 from scipy.stats import unitary_group
@@ -146,6 +146,40 @@ def test_textbook_teleportation_is_written_gate_for_gate():
         [qn.Unitary(["psi", "a", "b"], oracle.controlled([I, X, Z, Y]))],
     ):
         assert statements(qn.Network(["psi"], ["b"], start + ending)) == opening + corrections
+
+
+def test_a_result_that_was_flipped_is_still_a_classical_control():
+    ops = [qn.Dephase(["a"]), qn.Gate(["a"], "x"), qn.Gate(["a", "b"], "cx")]
+    network = qn.Network(["a", "b"], ["a", "b"], ops)
+    assert network.graph.is_classical("a", 2)
+    assert statements(network)[-1] == "if (c[1]) { x q[1]; }"
+    assert qn.to_circuit(network).counts.cnots == 0
+    assert_text_is_exact(network)
+
+
+def test_without_noise_the_file_can_be_transpiled_and_qiskit_2_1_reads_its_version(cli):
+    trained("distill").save("model.qnn")
+    layout = cli("export", "model.qnn", "--to", "qiskit", "-o", "model.qpy", "--no-noise", "--json")
+    assert layout["left_out"] == ["op 3 (noise)"]
+    with open("model.qpy", "rb") as file:
+        assert qpy.get_qpy_version(file) <= 15
+        circuit = transpile(qpy.load(file)[0], basis_gates=["cx", "u"], optimization_level=1)
+    network = trained("distill").network
+    assert_same_output(qn.Model(network.replace(ops=network.ops[:2] + network.ops[3:])), [1], circuit, layout)
+
+
+def test_the_protocol_alone_takes_the_given_states_as_inputs():
+    rng = np.random.default_rng(0)
+    first, second, psi = kets(rng, 1, 4), kets(rng, 1, 2), kets(rng, 1, 2)
+    ops = [qn.Prepare(["a", "b"], first), qn.Gate(["q", "a"], "cx"), qn.Reset(["a"]), qn.Prepare(["a"], second)]
+    model = qn.Model(qn.Network(["q"], ["a", "b"], [*ops, qn.Gate(["a", "b"], "cz")]))
+    circuit = qn.to_qiskit(model, protocol_only=True)
+    assert (circuit.num_qubits, circuit.metadata["inputs"]) == (4, [0, 1, 2, 3])
+    assert qn.to_circuit(model, protocol_only=True).counts.cnots == 2
+    rho, _ = exactly(circuit, circuit.metadata, np.kron(psi[0], np.kron(first[0], second[0])))
+    assert np.abs(rho - engine(model, psi[0]).rho[0]).max() < 1e-9
+    shots = qn.to_circuit(trained("distill"), protocol_only=True).sample(shots=2000, seed=0)
+    assert_drawn_from(shots.kept.sum(), np.array(0.745), 2000)
 
 
 def test_a_switch_of_pauli_strings_becomes_named_gates():

@@ -98,7 +98,7 @@ def test_measurements_without_a_photon_do_no_harm():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: qn.Chip(TASK), "made from a Model"),
+        (lambda: qn.Chip("teleport"), "no values yet"),
         (lambda: qn.Chip(qn.Model(TASK.network)), "no cost"),
         (lambda: qn.Chip(MODEL, loss=1), "loss = 1 will not do"),
         (lambda: qn.Chip(MODEL, phase_error=float("nan")), "phase_error"),

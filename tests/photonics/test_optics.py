@@ -96,7 +96,7 @@ def assert_runs_the_network(model, layout):
 
 
 def read_back(layout, folder):
-    write_perceval(layout, folder / "optics.json")
+    write_perceval(layout.to_perceval(), folder / "optics.json")
     return deserialize_file(str(folder / "optics.json"))
 
 
@@ -237,7 +237,7 @@ def test_a_record_is_added_only_where_it_matters(ops, modes):
         (model_of(["a"], ["a"], [qn.Postselect(["a"], ["0"])]), "module", "cannot post-select"),
         (gate_model(np.eye(3)), "module", "qubits only"),
         (chain(1), "modul", "Did you mean 'module'"),
-        (chain(1).network, "mesh", "made from a Model"),
+        ("teleport", "mesh", "no values yet"),
     ],
 )
 def test_what_optics_cannot_do_is_refused_with_the_reason(model, optics, message):

@@ -1,5 +1,6 @@
-"""A circuit: its steps, where its wires are, and what it costs."""
+"""A circuit: its instructions, where its wires are, and what it costs."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -7,13 +8,26 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from qneuron.circuits.effort import Effort, effort
-from qneuron.circuits.gate import Gate, matrix_of
+from qneuron.circuits.effort import RUSEffort, effort
+from qneuron.circuits.encoding import encoded_states
+from qneuron.circuits.gate import StandardGate, matrix_of
+from qneuron.circuits.instructions import (
+    Acceptance,
+    Instruction,
+    Instructions,
+    KrausChannel,
+    Measurement,
+    QubitReset,
+    RetryLoop,
+    UnitaryBlock,
+    walk,
+)
 from qneuron.circuits.multiplexor import Multiplexor
-from qneuron.circuits.sampler import Shots, sample
-from qneuron.circuits.steps import Block, Channel, Keep, Loop, Measure, Reset, Step, Steps, walk
+from qneuron.circuits.sampler import Sampler, Shots
+from qneuron.engine.plan import equal_weights
 from qneuron.errors import at, counted
-from qneuron.io.sets import StateSet
+from qneuron.io.sets import StateSet, settle
+from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States
 from qneuron.tasks.data import settle_inputs
@@ -22,17 +36,17 @@ from qneuron.tasks.model import Model
 _TEXTBOOK = {"cx": 1, "ccx": 6, "ccy": 6, "ccz": 6, "cswap": 8}
 
 
-class Part(NamedTuple):
-    """The steps of one op, and its name if it has one."""
+class OpInstructions(NamedTuple):
+    """The instructions of one op, and its name if it has one."""
 
     name: str | None
-    steps: Steps
+    steps: Instructions
 
 
-class Counts(msgspec.Struct, frozen=True):
+class CircuitCounts(msgspec.Struct, frozen=True):
     """What a circuit holds as it is written: the body of a loop or a conditional counts once.
 
-    `gates` counts a named gate as one. `cnots` is what all of them take as CNOTs and one-qubit gates.
+    `gates` counts a named gate as one. `cnots` is what all of them take as CNOTs and single-qubit gates.
     """
 
     qubits: int
@@ -44,24 +58,42 @@ class Counts(msgspec.Struct, frozen=True):
 
 
 class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
-    """What `to_circuit` gives. The inputs are on the first qubits, and every other qubit starts in |0⟩.
+    """What `to_circuit` gives. Every qubit that is not an input starts in |0⟩.
 
-    `model` is the model that it runs. `registers` holds the bits' numbers by name, with any measured outputs in "out".
+    Attributes:
+        model: The model that it was written from.
+        graph: The actions that it runs: the model's, less any that the options left out.
+        qubits: How many qubits it has.
+        registers: The numbers of the bits in each register. Any measured outputs are in "out".
+        input_wires: The qubits of each input. A classical wire of more than two levels has several, in binary.
+        output_wires: The same for each output.
+        parts: The instructions of each op.
+        given: With `protocol_only`, the states that the model prepares, which are now the last inputs.
+        omitted: With `noise=False`, the noise ops that were left out.
     """
 
     model: Model
+    graph: WireGraph
     qubits: int
     registers: dict[str, range]
-    outputs: tuple[int, ...]
-    parts: tuple[Part, ...]
+    input_wires: dict[str, tuple[int, ...]]
+    output_wires: dict[str, tuple[int, ...]]
+    parts: tuple[OpInstructions, ...]
+    given: tuple[States, ...] = ()
+    omitted: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<circuit from qubits {list(self.inputs)} to {list(self.outputs)}, on {counted(self.qubits, 'qubit')}>"
 
     @property
     def inputs(self) -> tuple[int, ...]:
-        """The qubit of each input wire."""
-        return tuple(range(len(self.model.network.inputs)))
+        """The qubits of the inputs, in order."""
+        return tuple(itertools.chain(*self.input_wires.values()))
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        """The qubits of the outputs, in order."""
+        return tuple(itertools.chain(*self.output_wires.values()))
 
     @property
     def bits(self) -> int:
@@ -69,39 +101,42 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
         return sum(map(len, self.registers.values()))
 
     @cached_property
-    def steps(self) -> Steps:
+    def steps(self) -> Instructions:
         """What it does, in order."""
         return tuple(step for part in self.parts for step in part.steps)
 
     @cached_property
-    def keep(self) -> tuple[Keep, ...]:
-        """The outcomes to keep. A run counts only if it meets all of these."""
-        return tuple(dict.fromkeys(step for step in walk(self.steps) if isinstance(step, Keep)))
+    def keep(self) -> tuple[Acceptance, ...]:
+        """The post-selection. A run is accepted only if it meets all of these."""
+        return tuple(dict.fromkeys(step for step in walk(self.steps) if isinstance(step, Acceptance)))
 
     @cached_property
     def noise(self) -> tuple[str, ...]:
         """The ops that are noise."""
-        return tuple(dict.fromkeys(step.place for step in self.steps if isinstance(step, Channel)))
+        return tuple(dict.fromkeys(step.place for step in walk(self.steps) if isinstance(step, KrausChannel)))
 
     @property
     def layout(self) -> dict[str, object]:
-        """What a user of the circuit must know, as plain lists: its qubits and bits, and the outcomes to keep."""
+        """What a user of the circuit must know, as plain lists: its qubits and bits, and the outcomes to accept."""
         keep = [{"bits": list(keep.bits), "outcomes": list(keep.outcomes)} for keep in self.keep]
         readout = list(self.registers.get("out", ()))
-        return {"inputs": list(self.inputs), "outputs": list(self.outputs), "readout": readout, "keep": keep}
+        layout: dict[str, object] = {"inputs": list(self.inputs), "outputs": list(self.outputs)}
+        for key, wires in (("input_wires", self.input_wires), ("output_wires", self.output_wires)):
+            layout[key] = {wire: list(qubits) for wire, qubits in wires.items()}
+        return layout | {"readout": readout, "keep": keep}
 
     @cached_property
-    def counts(self) -> Counts:
+    def counts(self) -> CircuitCounts:
         """Its qubits, gates, CNOTs, measurements, resets and loops."""
         steps = list(walk(self.steps))
         gates = list(_gates(steps))
         cnots = sum(_cnots(gate.name, gate.angles) for gate in gates if len(gate.qubits) > 1)
-        others = (sum(isinstance(step, kind) for step in steps) for kind in (Measure, Reset, Loop))
-        return Counts(self.qubits, len(gates), cnots, *others)
+        others = (sum(isinstance(step, kind) for step in steps) for kind in (Measurement, QubitReset, RetryLoop))
+        return CircuitCounts(self.qubits, len(gates), cnots, *others)
 
-    def effort(self, inputs: StateSet = None) -> Effort:
+    def effort(self, inputs: StateSet = None) -> RUSEffort:
         """The attempts and gates that its rus neurons are expected to take on some inputs, by default the task's."""
-        return effort(self.model.network, *self._inputs(inputs))
+        return effort(self.graph, *self._inputs(inputs))
 
     def sample(self, inputs: StateSet = None, *, shots: int = 1000, seed: int | None = None) -> Shots:
         """Run it shot by shot on each of some inputs, by default the task's, and measure the outputs in Z.
@@ -111,18 +146,27 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
         >>> circuit.sample("basis", shots=3, seed=1).outcomes[..., 0].tolist()
         [[0, 0, 0], [1, 1, 1]]
         """
-        return sample(self.steps, self.qubits, self.bits, self.outputs, self._inputs(inputs)[0], shots, seed)
+        states, dims = encoded_states(self._inputs(inputs)[0]), self.graph.dims_of(self.graph.outputs)
+        sampler = Sampler(self.steps, self.qubits, self.bits, self.inputs, self.outputs)
+        return sampler.shots(states, dims, shots, seed)
 
     def _inputs(self, inputs: StateSet) -> tuple[States, Array]:
+        """Some input states, and their sample weights."""
+        dims = self.graph.dims_of(self.graph.inputs)
         if inputs is None:
-            return self.model.task.samples.inputs, self.model.task.samples.sample_weights
+            samples = self.model.task.samples
+            given = [np.repeat(factor, len(samples), 0) for state in self.given for factor in state.factors]
+            return States(dims, [*samples.inputs.factors, *given]), samples.sample_weights
         with at("inputs"):
-            return settle_inputs(inputs, self.model.network)[1:]
+            if not self.given:
+                return settle_inputs(inputs, self.model.network)[1:]
+            states = settle(inputs, dims)[1]
+            return states, equal_weights(len(states))
 
 
-def _gates(steps: Iterable[Step]) -> Iterator[Gate]:
+def _gates(steps: Iterable[Instruction]) -> Iterator[StandardGate]:
     for step in steps:
-        yield from step.gates if isinstance(step, Block) else [step] if isinstance(step, Gate) else []
+        yield from step.gates if isinstance(step, UnitaryBlock) else [step] if isinstance(step, StandardGate) else []
 
 
 @cache
@@ -132,5 +176,5 @@ def _cnots(name: str, angles: tuple[float, ...]) -> int:
     matrix, controls = matrix_of(name.lstrip("c"), *angles), len(name) - len(name.lstrip("c"))
     stack = np.array([*[np.eye(len(matrix))] * (2**controls - 1), matrix])
     qubits = tuple(range(controls + len(matrix) // 2))
-    block = Block(Multiplexor(stack, qubits[:controls], qubits[controls:]), frozenset(), name)
+    block = UnitaryBlock(Multiplexor(stack, qubits[:controls], qubits[controls:]), frozenset(), name)
     return sum(gate.name == "cx" for gate in block.gates)

@@ -2,54 +2,93 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
+from msgspec.structs import replace
 
 from qneuron import limits
 from qneuron.circuits import rus
-from qneuron.circuits.circuit import Circuit, Part
+from qneuron.circuits.allocation import BitAllocator, QubitAllocator
+from qneuron.circuits.circuit import Circuit, OpInstructions
+from qneuron.circuits.dilation import qubits_for
+from qneuron.circuits.encoding import on_qubits, refuse_qudits
 from qneuron.circuits.gate import TINY
+from qneuron.circuits.instructions import Acceptance, Instruction, KrausChannel, QubitReset, changed, walk
 from qneuron.circuits.multiplexor import Multiplexor
-from qneuron.circuits.steps import Channel, Keep, Reset, Step, changed, walk
-from qneuron.circuits.stores import Bits, Qubits
 from qneuron.circuits.synthesis import prepare
 from qneuron.circuits.unitaries import rotation_gates, unitary_steps
-from qneuron.errors import QneuronError, at
+from qneuron.engine.channels import unused_name
+from qneuron.errors import at
 from qneuron.network import actions, checks
-from qneuron.network.network import Network
+from qneuron.network.graph import WireGraph
+from qneuron.network.noise import Noise
 from qneuron.network.rus import RUS
+from qneuron.quantum.states import States
 from qneuron.tasks.model import Model
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import Subject, model_of
 
 STEPS = 2_000_000
-"""The most steps in the written circuits of a network's rus neurons."""
+"""The most instructions in the written circuits of a network's rus neurons."""
 
 
-def to_circuit(model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False) -> Circuit:
+class CircuitOptions(TypedDict, total=False):
+    """The keywords of `to_circuit`, which every exporter of circuits takes."""
+
+    measure: bool
+    reuse: bool
+    flat: bool
+    noise: bool
+    protocol_only: bool
+
+
+def to_circuit(
+    model: Subject,
+    *,
+    measure: bool = False,
+    reuse: bool = False,
+    flat: bool = False,
+    noise: bool = True,
+    protocol_only: bool = False,
+) -> Circuit:
     """A model as gates, measurements, conditionals and loops on numbered qubits.
 
-    `measure` ends it by measuring the outputs. `reuse` resets the qubit of a discarded wire for a later one. `flat`
-    gives every rus neuron one post-selected attempt in place of its loops: that is another model, `circuit.model`.
+    Args:
+        model: A fit, a model or its file; or a task or a network whose ops all have values.
+        measure: End by measuring the outputs.
+        reuse: Reset the qubit of a discarded wire, and give it to a later one.
+        flat: Give every rus neuron one post-selected attempt in place of its loops. That is another model, which is
+            `circuit.model`.
+        noise: Whether to include the noise ops.
+        protocol_only: Make the wires of every `prepare` op further inputs, in place of preparing their states.
 
-    >>> from qneuron import RUS
+    >>> from qneuron import RUS, Network
     >>> circuit = to_circuit(Network(["x"], ["y"], [RUS(["x", "y"], depth=2, weights=[0.4], bias=0.2)]))
     >>> circuit.qubits, round(circuit.effort("1").attempts, 3)
     (4, 5.014)
     """
-    if isinstance(model, Network | Task):
-        model = Model(model if isinstance(model, Task) else Task(model))
-    if not isinstance(model, Model):
-        raise QneuronError(f"a circuit is made from a model, not from {model!r:.60}. A fit's model is fit.model.")
-    model = _flattened(model) if flat else model
-    network = model.network
-    for wire, dim in network.wires.items():
-        if dim != 2:
-            raise QneuronError(
-                f"a circuit holds only qubits, and {wire!r} has {dim} levels. Export the matrices, to npz."
-            )
-    size = sum(rus.written_size(action) for action in network.graph.actions if isinstance(action, actions.RUSAction))
+    model = _flattened(model_of(model)) if flat else model_of(model)
+    graph, given = model.network.graph, list[States]()
+    check_encodable(model)
+    size = sum(rus.written_size(action) for action in graph.actions if isinstance(action, actions.RUSAction))
     limits.require_at_most(size, STEPS, "steps in the rus neurons' circuits", "Lower the depth, or use fewer neurons.")
-    return _Writer(model, reuse).circuit(measure)
+    omitted = {} if noise else {index: op for index, op in enumerate(model.network.ops) if isinstance(op, Noise)}
+    if omitted:
+        quiet = [[] if index in omitted else listed for index, listed in enumerate(graph.op_actions)]
+        graph = WireGraph(graph.inputs, graph.outputs, quiet, graph.dims)
+    if protocol_only:
+        graph, given = _with_given_states_as_inputs(graph)
+    circuit = _CircuitWriter(model, graph, reuse).circuit(measure)
+    return replace(circuit, given=tuple(given), omitted=tuple(itertools.starmap(checks.place, omitted.items())))
+
+
+def check_encodable(model: Model) -> None:
+    """Refuse a model that has a quantum wire of more than two levels."""
+    network, task = model.network, model.task
+    graph = network.graph
+    if task.data.inputs is not None and set(network.dims_of(network.inputs)) - {2}:
+        graph = graph.with_classical_inputs(task.classical_inputs)
+    refuse_qudits(graph, network.wires)
 
 
 def _flattened(model: Model) -> Model:
@@ -58,96 +97,130 @@ def _flattened(model: Model) -> Model:
     return model if ops == network.ops else Model(model.task.with_network(network.replace(ops=ops)))
 
 
-class _Writer:
-    def __init__(self, model: Model, reuse: bool) -> None:
-        self._model, self._network, self._reuse = model, model.network, reuse
-        self._steps: list[Step] = []
-        self._qubits = Qubits(self._network.inputs if reuse else list(self._network.wires), self._steps)
-        self._bits = Bits(self._steps)
-        self._time = 0
-        self._last = {
-            wire: time for time, act in enumerate(self._network.graph.actions) for wire in act.controls + act.wires
-        }
+def _with_given_states_as_inputs(graph: WireGraph) -> tuple[WireGraph, list[States]]:
+    """The graph without its preparations, and their states. A refilled wire takes its state from a new input."""
+    inputs, dims, given = list(graph.inputs), dict(graph.dims), []
+    op_actions: list[list[actions.Action]] = [[] for _ in graph.op_actions]
+    for time, action in enumerate(graph.actions):
+        listed = op_actions[graph.op_at(time)]
+        if not isinstance(action, actions.PrepareAction):
+            listed.append(action)
+            continue
+        given.append(action.state)
+        for wire in action.wires:
+            if graph.previous(wire, time) is None:
+                inputs.append(wire)
+                continue
+            source = unused_name(wire, graph)
+            while source in dims:
+                source += "'"
+            inputs.append(source)
+            dims[source] = dims[wire]
+            identity = np.eye(dims[wire])[None]
+            listed.append(actions.IsometryAction((source, wire), takes=(source,), gives=(wire,), matrix=identity))
+    return WireGraph(inputs, graph.outputs, op_actions, dict.fromkeys(inputs, 0) | dims), given
+
+
+class _CircuitWriter:
+    """Goes through a graph's actions on qubits. The graph says which wires are fresh, classical or still needed."""
+
+    def __init__(self, model: Model, graph: WireGraph, reuse: bool) -> None:
+        self._model, self._source, self._reuse = model, graph, reuse
+        self._graph, self._inputs, self._outputs = on_qubits(graph)
+        self._steps: list[Instruction] = []
+        self._qubits = QubitAllocator(self._graph.inputs if reuse else list(self._graph.dims), self._steps)
+        self._bits = BitAllocator(self._steps)
 
     def circuit(self, measure: bool) -> Circuit:
-        network, parts, times = self._network, [], itertools.count()
-        self._retire(network.inputs, -1)
-        for number, (op, listed) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
-            for action in listed:
-                self._act(action, checks.place(number, op))
-                self._time += 1
-                self._retire(action.controls + action.wires, next(times))
+        graph, parts = self._graph, []
+        inputs = self._numbered(self._inputs)
+        self._release(graph.inputs, 0)
+        for number, op in enumerate(self._model.network.ops):
+            for time in range(graph.time_of(number), graph.time_of(number + 1)):
+                self._write(time, checks.place(number, op))
+                self._release(graph.actions[time].touched, time + 1)
             parts.append(self._part(op.name))
-        outputs = tuple(self._qubits[wire] for wire in network.outputs)
-        readout = self._bits.new_register(outputs) if measure else range(0)
+        outputs = self._numbered(self._outputs)
+        readout = self._bits.new_register(self._qubits.numbers(graph.outputs)) if measure else range(0)
         parts.append(self._part(None))
-        registers = _named(self._bits.registers(), readout)
-        return Circuit(self._model, self._qubits.count, registers, outputs, tuple(part for part in parts if part.steps))
+        return Circuit(
+            model=self._model,
+            graph=self._source,
+            qubits=self._qubits.count,
+            registers=_named(self._bits.registers(), readout),
+            input_wires=inputs,
+            output_wires=outputs,
+            parts=tuple(part for part in parts if part.steps),
+        )
 
-    def _is_fresh(self, wire: str) -> bool:
-        return self._network.graph.is_fresh(wire, self._time)
+    def _numbered(self, wires: dict[str, tuple[str, ...]]) -> dict[str, tuple[int, ...]]:
+        return {wire: self._qubits.numbers(qubits) for wire, qubits in wires.items()}
 
-    def _part(self, name: str | None) -> Part:
-        part = Part(name, tuple(self._steps))
+    def _part(self, name: str | None) -> OpInstructions:
+        part = OpInstructions(name, tuple(self._steps))
         self._steps.clear()
         return part
 
-    def _act(self, action: actions.Action, place: str) -> None:
-        controls, targets = (tuple(self._qubits[wire] for wire in wires) for wires in (action.controls, action.wires))
-        steps: list[Step]
+    def _write(self, time: int, place: str) -> None:
+        graph, action = self._graph, self._graph.actions[time]
+        controls, targets = self._qubits.numbers(action.controls), self._qubits.numbers(action.wires)
+        fresh = self._qubits.numbers(wire for wire in action.touched if graph.is_fresh(wire, time))
+        classical = self._qubits.numbers(wire for wire in action.touched if graph.is_classical(wire, time))
+        measured = {*classical, *(qubit for qubit in controls + targets if qubit in self._bits.of)}
+        steps: list[Instruction]
         match action:
-            case actions.RotationAction(angle=float(angle)) if self._bits.of.keys().isdisjoint(targets):
+            case actions.RotationAction(angle=float(angle)) if not measured:
                 steps = [*rotation_gates(action.axis, -angle if action.inverse else angle, targets)]
             case actions.UnitaryAction() | actions.RotationAction():
-                fresh = {self._qubits[wire] for wire in action.controls + action.wires if self._is_fresh(wire)}
-                steps = unitary_steps(Multiplexor(action.stack(), controls, targets), fresh, self._bits, place)
+                unitary = Multiplexor(action.stack(), controls, targets)
+                steps = unitary_steps(unitary, fresh, measured, self._bits, place)
             case actions.RUSAction():
+                self._bits.measure_once(qubit for qubit in controls if qubit in measured)
                 ancillas = [self._qubits.take() for _ in range(action.depth)]
-                neuron = rus.Neuron(action, controls, ancillas, self._bits)
-                steps = neuron.turn(action.depth, targets[0], -1 if action.inverse else 1)
+                neuron = rus.NeuronWriter(action, controls, ancillas, self._bits)
+                steps = neuron.rotate(action.depth, targets[0], -1 if action.inverse else 1)
                 self._qubits.give_back(ancillas, clean=True)
             case actions.ChannelAction():
-                steps = [Channel(action.kraus, targets, place)]
+                steps = [KrausChannel(action.kraus, targets, place)]
             case actions.PrepareAction():
                 with at(place):
-                    steps = self._load(action, targets)
+                    steps = self._prepare(action.state, targets)
             case actions.MeasureAction():
                 steps = self._measure(action, targets)
             case actions.DiscardAction():
-                steps = [Reset(self._qubits[wire]) for wire in action.wires if not self._is_fresh(wire)]
+                steps = [QubitReset(qubit) for qubit in targets if qubit not in fresh]
         self._steps += steps
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
                 del self._bits.of[qubit]
 
-    def _load(self, load: actions.PrepareAction, qubits: tuple[int, ...]) -> list[Step]:
-        """A mixed state is half of a pure one, whose other half is on extra qubits that are then discarded."""
-        if load.state.pure:
-            return [*prepare(load.state.kets[0], qubits)]
-        chances, kets = np.linalg.eigh(load.state.rho[0])
-        chances = np.where(chances > TINY, chances, 0)
-        extra = tuple(self._qubits.take() for _ in range((int(np.count_nonzero(chances)) - 1).bit_length()))
-        ket = (kets * np.sqrt(chances / chances.sum()))[:, ::-1][:, : 1 << len(extra)]
+    def _prepare(self, state: States, qubits: tuple[int, ...]) -> list[Instruction]:
+        """A mixed state is purified on extra qubits, which are then discarded."""
+        if state.pure:
+            return [*prepare(state.kets[0], qubits)]
+        probabilities, kets = np.linalg.eigh(state.rho[0])
+        probabilities = np.where(probabilities > TINY, probabilities, 0)
+        extra = tuple(self._qubits.take() for _ in range(qubits_for(int(np.count_nonzero(probabilities)))))
+        ket = (kets * np.sqrt(probabilities / probabilities.sum()))[:, ::-1][:, : 1 << len(extra)]
         if self._reuse:
             self._qubits.give_back(extra, clean=False)
         return [*prepare(ket.ravel(), qubits + extra)]
 
-    def _measure(self, measure: actions.MeasureAction, qubits: tuple[int, ...]) -> list[Step]:
-        for qubit in qubits:
-            if qubit not in self._bits.of:
-                self._bits.measure(qubit)
-        if measure.accept is None or len(measure.accept) == 1 << len(qubits):
+    def _measure(self, action: actions.MeasureAction, qubits: tuple[int, ...]) -> list[Instruction]:
+        self._bits.measure_once(qubits)
+        if action.accept is None or len(action.accept) == 1 << len(qubits):
             return []
-        outcomes = tuple("".join(map(str, digits)) for digits in measure.accept.tolist())
-        return [Keep(tuple(self._bits.of[qubit] for qubit in qubits), outcomes)]
+        outcomes = tuple("".join(map(str, digits)) for digits in action.accept.tolist())
+        return [Acceptance(tuple(self._bits.of[qubit] for qubit in qubits), outcomes)]
 
-    def _retire(self, wires: Sequence[str], time: int) -> None:
-        """Give back the qubits of the wires that are discarded after the action at this time."""
+    def _release(self, wires: Sequence[str], time: int) -> None:
+        """With `reuse`, give back the qubits of the wires that nothing touches from a time on."""
+        graph = self._graph
         for wire in wires if self._reuse else ():
-            if self._last.get(wire, -1) == time and wire not in self._network.outputs and wire in self._qubits.of:
+            if graph.following(wire, time) is None and not graph.is_live(wire, time):
                 qubit = self._qubits.of.pop(wire)
                 self._bits.of.pop(qubit, None)
-                self._qubits.give_back([qubit], clean=self._is_fresh(wire))
+                self._qubits.give_back([qubit], clean=graph.is_fresh(wire, time))
 
 
 def _named(registers: list[range], readout: range) -> dict[str, range]:

@@ -1,4 +1,4 @@
-"""Standard gates: their matrices, their effect on amplitudes, and the plainest name for a one-qubit unitary."""
+"""Standard gates: their matrices, their effect on amplitudes, and the simplest name for a single-qubit unitary."""
 
 import cmath
 import math
@@ -16,7 +16,7 @@ TINY = 1e-12
 NAMED = ("x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "swap", "iswap")
 
 
-class Gate(msgspec.Struct, frozen=True):
+class StandardGate(msgspec.Struct, frozen=True):
     """A gate with a usual name, or "rx", "ry", "rz" or "u3" with its angles. Each leading "c" is a control."""
 
     name: str
@@ -67,29 +67,31 @@ def apply(amplitudes: Array, matrix: Array, axes: Sequence[int], given: dict[int
     np.copyto(part, (matrix @ part.reshape(len(matrix), -1)).reshape(part.shape), where=where)
 
 
-def one_qubit(matrix: Array, qubit: int) -> list[Gate]:
-    """The plainest gate that is a 2 × 2 unitary up to a phase, or none for the identity.
+def one_qubit(matrix: Array, qubit: int) -> list[StandardGate]:
+    """The simplest gate that is a 2 × 2 unitary up to a phase, or none for the identity.
 
     >>> one_qubit(np.diag([1j, -1]), 0)
-    [Gate(name='s', qubits=(0,), angles=())]
+    [StandardGate(name='s', qubits=(0,), angles=())]
     """
     one, x, y, z = quaternion = _quaternion(matrix)
     if name := _BY_QUATERNION.get(_key(quaternion)):
-        return [Gate(name, (qubit,))]
+        return [StandardGate(name, (qubit,))]
     axes = [(name, part) for name, part in (("rx", x), ("ry", y), ("rz", z)) if abs(part) > TINY]
     if len(axes) < 2:
-        return [Gate(name, (qubit,), (2 * math.atan2(part, one),)) for name, part in axes]
+        return [StandardGate(name, (qubit,), (2 * math.atan2(part, one),)) for name, part in axes]
     mean, half_gap = math.atan2(z, one), math.atan2(-x, y)
     return [
-        Gate("u3", (qubit,), (2 * math.atan2(math.hypot(x, y), math.hypot(one, z)), mean + half_gap, mean - half_gap))
+        StandardGate(
+            "u3", (qubit,), (2 * math.atan2(math.hypot(x, y), math.hypot(one, z)), mean + half_gap, mean - half_gap)
+        )
     ]
 
 
-def from_zero(ket: Array, qubit: int) -> list[Gate]:
-    """The plainest gate that turns |0⟩ into a ket."""
+def from_zero(ket: Array, qubit: int) -> list[StandardGate]:
+    """The simplest gate that takes |0⟩ to a ket."""
     zero, one = ket.tolist()
     if abs(zero - one) < TINY or abs(zero) < TINY:
-        return [Gate("x" if abs(zero) < TINY else "h", (qubit,))]
+        return [StandardGate("x" if abs(zero) < TINY else "h", (qubit,))]
     one *= abs(zero) / zero
     return one_qubit(np.array([[abs(zero), -one.conjugate()], [one, abs(zero)]]), qubit)
 

@@ -30,9 +30,9 @@ class Multiplexor(NamedTuple):
 
     def branch(self, control: int, value: int) -> "Multiplexor":
         """What it does where one control has this value."""
-        place, side = self.controls.index(control), self.stack.shape[-1]
-        stack = self.stack.reshape(1 << place, 2, -1)[:, value].reshape(-1, side, side)
-        return Multiplexor(stack, self.controls[:place] + self.controls[place + 1 :], self.targets)
+        index, dim = self.controls.index(control), self.stack.shape[-1]
+        stack = self.stack.reshape(1 << index, 2, -1)[:, value].reshape(-1, dim, dim)
+        return Multiplexor(stack, self.controls[:index] + self.controls[index + 1 :], self.targets)
 
     def led_by(self, first: Collection[int]) -> "Multiplexor":
         """The same, with these qubits first among the controls and among the targets."""
@@ -45,12 +45,12 @@ class Multiplexor(NamedTuple):
 
     def peeled(self, candidates: Collection[int]) -> "Multiplexor":
         """The same, with each candidate target whose value it never changes as a control."""
-        for place, qubit in enumerate(self.targets):
-            before, half = 1 << place, self.stack.shape[-1] // 2
+        for index, qubit in enumerate(self.targets):
+            before, half = 1 << index, self.stack.shape[-1] // 2
             blocks = self.stack.reshape(-1, before, 2, half // before, before, 2, half // before)
             if qubit in candidates and np.abs(blocks[:, :, 0, :, :, 1]).max() < TINY:
                 stack = np.einsum("uaibcid->uiabcd", blocks).reshape(-1, half, half)
-                targets = self.targets[:place] + self.targets[place + 1 :]
+                targets = self.targets[:index] + self.targets[index + 1 :]
                 return Multiplexor(stack, (*self.controls, qubit), targets).peeled(candidates)
         return self
 

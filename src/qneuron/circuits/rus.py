@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from qneuron.circuits.gate import Gate
-from qneuron.circuits.steps import If, Keep, Loop, Measure, Step
-from qneuron.circuits.stores import Bits
+from qneuron.circuits.allocation import BitAllocator
+from qneuron.circuits.gate import StandardGate
+from qneuron.circuits.instructions import Acceptance, Conditional, Instruction, Measurement, RetryLoop
 from qneuron.errors import QneuronError
 from qneuron.network.actions import RUSAction
 from qneuron.spec import Positive, checked
@@ -15,7 +15,7 @@ _ENDLESS = 2**31  # A higher cap fits no format's counter, and is never reached:
 
 
 def least_depth(error: float, margin: float) -> int:
-    """The least depth at which a neuron's output is wrong with a chance of at most `error`.
+    """The least depth at which a neuron's output is wrong with a probability of at most `error`.
 
     That holds for every angle in [0, π/2] that is at least `margin` radians from the threshold π/4.
 
@@ -24,7 +24,7 @@ def least_depth(error: float, margin: float) -> int:
     """
     error, margin = checked("error", error, Positive), checked("margin", margin, Positive)
     if error > 1:
-        raise QneuronError(f"error = {error:g} is not a chance. Give one above 0 and at most 1.")
+        raise QneuronError(f"error = {error:g} is not a probability. Give one above 0 and at most 1.")
     if margin > math.pi / 4 + _ROUNDING:
         raise QneuronError(f"margin = {margin:g} is more than the π/4 from the threshold to 0. Give it in radians.")
     if error >= 0.5 or margin > math.pi / 4 - _ROUNDING:
@@ -34,48 +34,52 @@ def least_depth(error: float, margin: float) -> int:
     return max(0, math.ceil(math.log2(wanted) - math.log2(given) - _ROUNDING))
 
 
-def written_size(fire: RUSAction) -> int:
+def written_size(action: RUSAction) -> int:
     """About how many steps a neuron's circuit has. Each level holds the one below twice, and again in its loop."""
-    assert fire.weights is not None
-    return (int((fire.weights != 0).sum()) + 2) * (2 if fire.max_attempts == 1 else 4) ** fire.depth
+    assert action.weights is not None
+    return (int((action.weights != 0).sum()) + 2) * (2 if action.max_attempts == 1 else 4) ** action.depth
 
 
-class Neuron:
+class NeuronWriter:
     """Writes one neuron on its inputs, with one ancilla a level, from the innermost."""
 
-    def __init__(self, fire: RUSAction, inputs: Sequence[int], ancillas: Sequence[int], bits: Bits) -> None:
-        assert fire.weights is not None
-        self._weights = list(zip([*inputs, None], fire.weights.tolist(), strict=True))
-        self._most, self._ancillas, self._bits = fire.max_attempts, ancillas, bits
+    def __init__(self, action: RUSAction, inputs: Sequence[int], ancillas: Sequence[int], bits: BitAllocator) -> None:
+        assert action.weights is not None
+        self._weights = list(zip([*inputs, None], action.weights.tolist(), strict=True))
+        self._most, self._ancillas, self._bits = action.max_attempts, ancillas, bits
 
-    def turn(self, level: int, target: int, sign: int) -> list[Step]:
-        """Turn the target by Ry(±2 q(q(...φ))), with q taken `level` times."""
+    def rotate(self, level: int, target: int, sign: int) -> list[Instruction]:
+        """Rotate the target by Ry(±2 q(q(...φ))), with q taken `level` times."""
         if level == 0:
             return [self._weigh(qubit, 2 * sign * weight, target) for qubit, weight in self._weights if weight]
         ancilla = self._ancillas[level - 1]
-        there, back = (self.turn(level - 1, ancilla, way) for way in (1, -1))
+        there, back = (self.rotate(level - 1, ancilla, way) for way in (1, -1))
         failed = self._bits.take() if self._most == 1 else self._bits.flag(level)
         attempt = [
             *there,
-            Gate("cry", (ancilla, target), (sign * math.pi,)),
+            StandardGate("cry", (ancilla, target), (sign * math.pi,)),
             *back,
-            Measure(ancilla, failed, level == 1),
+            Measurement(ancilla, failed, level == 1),
         ]
         if self._most == 1:
-            return [*attempt, Keep((failed,), ("0",))]
-        retry = (Gate("x", (ancilla,)), Gate("ry", (target,), (sign * math.pi / 2,)), *attempt)
+            return [*attempt, Acceptance((failed,), ("0",))]
+        retry = (StandardGate("x", (ancilla,)), StandardGate("ry", (target,), (sign * math.pi / 2,)), *attempt)
         if self._most is None:
-            return [*attempt, Loop(failed, None, retry)]
+            return [*attempt, RetryLoop(failed, None, retry)]
         # A later loop overwrites `failed`, so a loop that runs out copies its ancilla's 1 to a bit that nothing clears.
         spent = self._bits.flag("spent")
-        give_up = (Measure(ancilla, spent), Keep((spent,), ("0",)), Gate("x", (ancilla,)))
-        return [*attempt, Loop(failed, min(self._most, _ENDLESS) - 1, retry), If(range(failed, failed + 1), 1, give_up)]
+        give_up = (Measurement(ancilla, spent), Acceptance((spent,), ("0",)), StandardGate("x", (ancilla,)))
+        return [
+            *attempt,
+            RetryLoop(failed, min(self._most, _ENDLESS) - 1, retry),
+            Conditional(range(failed, failed + 1), 1, give_up),
+        ]
 
-    def _weigh(self, qubit: int | None, angle: float, target: int) -> Step:
+    def _weigh(self, qubit: int | None, angle: float, target: int) -> Instruction:
         """The rotation for one input's weight, or for the bias."""
-        plain = Gate("ry", (target,), (angle,))
+        plain = StandardGate("ry", (target,), (angle,))
         if qubit is None:
             return plain
         if qubit in self._bits.of:
-            return If(self._bits.register([qubit]), 1, (plain,))
-        return Gate("cry", (qubit, target), (angle,))
+            return Conditional(self._bits.register([qubit]), 1, (plain,))
+        return StandardGate("cry", (qubit, target), (angle,))

@@ -11,46 +11,46 @@ import scipy  # It loads its linear algebra on first use, which ops on two qubit
 from qneuron import limits
 from qneuron.circuits.gate import TINY, matrix_of
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.two_qubits import Piece
+from qneuron.circuits.two_qubits import Factor
 from qneuron.quantum.linalg import Array, complete, dagger
 
 ENTRIES = 1 << 16
 """The most entries of one matrix that are turned into gates: a general unitary on eight qubits."""
 
 
-def unitary_pieces(given: Multiplexor, fresh: Collection[int] = ()) -> list[Piece]:
-    """The pieces of a multiplexor."""
+def unitary_factors(given: Multiplexor, fresh: Collection[int] = ()) -> list[Factor]:
+    """The factors of a multiplexor."""
     unitary = given.peeled(given.targets).pruned(fresh)
     starting = tuple(qubit for qubit in unitary.targets if qubit in fresh)
     if len(starting) == len(unitary.qubits):
-        return state_pieces(unitary.stack[0, :, 0], starting)
+        return state_factors(unitary.stack[0, :, 0], starting)
     if len(unitary.qubits) <= 2:
-        return [Piece(unitary.qubits, unitary.matrix)]
+        return [Factor(unitary.qubits, unitary.matrix)]
     advice = "Split the op, or export it as a matrix: to Qiskit with --matrices, to PennyLane or to npz."
     limits.require_at_most(unitary.stack.size >> len(starting), ENTRIES, "entries to turn into gates", advice)
     if starting:
         return _isometry(unitary.led_by(starting), len(starting))
     if unitary.controls:
-        before, turns, after = _demultiplexed(unitary)
-        return [*unitary_pieces(before), *turns, *unitary_pieces(after)]
+        before, rotations, after = _demultiplexed(unitary)
+        return [*unitary_factors(before), *rotations, *unitary_factors(after)]
     return _general(unitary.stack[0], unitary.targets)
 
 
-def state_pieces(ket: Array, qubits: Qubits) -> list[Piece]:
-    """Prepare the Schmidt coefficients on one half of the qubits, copy them to the other, and turn each half."""
+def state_factors(ket: Array, qubits: Qubits) -> list[Factor]:
+    """Prepare the Schmidt coefficients on half the qubits, copy them to the rest, and apply a unitary to each half."""
     if len(qubits) < 2:
-        return [Piece(qubits, complete(ket[:, None], np.arange(1)))] if qubits else []
+        return [Factor(qubits, complete(ket[:, None], np.arange(1)))] if qubits else []
     halves = qubits[: len(qubits) // 2], qubits[len(qubits) // 2 :]
     left, values, right = np.linalg.svd(ket.reshape(1 << len(halves[0]), -1))
     shared = (int(np.count_nonzero(values > TINY)) - 1).bit_length()
     carriers = [half[len(half) - shared :] for half in halves]
-    pieces = [*state_pieces(values[: 1 << shared], carriers[0]), *map(Piece, zip(*carriers, strict=True))]
+    factors = [*state_factors(values[: 1 << shared], carriers[0]), *map(Factor, zip(*carriers, strict=True))]
     for half, basis in zip(halves, (left, right.T), strict=True):
-        pieces += unitary_pieces(Multiplexor(basis[None], (), half), half[: len(half) - shared])
-    return pieces
+        factors += unitary_factors(Multiplexor(basis[None], (), half), half[: len(half) - shared])
+    return factors
 
 
-def _general(matrix: Array, qubits: Qubits) -> list[Piece]:
+def _general(matrix: Array, qubits: Qubits) -> list[Factor]:
     """Three multiplexors of the top qubit with Hadamards between. The middle one takes a CNOT from each neighbour."""
     top, rest, half = qubits[:1], qubits[1:], len(matrix) // 2
     (left, other_left), angles, (right, other_right) = scipy.linalg.cossin(matrix, half, half, separate=True)
@@ -58,12 +58,12 @@ def _general(matrix: Array, qubits: Qubits) -> list[Piece]:
     outer, late, last = _demultiplexed(Multiplexor(np.array([left, 1j * other_left]), top, rest))
     middle = outer.matrix * np.exp(np.multiply.outer([-1j, 1j], angles))[:, None] @ inner.matrix
     middle[1] *= np.outer(_take_cnot(late, rest), _take_cnot(early, rest))
-    hadamard = Piece(top, matrix_of("h"))
-    centre = [hadamard, *unitary_pieces(Multiplexor(middle, top, rest)), hadamard]
-    return [*unitary_pieces(first), *early, *centre, *late[::-1], *unitary_pieces(last)]
+    hadamard = Factor(top, matrix_of("h"))
+    centre = [hadamard, *unitary_factors(Multiplexor(middle, top, rest)), hadamard]
+    return [*unitary_factors(first), *early, *centre, *late[::-1], *unitary_factors(last)]
 
 
-def _isometry(unitary: Multiplexor, fresh: int) -> list[Piece]:
+def _isometry(unitary: Multiplexor, fresh: int) -> list[Factor]:
     """A unitary on the inputs, a rotation of the first fresh qubit by them, and the rest controlled by that qubit."""
     stack, controls, targets = unitary
     top, inputs, width = targets[0], targets[fresh:], stack.shape[-1] >> fresh
@@ -73,41 +73,41 @@ def _isometry(unitary: Multiplexor, fresh: int) -> list[Piece]:
     parts = [scipy.linalg.cossin(square, width, width, separate=True) for square in squares]
     inner, angles, rights = (np.array(part) for part in zip(*parts, strict=True))
     lefts[..., :width] = lefts[..., :width] @ inner
-    turns = _turns("ry", -2 * angles.ravel(), controls + inputs, top)
-    lefts[:, 1, :, :width] *= _take_cnot(turns, controls + inputs).reshape(len(stack), 1, width)
-    before, hadamard = Multiplexor(rights[:, 0], controls, inputs), Piece((top,), matrix_of("h"))
+    rotations = _multiplexed_rotation("ry", -2 * angles.ravel(), controls + inputs, top)
+    lefts[:, 1, :, :width] *= _take_cnot(rotations, controls + inputs).reshape(len(stack), 1, width)
+    before, hadamard = Multiplexor(rights[:, 0], controls, inputs), Factor((top,), matrix_of("h"))
     after = Multiplexor(lefts.reshape(-1, *lefts.shape[2:]), (*controls, top), targets[1:])
-    return [*unitary_pieces(before), hadamard, *turns, hadamard, *unitary_pieces(after, targets[1:fresh])]
+    return [*unitary_factors(before), hadamard, *rotations, hadamard, *unitary_factors(after, targets[1:fresh])]
 
 
-def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[Piece], Multiplexor]:
+def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[Factor], Multiplexor]:
     """Take the first control off: U₀ = V D W and U₁ = V D† W, where the diagonal D is a rotation of that control."""
     zero, one = (unitary.branch(unitary.controls[0], value) for value in (0, 1))
     parts = [scipy.linalg.schur(ratio, "complex", check_finite=False) for ratio in zero.stack @ dagger(one.stack)]
     diagonals, after = (np.array(part) for part in zip(*parts, strict=True))
     angles = np.angle(diagonals.diagonal(0, 1, 2))
     before = np.exp(0.5j * angles)[..., None] * dagger(after) @ one.stack
-    turns = _turns("rz", -angles.ravel(), zero.qubits, unitary.controls[0])
-    return zero._replace(stack=before), turns, zero._replace(stack=after)
+    rotations = _multiplexed_rotation("rz", -angles.ravel(), zero.qubits, unitary.controls[0])
+    return zero._replace(stack=before), rotations, zero._replace(stack=after)
 
 
-def _turns(axis: str, angles: Array, controls: Qubits, target: int) -> list[Piece]:
+def _multiplexed_rotation(axis: str, angles: Array, controls: Qubits, target: int) -> list[Factor]:
     """One rotation angle for each value of the controls. CNOTs lead the target through their parities in Gray order."""
     table, controls, _ = Multiplexor(angles[:, None, None], controls, ()).pruned()
-    for place in range(len(controls)):
-        table = np.array([[0.5, 0.5], [0.5, -0.5]]) @ table.reshape(1 << place, 2, -1)
-    amounts, pieces = table.ravel().tolist(), []
+    for index in range(len(controls)):
+        table = np.array([[0.5, 0.5], [0.5, -0.5]]) @ table.reshape(1 << index, 2, -1)
+    amounts, factors = table.ravel().tolist(), []
     for step in range(len(amounts)):
-        pieces.append(Piece((target,), matrix_of(axis, amounts[step ^ step >> 1])))
+        factors.append(Factor((target,), matrix_of(axis, amounts[step ^ step >> 1])))
         if controls:
             changed = min((step ^ step + 1).bit_length(), len(controls))
-            pieces.append(Piece((controls[-changed], target)))
-    return pieces
+            factors.append(Factor((controls[-changed], target)))
+    return factors
 
 
-def _take_cnot(turns: list[Piece], qubits: Qubits) -> Array:
+def _take_cnot(rotations: list[Factor], qubits: Qubits) -> Array:
     """Remove the last CNOT. Past a Hadamard it is a CZ: where the target is 1, these signs on `qubits`."""
     values = np.arange(1 << len(qubits))
-    if turns[-1].matrix is not None:
+    if rotations[-1].matrix is not None:
         return np.ones(len(values))
-    return 1 - 2 * (values >> qubits[::-1].index(turns.pop().qubits[0]) & 1)
+    return 1 - 2 * (values >> qubits[::-1].index(rotations.pop().qubits[0]) & 1)

@@ -1,13 +1,13 @@
-"""Unitaries and states as CNOTs and one-qubit gates. Every result is rebuilt and compared before it is given."""
+"""Unitaries and states as CNOTs and single-qubit gates. Every result is rebuilt and compared before it is given."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from qneuron.circuits.gate import Gate, apply, from_zero, one_qubit, same_but_for_phase
+from qneuron.circuits.gate import StandardGate, apply, from_zero, one_qubit, same_but_for_phase
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.shannon import state_pieces, unitary_pieces
-from qneuron.circuits.two_qubits import Piece, spare_phases, two_qubits
+from qneuron.circuits.shannon import state_factors, unitary_factors
+from qneuron.circuits.two_qubits import Factor, spare_phases, two_qubits
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
@@ -17,30 +17,30 @@ TOLERANCE = 1e-9
 _COLUMNS = 16  # A unitary with more columns is compared on this many random mixtures of them all.
 
 
-def synthesise(unitary: Multiplexor, fresh: Collection[int] = ()) -> list[Gate]:
+def synthesise(unitary: Multiplexor, fresh: Collection[int] = ()) -> list[StandardGate]:
     """Gates that do what a multiplexor does, given that the `fresh` qubits start in |0⟩."""
     with one_blas_thread:
-        gates = _gates(unitary_pieces(unitary, fresh), fresh)
+        gates = _gates(unitary_factors(unitary, fresh), fresh)
         inputs = _probes(unitary.qubits, fresh)
         _compare(gates, unitary.qubits, inputs, unitary.stack @ inputs.reshape(*unitary.stack.shape[:2], -1))
     return gates
 
 
-def prepare(ket: Array, qubits: Qubits) -> list[Gate]:
-    """Gates that turn fresh qubits into a ket.
+def prepare(ket: Array, qubits: Qubits) -> list[StandardGate]:
+    """Gates that take fresh qubits to a ket.
 
     >>> [gate.name for gate in prepare(np.array([1, 0, 0, 1]) / 2**0.5, (0, 1))]
     ['h', 'cx']
     """
     with one_blas_thread:
-        gates = _gates(state_pieces(ket, qubits), qubits)
+        gates = _gates(state_factors(ket, qubits), qubits)
         _compare(gates, qubits, _probes(qubits, qubits), ket)
     return gates
 
 
-def _gates(pieces: list[Piece], fresh: Collection[int]) -> list[Gate]:
-    """Split the two-qubit pieces, and join the one-qubit pieces that meet."""
-    gates: list[Gate] = []
+def _gates(factors: list[Factor], fresh: Collection[int]) -> list[StandardGate]:
+    """Split the two-qubit factors, and join the single-qubit factors that meet."""
+    gates: list[StandardGate] = []
     waiting: dict[int, Array] = {}
     untouched = set(fresh)
 
@@ -50,34 +50,34 @@ def _gates(pieces: list[Piece], fresh: Collection[int]) -> list[Gate]:
                 gates.extend(from_zero(matrix[:, 0], qubit) if qubit in untouched else one_qubit(matrix, qubit))
             untouched.discard(qubit)
 
-    for qubits, matrix in _split(_lightened(pieces, fresh)):
+    for qubits, matrix in _split(_lightened(factors, fresh)):
         if matrix is None:
             flush(qubits)
-            gates.append(Gate("cx", qubits))
+            gates.append(StandardGate("cx", qubits))
         else:
             waiting[qubits[0]] = matrix @ waiting[qubits[0]] if qubits[0] in waiting else matrix
     flush(sorted(waiting))
     return gates
 
 
-def _split(pieces: list[Piece]) -> Iterator[Piece]:
-    for piece in pieces:
-        qubits, matrix = piece
-        yield from [piece] if matrix is None or len(qubits) == 1 else two_qubits(matrix, qubits)
+def _split(factors: list[Factor]) -> Iterator[Factor]:
+    for factor in factors:
+        qubits, matrix = factor
+        yield from [factor] if matrix is None or len(qubits) == 1 else two_qubits(matrix, qubits)
 
 
-def _lightened(pieces: list[Piece], fresh: Collection[int]) -> list[Piece]:
-    """Save a CNOT in each two-qubit piece that can hand a diagonal gate back, to an earlier one or to a fresh qubit."""
+def _lightened(factors: list[Factor], fresh: Collection[int]) -> list[Factor]:
+    """Save a CNOT in each two-qubit factor that can pass a diagonal gate back to an earlier one or to a fresh qubit."""
     writer: dict[int, int] = {}
     pairs = {}
-    for place, (qubits, matrix) in enumerate(pieces):
+    for index, (qubits, matrix) in enumerate(factors):
         if matrix is not None and len(qubits) == 2:
-            pairs[place] = matrix, [writer.get(qubit) for qubit in qubits]
-        writer |= dict.fromkeys(qubits[1:] if matrix is None else qubits, place)
-    pieces, owed = list(pieces), dict[int | None, Array]()
-    for place, (matrix, writers) in reversed(pairs.items()):
-        qubits = pieces[place].qubits
-        matrix = owed.get(place, np.ones(4))[:, None] * matrix
+            pairs[index] = matrix, [writer.get(qubit) for qubit in qubits]
+        writer |= dict.fromkeys(qubits[1:] if matrix is None else qubits, index)
+    factors, owed = list(factors), dict[int | None, Array]()
+    for index, (matrix, writers) in reversed(pairs.items()):
+        qubits = factors[index].qubits
+        matrix = owed.get(index, np.ones(4))[:, None] * matrix
         blank = [qubit in fresh and earlier is None for qubit, earlier in zip(qubits, writers, strict=True)]
         if any(blank):
             phases = spare_phases(matrix)
@@ -85,8 +85,8 @@ def _lightened(pieces: list[Piece], fresh: Collection[int]) -> list[Piece]:
         elif writers[0] == writers[1] is not None:
             phases = spare_phases(matrix)
             matrix, owed[writers[0]] = matrix * phases, phases.conj()
-        pieces[place] = Piece(qubits, matrix)
-    return pieces
+        factors[index] = Factor(qubits, matrix)
+    return factors
 
 
 def _probes(qubits: Qubits, fresh: Collection[int]) -> Array:
@@ -99,8 +99,8 @@ def _probes(qubits: Qubits, fresh: Collection[int]) -> Array:
     return probes
 
 
-def _compare(gates: Sequence[Gate], qubits: Qubits, inputs: Array, wanted: Array) -> None:
-    rebuilt, axis = inputs.copy(), {qubit: place for place, qubit in enumerate(qubits)}
+def _compare(gates: Sequence[StandardGate], qubits: Qubits, inputs: Array, wanted: Array) -> None:
+    rebuilt, axis = inputs.copy(), {qubit: index for index, qubit in enumerate(qubits)}
     for gate in gates:
         apply(rebuilt, gate.matrix, [axis[gate.qubits[-1]]], {axis[qubit]: 1 for qubit in gate.qubits[:-1]})
     if not same_but_for_phase(rebuilt.ravel(), wanted.ravel(), TOLERANCE):

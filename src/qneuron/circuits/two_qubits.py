@@ -22,21 +22,21 @@ _YY, _ZZ = pauli("YY"), np.array([1, -1, -1, 1])
 _PAIRS = np.triu_indices(4, 1)
 
 
-class Piece(NamedTuple):
+class Factor(NamedTuple):
     """A unitary on one qubit or two, or with no matrix a CNOT."""
 
     qubits: Qubits
     matrix: Array | None = None
 
 
-def two_qubits(matrix: Array, qubits: Qubits) -> list[Piece]:
-    """At most three CNOTs, and one-qubit unitaries."""
+def two_qubits(matrix: Array, qubits: Qubits) -> list[Factor]:
+    """At most three CNOTs, and single-qubit unitaries."""
     coordinates, basis = _cartan(matrix)
     before = _MAGIC @ basis.T @ dagger(_MAGIC)
     core = _core(*coordinates.tolist(), *qubits)
     after = matrix @ dagger(_product(core, qubits[0]) @ before)
     singles = qubits[:1], qubits[1:]
-    return [*map(Piece, singles, split_first(before)), *core, *map(Piece, singles, split_first(after))]
+    return [*map(Factor, singles, split_first(before)), *core, *map(Factor, singles, split_first(after))]
 
 
 def spare_phases(matrix: Array) -> Array:
@@ -64,34 +64,34 @@ def _cartan(matrix: Array) -> tuple[Array, Array]:
 
 
 def _real_eigenvectors(square: Array) -> Array:
-    """Those of a symmetric unitary: of its real part, once it is turned so that no two eigenvalues fall together."""
+    """Those of a symmetric unitary: of its real part, after a phase such that no two eigenvalues fall together."""
     angles = np.angle(np.linalg.eigvals(square))
     meetings = np.sort((angles[_PAIRS[0]] + angles[_PAIRS[1]]) / 2 % np.pi)
     gaps = np.append(meetings[1:], meetings[0] + np.pi) - meetings
-    turn = meetings[gaps.argmax()] + gaps.max() / 2
-    return np.linalg.eigh((square * np.exp(-1j * turn)).real)[1]
+    phase = meetings[gaps.argmax()] + gaps.max() / 2
+    return np.linalg.eigh((square * np.exp(-1j * phase)).real)[1]
 
 
-def _core(a: float, b: float, c: float, first: int, second: int) -> list[Piece]:
-    """exp(i(a XX + b YY + c ZZ)), but for one-qubit gates at its end."""
-    down, up = Piece((first, second)), Piece((second, first))
+def _core(a: float, b: float, c: float, first: int, second: int) -> list[Factor]:
+    """exp(i(a XX + b YY + c ZZ)), but for single-qubit gates at its end."""
+    down, up = Factor((first, second)), Factor((second, first))
 
-    def turn(name: str, angle: float, qubit: int) -> Piece:
-        return Piece((qubit,), matrix_of(name, angle))
+    def rotation(name: str, angle: float, qubit: int) -> Factor:
+        return Factor((qubit,), matrix_of(name, angle))
 
     if abs(a) < TINY:
         return []
     if abs(c) < TINY and np.pi / 4 - abs(a) < TINY:
-        return [Piece((first,), matrix_of("h")), down]
+        return [Factor((first,), matrix_of("h")), down]
     if abs(b) < TINY:
-        return [down, turn("rx", -2 * a, first), turn("rz", -2 * c, second), down]
-    middle = [turn("rz", np.pi / 2 - 2 * c, first), turn("ry", np.pi / 2 - 2 * a, second), down]
-    return [turn("rz", np.pi / 2, second), up, *middle, turn("ry", 2 * b - np.pi / 2, second), up]
+        return [down, rotation("rx", -2 * a, first), rotation("rz", -2 * c, second), down]
+    middle = [rotation("rz", np.pi / 2 - 2 * c, first), rotation("ry", np.pi / 2 - 2 * a, second), down]
+    return [rotation("rz", np.pi / 2, second), up, *middle, rotation("ry", 2 * b - np.pi / 2, second), up]
 
 
-def _product(pieces: Sequence[Piece], first: int) -> Array:
+def _product(factors: Sequence[Factor], first: int) -> Array:
     product = np.eye(4)
-    for qubits, matrix in pieces:
+    for qubits, matrix in factors:
         if matrix is None:
             product = product[[0, 1, 3, 2] if qubits[0] == first else [0, 3, 2, 1]]
         else:

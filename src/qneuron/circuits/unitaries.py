@@ -6,52 +6,59 @@ from collections.abc import Collection
 
 import numpy as np
 
-from qneuron.circuits.gate import NAMED, Gate, same_but_for_phase
+from qneuron.circuits.allocation import BitAllocator
+from qneuron.circuits.gate import NAMED, StandardGate, same_but_for_phase
+from qneuron.circuits.instructions import Conditional, Instruction, UnitaryBlock
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.steps import Block, If, Step
-from qneuron.circuits.stores import Bits
 from qneuron.circuits.synthesis import synthesise
 from qneuron.quantum.gates import gate_matrix
 from qneuron.quantum.linalg import Array, dagger
 
 
-def unitary_steps(given: Multiplexor, fresh: Collection[int], bits: Bits, place: str) -> list[Step]:
-    """The steps of a multiplexor. A measured qubit whose value it never changes is read from its bit."""
-    unitary = given.peeled(bits.of).pruned()
-    measured = sorted((qubit for qubit in unitary.controls if qubit in bits.of), key=bits.of.__getitem__)
+def unitary_steps(
+    given: Multiplexor, fresh: Collection[int], classical: Collection[int], bits: BitAllocator, place: str
+) -> list[Instruction]:
+    """The instructions of a multiplexor. A `classical` qubit whose value it never changes is read from its bit."""
+    unitary = given.peeled(classical).pruned()
+    bits.measure_once(qubit for qubit in unitary.controls if qubit in classical)
+    measured = sorted((qubit for qubit in unitary.controls if qubit in classical), key=bits.of.__getitem__)
     if not measured:
         return _plain(unitary, fresh, place)
     if len(measured) > 1 and (factors := _factors(unitary, measured)):
         always, *each = (_plain(factor, (), place) for factor in factors)
-        ifs = (If(bits.register([qubit]), 1, tuple(body)) for qubit, body in zip(measured, each, strict=True) if body)
+        ifs = (
+            Conditional(bits.register([qubit]), 1, tuple(body))
+            for qubit, body in zip(measured, each, strict=True)
+            if body
+        )
         return [*always, *ifs]
     bodies = [tuple(_plain(branch, fresh, place)) for branch in _branches(unitary, measured)]
-    return [If(bits.register(measured), value, body) for value, body in enumerate(bodies) if body]
+    return [Conditional(bits.register(measured), value, body) for value, body in enumerate(bodies) if body]
 
 
-def rotation_gates(axis: str, angle: float, qubits: Qubits) -> list[Gate]:
-    """exp(−i angle P/2). For a longer Pauli string, the parity in its basis is gathered on one qubit and turned."""
+def rotation_gates(axis: str, angle: float, qubits: Qubits) -> list[StandardGate]:
+    """exp(−i angle P/2). For a longer Pauli string, the parity in its basis is gathered on one qubit and rotated."""
     letters = {qubit: letter for qubit, letter in zip(qubits, axis, strict=True) if letter != "i"}
     if len(letters) < 2:
-        return [Gate(f"r{letter}", (qubit,), (angle,)) for qubit, letter in letters.items()]
+        return [StandardGate(f"r{letter}", (qubit,), (angle,)) for qubit, letter in letters.items()]
     there, back = (
         [
-            Gate("h", (qubit,)) if letter == "x" else Gate("rx", (qubit,), (way * math.pi / 2,))
+            StandardGate("h", (qubit,)) if letter == "x" else StandardGate("rx", (qubit,), (way * math.pi / 2,))
             for qubit, letter in letters.items()
             if letter != "z"
         ]
         for way in (1, -1)
     )
-    ladder = [Gate("cx", pair) for pair in itertools.pairwise(letters)]
-    return [*there, *ladder, Gate("rz", ladder[-1].targets, (angle,)), *reversed(ladder), *back]
+    ladder = [StandardGate("cx", pair) for pair in itertools.pairwise(letters)]
+    return [*there, *ladder, StandardGate("rz", ladder[-1].targets, (angle,)), *reversed(ladder), *back]
 
 
-def _plain(given: Multiplexor, fresh: Collection[int], place: str) -> list[Step]:
+def _plain(given: Multiplexor, fresh: Collection[int], place: str) -> list[Instruction]:
     """The steps of a unitary that reads no bit."""
     return [step for factor in given.pruned().factored() for step in _single(factor, fresh, place)]
 
 
-def _single(unitary: Multiplexor, fresh: Collection[int], place: str) -> list[Step]:
+def _single(unitary: Multiplexor, fresh: Collection[int], place: str) -> list[Instruction]:
     """Nothing, one gate, or a block."""
     stack, controls, targets = unitary
     if controls and not targets:  # Only phases are left, and the last control takes them.
@@ -62,8 +69,8 @@ def _single(unitary: Multiplexor, fresh: Collection[int], place: str) -> list[St
         return [*synthesise(unitary)]
     for name in NAMED:
         if _is_controlled(stack, gate_matrix(name)):
-            return [Gate("c" * len(controls) + name, unitary.qubits)]
-    return [Block(unitary, frozenset(fresh).intersection(unitary.qubits), place)]
+            return [StandardGate("c" * len(controls) + name, unitary.qubits)]
+    return [UnitaryBlock(unitary, frozenset(fresh).intersection(unitary.qubits), place)]
 
 
 def _is_controlled(stack: Array, gate: Array) -> bool:

@@ -5,21 +5,20 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 
 from qneuron.circuits.circuit import Circuit
-from qneuron.circuits.steps import Step
+from qneuron.circuits.instructions import Instruction
 
 
 def heading(circuit: Circuit, qubit: Callable[[int], str]) -> list[str]:
     """Where the inputs and the outputs are."""
-    network = circuit.model.network
-    ends = ("Inputs", network.inputs, circuit.inputs), ("Outputs", network.outputs, circuit.outputs)
-    return [
-        f"{title}: " + (", ".join(f"{wire!r} on {qubit(n)}" for wire, n in zip(wires, numbers, strict=True)) or "none")
-        for title, wires, numbers in ends
-    ]
+    lines = []
+    for title, wires in (("Inputs", circuit.input_wires), ("Outputs", circuit.output_wires)):
+        where = [f"{wire!r} on {' '.join(map(qubit, qubits))}" for wire, qubits in wires.items()]
+        lines.append(f"{title}: {', '.join(where) or 'none'}")
+    return lines
 
 
-def keep_rules(circuit: Circuit) -> list[str]:
-    """The outcomes to keep, in words. The bits that must all be 0 share one rule."""
+def acceptance_rules(circuit: Circuit) -> list[str]:
+    """The outcomes to accept, in words. The bits that must all be 0 share one rule."""
     names = bit_names(circuit)
     zeros = [names[keep.bits[0]] for keep in circuit.keep if keep.outcomes == ("0",)]
     rules = [f"{', '.join(zeros)} {'is' if len(zeros) == 1 else 'are all'} 0"] if zeros else []
@@ -31,16 +30,19 @@ def keep_rules(circuit: Circuit) -> list[str]:
 
 
 def bit_names(circuit: Circuit) -> list[str]:
-    """Each bit by its register and its place there."""
-    return [f"{name}[{place}]" for name, bits in circuit.registers.items() for place in range(len(bits))]
+    """Each bit by its register and its index there."""
+    return [f"{name}[{index}]" for name, bits in circuit.registers.items() for index in range(len(bits))]
 
 
-def paragraphs(circuit: Circuit, lines: Callable[[Iterable[Step]], Iterable[str]], comment: str) -> list[str]:
+def paragraphs(circuit: Circuit, lines: Callable[[Iterable[Instruction]], Iterable[str]], comment: str) -> list[str]:
     """The lines of every step. Each named op is a paragraph under its name, quoted so that it stays one comment."""
     text: list[str] = []
     apart = True
     for name, steps in circuit.parts:
-        text += [""] * (apart or name is not None) + [f"{comment} {name!r}"] * (name is not None)
+        if name is not None:
+            text += ["", f"{comment} {name!r}"]
+        elif apart:
+            text.append("")
         text += lines(steps)
         apart = name is not None
     return text
@@ -60,4 +62,5 @@ def _angle_text(angle: float, pi: str) -> str:
     if abs(angle - parts * math.pi / 24) > 1e-14:
         return repr(angle)
     top, bottom = Fraction(parts, 24).as_integer_ratio()
-    return {0: "0", 1: pi, -1: f"-{pi}"}.get(top, f"{top}*{pi}") + f"/{bottom}" * (bottom > 1)
+    multiple = {0: "0", 1: pi, -1: f"-{pi}"}.get(top, f"{top}*{pi}")
+    return f"{multiple}/{bottom}" if bottom > 1 else multiple

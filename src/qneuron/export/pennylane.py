@@ -2,29 +2,35 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from qneuron import limits
 from qneuron.circuits.circuit import Circuit
-from qneuron.circuits.compile import to_circuit
-from qneuron.circuits.gate import Gate
-from qneuron.circuits.steps import Block, Channel, If, Keep, Loop, Measure, Reset, Step
+from qneuron.circuits.compile import CircuitOptions, to_circuit
+from qneuron.circuits.gate import StandardGate
+from qneuron.circuits.instructions import (
+    Acceptance,
+    Conditional,
+    Instruction,
+    KrausChannel,
+    Measurement,
+    QubitReset,
+    RetryLoop,
+    UnitaryBlock,
+)
 from qneuron.errors import QneuronError, require
 from qneuron.export.listing import angles_text, heading, paragraphs
-from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array, complete
-from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import Subject
 
 _CAPITALISED = "x y z s t sx swap iswap rx ry rz u3 cy cz ch cry ccz cswap"
 _GATES = {name: name.upper() for name in _CAPITALISED.split()} | {"h": "Hadamard", "cx": "CNOT", "ccx": "Toffoli"}
 _WRITTEN = 1 << 20
 
 
-def to_pennylane(
-    model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False
-) -> Callable[[], list[Any]]:
+def to_pennylane(model: Subject, **options: Unpack[CircuitOptions]) -> Callable[[], list[Any]]:
     """A model as a function to call inside a QNode, with the options of `to_circuit`.
 
     Its attributes `wires`, `inputs` and `outputs` say where it acts. It post-selects by itself, and returns the value
@@ -32,7 +38,7 @@ def to_pennylane(
     becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
 
     >>> import pennylane as qml
-    >>> from qneuron import Gate
+    >>> from qneuron import Gate, Network
     >>> network = to_pennylane(Network([], ["a"], [Gate(["a"], "x")]))
     >>> @qml.qnode(qml.device("default.qubit"))
     ... def circuit():
@@ -42,7 +48,7 @@ def to_pennylane(
     [0.0, 1.0]
     """
     require("pennylane", "pennylane")
-    program = _Program(to_circuit(model, measure=measure, reuse=reuse, flat=flat))
+    program = _Program(to_circuit(model, **options))
     # The function is made from the text of the file, so the two cannot differ. Users' names are only quoted comments.
     namespace: dict[str, Any] = dict(program.arrays)
     exec(compile("\n".join(program.lines), "<network>", "exec"), namespace)
@@ -70,7 +76,8 @@ class _Program:
         self._wanted = {keep.bits[0]: int(keep.outcomes[0]) for keep in circuit.keep if len(keep.bits) == 1}
         body = paragraphs(circuit, self._lines, "#")
         notes = heading(circuit, "wire {}".format)
-        notes += ['It has noise, so it needs the device "default.mixed".'] * (self._mixed and bool(circuit.noise))
+        if self._mixed and circuit.noise:
+            notes.append('It has noise, so it needs the device "default.mixed".')
         opening = ["import numpy as np", "import pennylane as qml", "", "", "def network():"]
         body[:0] = ['"""Call this inside a QNode. It returns the value of each bit."""', *(f"# {n}" for n in notes)]
         body.append(f"return [{', '.join(f'c{bit}' for bit in range(circuit.bits))}]")
@@ -78,31 +85,31 @@ class _Program:
         self.lines += [f"network.{key} = {circuit.layout[key]}" for key in ("inputs", "outputs", "readout")]
         self.lines.append(f"network.wires = range({next(self._spares)})")
 
-    def _lines(self, steps: Iterable[Step], condition: str = "") -> Iterator[str]:
+    def _lines(self, steps: Iterable[Instruction], condition: str = "") -> Iterator[str]:
         for step in steps:
             match step:
-                case Gate():
+                case StandardGate():
                     angles = angles_text(step.angles, "np.pi")
                     yield _call(*_operator(step), angles, condition)
-                case Block(unitary):
+                case UnitaryBlock(unitary):
                     yield _call("qml.QubitUnitary", unitary.qubits, self._named("UNITARY", step.matrix), condition)
-                case Channel(kraus, qubits) if not self._mixed:
+                case KrausChannel(kraus, qubits) if not self._mixed:
                     yield self._dilated(kraus, qubits)
-                case Channel(kraus, qubits):
+                case KrausChannel(kraus, qubits):
                     yield _call("qml.QubitChannel", qubits, f"list({self._named('KRAUS', kraus)})")
-                case Measure(qubit, bit):
+                case Measurement(qubit, bit):
                     option = f", postselect={self._wanted[bit]}" if bit in self._wanted else ""
                     yield f"c{bit} = qml.measure({qubit}{option})"
-                case Reset(qubit):
+                case QubitReset(qubit):
                     yield f"qml.measure({qubit}, reset=True)"
-                case Keep(bits, outcomes) if outcomes != (str(self._wanted.get(bits[0])),):
-                    # PennyLane post-selects one value of one wire, so a spare wire is told whether to keep the run.
+                case Acceptance(bits, outcomes) if outcomes != (str(self._wanted.get(bits[0])),):
+                    # PennyLane post-selects one value of one wire, so a spare wire is told whether to accept it.
                     cases = (f"({_holds(bits, map(int, outcome))})" for outcome in outcomes)
                     yield _call("qml.X", [spare := next(self._spares)], "", " | ".join(cases))
                     yield f"qml.measure({spare}, postselect=1)"
-                case If(bits, value, body):
+                case Conditional(bits, value, body):
                     yield from self._lines(body, _holds(bits, (value >> place & 1 for place in range(len(bits)))))
-                case Loop():
+                case RetryLoop():
                     raise QneuronError(
                         "PennyLane cannot loop on a measurement, as a rus neuron does. Export it to Qiskit or QASM, or "
                         "ask for the flat profile (--flat, or flat=True), which post-selects one attempt."
@@ -110,10 +117,10 @@ class _Program:
 
     def _dilated(self, kraus: Array, qubits: tuple[int, ...]) -> str:
         """Noise as a unitary that writes which Kraus operator acted on spare wires."""
-        spares, side = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
-        limits.require_at_most(side << len(spares), limits.MATRIX_DIM, "rows of noise as a unitary", "Use Qiskit.")
-        isometry = np.pad(kraus.reshape(-1, side), [(0, (side << len(spares)) - len(kraus) * side), (0, 0)])
-        name = self._named("NOISE", complete(isometry, np.arange(side)))
+        spares, dim = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
+        limits.require_at_most(dim << len(spares), limits.MATRIX_DIM, "rows of noise as a unitary", "Use Qiskit.")
+        isometry = np.pad(kraus.reshape(-1, dim), [(0, (dim << len(spares)) - len(kraus) * dim), (0, 0)])
+        name = self._named("NOISE", complete(isometry, np.arange(dim)))
         return _call("qml.QubitUnitary", [*spares, *qubits], name)
 
     def _named(self, kind: str, array: Array) -> str:
@@ -122,7 +129,7 @@ class _Program:
         return name
 
 
-def _operator(gate: Gate) -> tuple[str, Iterable[int]]:
+def _operator(gate: StandardGate) -> tuple[str, Iterable[int]]:
     """What to call for a gate, and on which wires."""
     if gate.name in _GATES:
         return f"qml.{_GATES[gate.name]}", gate.qubits
@@ -133,8 +140,8 @@ def _operator(gate: Gate) -> tuple[str, Iterable[int]]:
 
 def _call(operator: str, wires: Iterable[int], arguments: str, condition: str = "") -> str:
     operator = f"qml.cond({condition}, {operator})" if condition else operator
-    return f"{operator}({arguments}{', ' * bool(arguments)}wires={list(wires)})"
+    return f"{operator}({arguments}, wires={list(wires)})" if arguments else f"{operator}(wires={list(wires)})"
 
 
 def _holds(bits: Iterable[int], values: Iterable[int]) -> str:
-    return " & ".join(f"{'~' * (not value)}c{bit}" for bit, value in zip(bits, values, strict=True))
+    return " & ".join(f"c{bit}" if value else f"~c{bit}" for bit, value in zip(bits, values, strict=True))

@@ -3,40 +3,51 @@
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import Unpack
 
 from qneuron.circuits.circuit import Circuit
-from qneuron.circuits.compile import to_circuit
-from qneuron.circuits.gate import Gate
-from qneuron.circuits.steps import Block, Channel, If, Loop, Measure, Reset, Step, walk
+from qneuron.circuits.compile import CircuitOptions, to_circuit
+from qneuron.circuits.gate import StandardGate
+from qneuron.circuits.instructions import (
+    Conditional,
+    Instruction,
+    KrausChannel,
+    Measurement,
+    QubitReset,
+    RetryLoop,
+    UnitaryBlock,
+    walk,
+)
 from qneuron.errors import listed
-from qneuron.export.listing import angles_text, bit_names, heading, keep_rules, paragraphs
-from qneuron.network.network import Network
-from qneuron.tasks.model import Model
+from qneuron.export.listing import acceptance_rules, angles_text, bit_names, heading, paragraphs
+from qneuron.tasks.subjects import Subject
 
 _CONTROLLED = ("cx", "cy", "cz", "ch", "cry", "ccx", "cswap")
 """The gates with controls that stdgates.inc has. Others take the `ctrl` modifier."""
 _ISWAP = "gate iswap a, b { s a; s b; cz a, b; swap a, b; }"
 
 
-def to_qasm(model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False) -> str:
+def to_qasm(model: Subject, **options: Unpack[CircuitOptions]) -> str:
     """A model as OpenQASM 3 text, with the options of `to_circuit`.
 
-    Its opening comment gives the inputs, the outputs and any outcomes to keep. The language has no noise, so any is
+    Its opening comment gives the inputs, the outputs and any outcomes to accept. The language has no noise, so any is
     left out, and named there and in a warning.
 
-    >>> from qneuron import Dephase, Gate
+    >>> from qneuron import Dephase, Gate, Network
     >>> text = to_qasm(Network(["a"], ["b"], [Dephase(["a"]), Gate(["a", "b"], "cx")]))
     >>> print(*text.splitlines()[-2:])
     c[0] = measure q[0]; if (c[0]) { x q[1]; }
     """
-    return qasm_text(to_circuit(model, measure=measure, reuse=reuse, flat=flat))
+    return qasm_text(to_circuit(model, **options))
 
 
 def qasm_text(circuit: Circuit) -> str:
     """A circuit as OpenQASM 3."""
-    notes = heading(circuit, "q[{}]".format) + [f"Keep only the runs in which {rule}." for rule in keep_rules(circuit)]
+    notes = heading(circuit, "q[{}]".format) + [
+        f"Accept only runs in which {rule}." for rule in acceptance_rules(circuit)
+    ]
     declarations = [f"qubit[{circuit.qubits}] q;", *(f"bit[{len(bits)}] {n};" for n, bits in circuit.registers.items())]
-    if any(isinstance(step, Gate) and step.plain == "iswap" for step in walk(circuit.steps)):
+    if any(isinstance(step, StandardGate) and step.plain == "iswap" for step in walk(circuit.steps)):
         declarations.insert(0, _ISWAP)
     body = paragraphs(circuit, _Lines(circuit).of, "//")
     if circuit.noise:
@@ -52,34 +63,36 @@ class _Lines:
         self._bits = bit_names(circuit)
         self._registers = {bits: name for name, bits in circuit.registers.items()}
 
-    def of(self, steps: Iterable[Step]) -> Iterator[str]:
+    def of(self, steps: Iterable[Instruction]) -> Iterator[str]:
         for step in steps:
             match step:
-                case Gate():
+                case StandardGate():
                     yield _gate(step)
-                case Block():
+                case UnitaryBlock():
                     yield from map(_gate, step.gates)
-                case Channel(_, qubits, place):
-                    yield f"// Left out: {place} on {_qubits(qubits)}"
-                case Measure(qubit, bit):
+                case KrausChannel(_, qubits, index):
+                    yield f"// Left out: {index} on {_qubits(qubits)}"
+                case Measurement(qubit, bit):
                     yield f"{self._bits[bit]} = measure q[{qubit}];"
-                case Reset(qubit):
+                case QubitReset(qubit):
                     yield f"reset q[{qubit}];"
-                case If(bits, value, body) if len(bits) == 1:
-                    yield from _braced(f"if ({'!' * (not value)}{self._bits[bits[0]]})", self.of(body))
-                case If(bits, value, body):
+                case Conditional(bits, value, body) if len(bits) == 1:
+                    yield from _braced(f"if ({'' if value else '!'}{self._bits[bits[0]]})", self.of(body))
+                case Conditional(bits, value, body):
                     yield from _braced(f"if ({self._registers[bits]} == {value})", self.of(body))
-                case Loop(bit, None, body):
+                case RetryLoop(bit, None, body):
                     yield from _braced(f"while ({self._bits[bit]})", self.of(body))
-                case Loop(bit, most, body):
+                case RetryLoop(bit, most, body):
                     leave = _braced(f"if (!{self._bits[bit]})", ["break;"])
                     yield from _braced(f"for uint _ in [1:{most}]", [*leave, *self.of(body)])
 
 
-def _gate(gate: Gate) -> str:
+def _gate(gate: StandardGate) -> str:
     name, controls = gate.name, len(gate.controls)
     if name not in _CONTROLLED:
-        name = f"ctrl({controls}) @ " * (controls > 0) + {"sxdg": "inv @ sx"}.get(gate.plain, gate.plain)
+        name = "inv @ sx" if gate.plain == "sxdg" else gate.plain
+        if controls:
+            name = f"ctrl({controls}) @ {name}"
     angles = f"({angles_text(gate.angles, 'pi')})" if gate.angles else ""
     return f"{name}{angles} {_qubits(gate.qubits)};"
 

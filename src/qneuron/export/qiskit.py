@@ -1,32 +1,40 @@
 """A circuit as a Qiskit circuit, and as a QPY file."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
 from qneuron.circuits.circuit import Circuit
-from qneuron.circuits.compile import to_circuit
-from qneuron.circuits.gate import Gate
-from qneuron.circuits.steps import Block, Channel, If, Loop, Measure, Reset, Step
+from qneuron.circuits.compile import CircuitOptions, to_circuit
+from qneuron.circuits.gate import StandardGate
+from qneuron.circuits.instructions import (
+    Conditional,
+    Instruction,
+    KrausChannel,
+    Measurement,
+    QubitReset,
+    RetryLoop,
+    UnitaryBlock,
+)
 from qneuron.errors import require
 from qneuron.files import PathLike, writing
-from qneuron.network.network import Network
-from qneuron.tasks.model import Model
+from qneuron.tasks.subjects import Subject
+
+_QPY_VERSION = 15
+"""The newest that Qiskit 2.1 reads."""
 
 
-def to_qiskit(
-    model: Model | Network, *, measure: bool = False, reuse: bool = False, flat: bool = False, matrices: bool = False
-) -> Any:
+def to_qiskit(model: Subject, *, matrices: bool = False, **options: Unpack[CircuitOptions]) -> Any:
     """A model as a `qiskit.QuantumCircuit`, with the options of `to_circuit`. Noise becomes Kraus channels.
 
     Its `metadata` holds the qubits of the `inputs` and `outputs`, the `readout` bits and the outcomes to `keep`. With
-    `matrices`, a unitary stays one `UnitaryGate` in place of its CNOTs and one-qubit gates.
+    `matrices`, a unitary stays one `UnitaryGate` in place of its CNOTs and single-qubit gates.
 
-    >>> from qneuron import Gate
+    >>> from qneuron import Gate, Network
     >>> circuit = to_qiskit(Network(["a"], ["b"], [Gate(["a", "b"], "cx")]))
     >>> dict(circuit.count_ops()), circuit.metadata["outputs"]
     ({'cx': 1}, [1])
     """
-    return qiskit_circuit(to_circuit(model, measure=measure, reuse=reuse, flat=flat), matrices)
+    return qiskit_circuit(to_circuit(model, **options), matrices)
 
 
 def qiskit_circuit(circuit: Circuit, matrices: bool = False) -> Any:
@@ -40,7 +48,7 @@ def write_qpy(path: PathLike, circuit: Circuit, matrices: bool = False) -> None:
     """Write a circuit in Qiskit's own file format, which `qiskit.qpy.load` reads."""
     built = qiskit_circuit(circuit, matrices)
     with writing(path) as file:
-        require("qiskit.qpy", "qiskit").dump(built, file)
+        require("qiskit.qpy", "qiskit").dump(built, file, version=_QPY_VERSION)
 
 
 class _Builder:
@@ -54,36 +62,36 @@ class _Builder:
         qubits = qiskit.QuantumRegister(circuit.qubits, "q")
         self.built = qiskit.QuantumCircuit(qubits, *self._registers.values(), name="network", metadata=circuit.layout)
 
-    def add(self, steps: Iterable[Step]) -> None:
+    def add(self, steps: Iterable[Instruction]) -> None:
         built = self.built
         for step in steps:
             match step:
-                case Gate():
+                case StandardGate():
                     self._gate(step)
-                case Block(unitary) if self._matrices:
+                case UnitaryBlock(unitary) if self._matrices:
                     built.unitary(step.matrix, unitary.qubits[::-1])
-                case Block():
+                case UnitaryBlock():
                     self.add(step.gates)
-                case Channel(kraus, qubits):
+                case KrausChannel(kraus, qubits):
                     channel = require("qiskit.quantum_info", "qiskit").Kraus(list(kraus))
                     built.append(channel.to_instruction(), qubits[::-1])
-                case Measure(qubit, bit):
+                case Measurement(qubit, bit):
                     built.measure(qubit, bit)
-                case Reset(qubit):
+                case QubitReset(qubit):
                     built.reset(qubit)
-                case If(bits, value, body):
+                case Conditional(bits, value, body):
                     with built.if_test((bits[0] if len(bits) == 1 else self._registers[bits], value)):
                         self.add(body)
-                case Loop(bit, None, body):
+                case RetryLoop(bit, None, body):
                     with built.while_loop((bit, 1)):
                         self.add(body)
-                case Loop(bit, int(most), body):
+                case RetryLoop(bit, int(most), body):
                     with built.for_loop(range(most)):
                         with built.if_test((bit, 0)):
                             built.break_loop()
                         self.add(body)
 
-    def _gate(self, gate: Gate) -> None:
+    def _gate(self, gate: StandardGate) -> None:
         if gate.name in self._standard:
             getattr(self.built, "u" if gate.name == "u3" else gate.name)(*gate.angles, *gate.qubits)
         else:

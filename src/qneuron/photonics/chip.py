@@ -15,15 +15,15 @@ from qneuron.photonics.compile import Splitters, to_optics
 from qneuron.photonics.layout import Layout, Optics
 from qneuron.photonics.parts import propagate
 from qneuron.photonics.tomography import Tomography
-from qneuron.photonics.tuning import Photons, Schedule, Tuning, tune
+from qneuron.photonics.tuning import Photons, Tuning, TuningSchedule, tune
 from qneuron.quantum.linalg import Array, dagger, read_only
 from qneuron.quantum.states import States
 from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Spec, checked
 from qneuron.tasks.data import Data
-from qneuron.tasks.model import Model
 from qneuron.tasks.outputs import IMPOSSIBLE
 from qneuron.tasks.scores import Scores, score
+from qneuron.tasks.subjects import model_of
 from qneuron.tasks.task import Task
 
 Spread = Annotated[float, msgspec.Meta(ge=0, le=100)]
@@ -35,13 +35,13 @@ class Chip(Spec, frozen=True):
     Inputs are prepared, and outputs analysed, without error.
 
     Attributes:
-        model: The model that it is made for, whose task gives the inputs and the cost.
+        model: The fit, model or file that it is made for, whose task gives the inputs and the cost.
         optics: "module" or "mesh", as for `to_optics`.
         splitters: "variable" or "mach-zehnder", as for `to_optics`.
-        loss: The chance that a photon is lost in each part that it passes, so paths with more parts lose more.
+        loss: The probability that a photon is lost in each part that it passes, so paths with more parts lose more.
         phase_error: The standard deviation, in radians, of the angle of each part on one path.
         splitter_error: The same for each splitter, coupler and polarising splitter.
-        efficiency: The chance that the source and the detectors together do not lose a photon.
+        efficiency: The probability that the source and the detectors together do not lose a photon.
         seed: Where the faults come from. Default: drawn anew.
 
     >>> import qneuron as qn
@@ -52,7 +52,7 @@ class Chip(Spec, frozen=True):
     True
     """
 
-    model: Model
+    model: Any
     optics: Optics = "module"
     splitters: Splitters = "variable"
     loss: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
@@ -62,6 +62,7 @@ class Chip(Spec, frozen=True):
     seed: Natural | None = None
 
     def _check(self) -> None:
+        self._set("model", model_of(self.model))
         self._set("seed", seed_or_new(self.seed))
         modes, tomography = self.layout.modes, self._tomography
         size = 128 * len(self._inputs) * (modes**2 + tomography.projectors[:, :, 0, 0].size)
@@ -89,7 +90,7 @@ class Chip(Spec, frozen=True):
         return self._count(self._given(settings), photons, np.random.default_rng(seed))[0]
 
     def evaluate(self, settings: Array | Sequence[float] | None = None) -> Scores:
-        """The exact scores of the detected photons, by default at the ideal settings. `success` is their share."""
+        """The exact scores of the detected photons, by default at the ideal settings. `success` is their fraction."""
         task, (rho,) = self.model.task, self._outputs(self._given(settings))
         detected = np.einsum("sii->s", rho).real
         if detected.min() < IMPOSSIBLE:
@@ -101,8 +102,8 @@ class Chip(Spec, frozen=True):
         return msgspec.structs.replace(scores, successes=detected, **success)
 
     def train(self, **schedule: Any) -> Tuning:
-        """Train the settings from counts alone. The keywords are the fields of `Schedule`, such as `steps`."""
-        plan, loaded = Schedule.from_table(schedule), self.evaluate()
+        """Train the settings from counts alone. The keywords are the fields of `TuningSchedule`, such as `steps`."""
+        plan, loaded = TuningSchedule.from_table(schedule), self.evaluate()
         noise, choices = np.random.default_rng(plan.seed).spawn(2)
         with cores.one_blas_thread:
             settings, history = tune(
@@ -127,7 +128,7 @@ class Chip(Spec, frozen=True):
         return (self.layout if settings is None else self.layout.with_settings(settings)).settings[None]
 
     def _outputs(self, settings: Array) -> Array:
-        """The outputs' states (row, sample, d, d) for settings (row, setting). A trace is the chance of detection."""
+        """The outputs' states (row, sample, d, d) for settings (row, setting). A trace is the detected fraction."""
         layout = self.layout
         angles = np.tile(layout.angles, (len(settings), 1))
         angles[:, layout.adjustable] = settings
@@ -137,6 +138,8 @@ class Chip(Spec, frozen=True):
         return self.efficiency * (kraus @ self._inputs[:, None] @ dagger(kraus)).sum(2)
 
     def _count(self, settings: Array, photons: int, rng: np.random.Generator) -> Array:
-        chances = np.tensordot(self._outputs(settings), self._tomography.projectors, ((2, 3), (3, 2))).real.clip(0, 1)
-        lost = np.zeros((*chances.shape[:-1], 1))  # The draw gives the last outcome whatever chance is left.
-        return rng.multinomial(photons, np.concatenate([chances, lost], axis=-1))[..., :-1]
+        probabilities = np.tensordot(self._outputs(settings), self._tomography.projectors, ((2, 3), (3, 2))).real.clip(
+            0, 1
+        )
+        lost = np.zeros((*probabilities.shape[:-1], 1))  # The draw gives the last outcome whatever probability is left.
+        return rng.multinomial(photons, np.concatenate([probabilities, lost], axis=-1))[..., :-1]

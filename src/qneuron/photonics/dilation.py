@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from qneuron import limits
+from qneuron.circuits.dilation import fewest_operators, qubits_for
 from qneuron.errors import QneuronError, at
 from qneuron.network.actions import (
     Action,
@@ -32,7 +33,7 @@ MOST_MODES = 128
 """Seven qubits. The time to find a mesh grows as the fifth power of its modes."""
 
 
-class Step(NamedTuple):
+class RegisterUnitary(NamedTuple):
     """One unitary on `targets` for each basis value of `controls`.
 
     A "copy" writes its control's value on a record, and a "move" trades a wire's state for a record's |0⟩.
@@ -44,11 +45,16 @@ class Step(NamedTuple):
     role: Literal["gate", "copy", "move"] = "gate"
 
 
-class Condition(NamedTuple):
-    """A run is kept if these registers end with one of these outcomes, each a digit for every register."""
+class DetectorRule(NamedTuple):
+    """A run is accepted if these registers end with one of these outcomes, as `outcome_text` writes them."""
 
     qubits: tuple[int, ...]
     outcomes: tuple[str, ...]
+
+
+def outcome_text(digits: Iterable[int], dims: Sequence[int]) -> str:
+    """The values of some registers: a digit for each, or numbers with commas if any has more than ten levels."""
+    return ("," if max(dims) > 10 else "").join(map(str, digits))
 
 
 class Dilation:
@@ -62,8 +68,8 @@ class Dilation:
         _refuse_loops(network)
         self.dims = list(network.wires.values())
         self._require_room()
-        self.steps: list[list[Step]] = []
-        self.accept: list[Condition] = []
+        self.steps: list[list[RegisterUnitary]] = []
+        self.accept: list[DetectorRule] = []
         self.numbers = {wire: number for number, wire in enumerate(network.wires)}
         self._graph, self._time = network.graph, 0
         self._owed: dict[int, Literal["copy", "move"]] = {}
@@ -73,7 +79,7 @@ class Dilation:
         with at("outputs"):
             self.steps.append(self._settle(network.outputs))
 
-    def _op(self, actions: Sequence[Action]) -> list[Step]:
+    def _op(self, actions: Sequence[Action]) -> list[RegisterUnitary]:
         changed = [
             wire for action in actions if not isinstance(action, MeasureAction | DiscardAction) for wire in action.wires
         ]
@@ -84,24 +90,28 @@ class Dilation:
             self._time += 1
         return steps
 
-    def _action(self, action: Action, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[Step]:
+    def _action(self, action: Action, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[RegisterUnitary]:
         match action:
             case UnitaryAction() | RotationAction():
-                return [Step(action.stack(), targets, controls)]
+                return [RegisterUnitary(action.stack(), targets, controls)]
             case RUSAction():
-                return self._fire(action, targets, controls)
+                return self._neuron(action, targets, controls)
             case PrepareAction():
                 return [self._isometry(square_root(action.state.rho[0]).T[:, :, None], targets)]
             case ChannelAction():
-                return [self._isometry(_fewest(action.kraus), targets)]
+                return [self._isometry(fewest_operators(action.kraus[None], 1e-24)[0], targets)]
             case MeasureAction(accept=accept) if accept is not None:
-                self.accept.append(Condition(targets, tuple("".join(map(str, row)) for row in accept)))
+                dims = self._graph.dims_of(action.wires)
+                self.accept.append(DetectorRule(targets, tuple(outcome_text(row, dims) for row in accept)))
         for wire, register in zip(action.wires, targets, strict=True):
-            if not self._graph.is_fresh(wire, self._time) or action.postselects:
-                self._owed[register] = "move" if isinstance(action, DiscardAction) else "copy"
+            content = self._graph.content(wire, self._time)
+            if isinstance(action, DiscardAction) and content != "fresh":
+                self._owed[register] = "move"
+            elif action.postselects or content == "quantum":
+                self._owed[register] = "copy"
         return []
 
-    def _settle(self, wires: Iterable[str]) -> list[Step]:
+    def _settle(self, wires: Iterable[str]) -> list[RegisterUnitary]:
         """Make the records that these wires are owed."""
         steps = []
         for register in self._numbered(wires):
@@ -111,36 +121,36 @@ class Dilation:
             (record,) = self._records([dim])
             if role == "copy":
                 shifts = np.array([np.roll(np.eye(dim), value, axis=0) for value in range(dim)])
-                steps.append(Step(shifts, (record,), (register,), role))
+                steps.append(RegisterUnitary(shifts, (record,), (register,), role))
             else:
                 swap = np.eye(dim**2)[np.arange(dim**2).reshape(dim, dim).T.ravel()]
-                steps.append(Step(swap[None], (register, record), (), role))
+                steps.append(RegisterUnitary(swap[None], (register, record), (), role))
             self.accept = [
-                Condition(tuple(record if qubit == register else qubit for qubit in qubits), outcomes)
+                DetectorRule(tuple(record if qubit == register else qubit for qubit in qubits), outcomes)
                 for qubits, outcomes in self.accept
             ]
         return steps
 
-    def _isometry(self, kraus: Array, targets: tuple[int, ...]) -> Step:
+    def _isometry(self, kraus: Array, targets: tuple[int, ...]) -> RegisterUnitary:
         """The step that applies operators (k, d, columns), and writes on records which one it was."""
-        count, side, columns = kraus.shape
-        records = self._records([2] * (count - 1).bit_length())
-        isometry = np.zeros((side, 1 << len(records), columns), complex)
+        count, dim, columns = kraus.shape
+        records = self._records([2] * qubits_for(count))
+        isometry = np.zeros((dim, 1 << len(records), columns), complex)
         isometry[:, :count] = kraus.swapaxes(0, 1)
         unitary = complete(isometry.reshape(-1, columns), np.arange(columns) << len(records))
-        return Step(unitary[None], (*targets, *records))
+        return RegisterUnitary(unitary[None], (*targets, *records))
 
-    def _fire(self, fire: RUSAction, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[Step]:
-        """A neuron with one attempt: its turn, and a record that reads 0 with the chance that the attempt succeeds."""
-        assert fire.weights is not None
-        angles = np.array([(*bits, 1) for bits in np.ndindex(*[2] * len(controls))]) @ fire.weights
+    def _neuron(self, action: RUSAction, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[RegisterUnitary]:
+        """A neuron with one attempt: its rotation, and a record that reads 0 if the attempt succeeds."""
+        assert action.weights is not None
+        angles = np.array([(*bits, 1) for bits in np.ndindex(*[2] * len(controls))]) @ action.weights
         first = np.cos(angles), np.sin(angles)
-        cos, sin = [first, *(turn for _, _, turn in levels(first, fire.depth))][-1]
-        steps = [Step(_turns(cos, -sin if fire.inverse else sin), targets, controls)]
-        if fire.postselects:
-            flag, success = self._records([2]), coherence(first, first, fire.depth, 1).clip(0, 1)
-            steps.append(Step(_turns(np.sqrt(success), np.sqrt(1 - success)), flag, controls))
-            self.accept.append(Condition(flag, ("0",)))
+        cos, sin = [first, *(angle for _, _, angle in levels(first, action.depth))][-1]
+        steps = [RegisterUnitary(_rotations(cos, -sin if action.inverse else sin), targets, controls)]
+        if action.postselects:
+            flag, success = self._records([2]), coherence(first, first, action.depth, 1).clip(0, 1)
+            steps.append(RegisterUnitary(_rotations(np.sqrt(success), np.sqrt(1 - success)), flag, controls))
+            self.accept.append(DetectorRule(flag, ("0",)))
         return steps
 
     def _records(self, dims: Sequence[int]) -> tuple[int, ...]:
@@ -168,11 +178,5 @@ def _refuse_loops(network: Network) -> None:
             )
 
 
-def _fewest(kraus: Array) -> Array:
-    """The same channel in the fewest Kraus operators."""
-    _, sizes, operators = np.linalg.svd(kraus.reshape(len(kraus), -1), full_matrices=False)
-    return (sizes[:, None] * operators)[sizes > 1e-12].reshape(-1, *kraus.shape[1:])
-
-
-def _turns(cos: Array, sin: Array) -> Array:
+def _rotations(cos: Array, sin: Array) -> Array:
     return np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)

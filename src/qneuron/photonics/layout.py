@@ -1,5 +1,7 @@
 """A network laid out as optical parts, with where to send the photon and how to read the detectors."""
 
+import csv
+import io
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,13 +11,17 @@ import msgspec
 import numpy as np
 
 from qneuron.errors import QneuronError, counted
+from qneuron.files import as_text
 from qneuron.network.network import Network
-from qneuron.photonics.dilation import Condition
+from qneuron.photonics.dilation import DetectorRule, outcome_text
 from qneuron.photonics.parts import Part, propagate
+from qneuron.photonics.perceval import perceval_circuit
 from qneuron.quantum.linalg import Array, read_only
 from qneuron.spec import checked
 
 Optics = Literal["mesh", "module"]
+
+_COLUMNS = ("part", "path", "second path", "polarisation", "angle", "adjustable", "for")
 
 
 class Layout(msgspec.Struct, frozen=True, dict=True):
@@ -31,7 +37,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
         dims: The dimension of each qubit: 2, unless the network has other wires.
         inputs: The qubits that carry the network's inputs at the start. All others start at 0.
         outputs: The qubits that carry its outputs at the end. Add up the counts over all others.
-        accept: The conditions that a run must meet to be kept.
+        accept: The conditions that a run must meet to be accepted.
     """
 
     network: Network
@@ -40,7 +46,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
     dims: tuple[int, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    accept: tuple[Condition, ...] = ()
+    accept: tuple[DetectorRule, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{self.optics} of {counted(len(self.parts), 'part')} on {counted(self.paths, 'path')}>"
@@ -58,7 +64,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
     @property
     def paths(self) -> int:
         """The number of paths."""
-        return self.modes >> self.polarised
+        return self.modes // 2 if self.polarised else self.modes
 
     @cached_property
     def entries(self) -> Array:
@@ -72,11 +78,12 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def kept(self) -> Array:
-        """For each mode, whether a run that ends there is kept."""
+        """For each mode, whether a run that ends there is accepted."""
         digits = np.array(np.unravel_index(np.arange(self.modes), self.dims))
         kept = np.ones(self.modes, bool)
         for qubits, outcomes in self.accept:
-            kept &= np.isin(["".join(map(str, row)) for row in digits[list(qubits)].T], outcomes)
+            dims = [self.dims[qubit] for qubit in qubits]
+            kept &= np.isin([outcome_text(row, dims) for row in digits[list(qubits)].T], outcomes)
         return read_only(kept)
 
     @cached_property
@@ -113,16 +120,33 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
         return msgspec.structs.replace(self, parts=tuple(parts))
 
     def to_perceval(self) -> Any:
-        """A Perceval `Circuit`; or, if runs are dropped, an `Experiment` that post-selects."""
-        from qneuron.photonics.perceval import to_perceval
-
-        return to_perceval(self)
+        """A Perceval `Circuit`; or, if some runs are rejected, an `Experiment` that post-selects."""
+        name = f"{self.optics}: input qubits {list(self.inputs)}, output qubits {list(self.outputs)}"
+        return perceval_circuit(self.parts, self.paths, name, np.flatnonzero(~self.kept).tolist())
 
     def to_csv(self) -> str:
         """The parts list: where each input enters, each part with its angle, and what each detector reads."""
-        from qneuron.photonics.parts_list import to_csv
+        text = io.StringIO()
+        table = csv.DictWriter(text, _COLUMNS, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        table.writeheader()
+        for state, mode in enumerate(self.entries):
+            table.writerow(self._port("input", mode, self._basis_state(self.network.inputs, state)))
+        for part in self.parts:
+            paths = dict(zip(("path", "second path"), part.paths, strict=False))
+            setting = {"angle": part.angle, "adjustable": "yes" if part.adjustable else "no"}
+            table.writerow({"part": part.kind, **paths, **setting, "for": as_text(part.stage)})
+        for mode, state in enumerate(self.exits.argsort(axis=None) // self.exits.shape[1]):
+            reading = self._basis_state(self.network.outputs, state) if self.kept[mode] else "dropped"
+            table.writerow(self._port("detector", mode, reading))
+        return text.getvalue()
 
-        return to_csv(self)
+    def _port(self, kind: str, mode: int, meaning: str) -> dict[str, object]:
+        path, polarisation = (mode // 2, "HV"[mode % 2]) if self.polarised else (mode, "")
+        return {"part": kind, "path": int(path), "polarisation": polarisation, "for": as_text(meaning)}
+
+    def _basis_state(self, wires: Sequence[str], state: int) -> str:
+        digits = np.unravel_index(state, self.network.dims_of(wires))
+        return " ".join(f"{wire}={digit}" for wire, digit in zip(wires, digits, strict=True))
 
     def _modes_of(self, qubits: Sequence[int]) -> Array:
         """The modes' numbers, with a row for each basis state of some qubits."""

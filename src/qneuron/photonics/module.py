@@ -10,8 +10,8 @@ from qneuron.network.checks import place
 from qneuron.network.network import Network
 from qneuron.network.neuron import Neuron
 from qneuron.network.op import Op, check_qubits
-from qneuron.photonics.bench import Bench
-from qneuron.photonics.dilation import Dilation, Step
+from qneuron.photonics.assembly import Assembly
+from qneuron.photonics.dilation import Dilation, RegisterUnitary
 from qneuron.photonics.layout import Layout
 from qneuron.quantum.linalg import Array, dagger
 
@@ -33,7 +33,7 @@ def module(network: Network, mach_zehnder: bool) -> Layout:
     for job in jobs:
         photon.do(*job)
     outputs = tuple(photon.order.index(dilation.numbers[wire]) for wire in network.outputs)
-    return Layout(network, "module", photon.bench.finish(), tuple(dilation.dims), inputs, outputs)
+    return Layout(network, "module", photon.assembly.finish(), tuple(dilation.dims), inputs, outputs)
 
 
 class _Photon:
@@ -42,9 +42,9 @@ class _Photon:
     def __init__(self, order: Sequence[int], inputs: Sequence[int], mach_zehnder: bool) -> None:
         self.order = list(order)
         lit = next(self._groups([register for register in inputs if register != order[-1]]))
-        self.bench = Bench(lit, mach_zehnder)
+        self.assembly = Assembly(lit, mach_zehnder)
 
-    def do(self, op: Op | None, steps: Sequence[Step]) -> None:
+    def do(self, op: Op | None, steps: Sequence[RegisterUnitary]) -> None:
         """Lay the parts of one op."""
         for step in steps:
             if step.role == "move":
@@ -52,7 +52,7 @@ class _Photon:
             elif step.role == "copy":
                 self._polarise(step.controls[0], "dephase")
                 for pair in self._groups(step.targets):
-                    self.bench.sort(*pair)
+                    self.assembly.sort(*pair)
         if op is not None and _is_neuron(op):
             self._neuron(_gates(steps), str(op.name))
         elif op is not None:
@@ -60,7 +60,7 @@ class _Photon:
                 self._polarise(step.targets[0], op.name or op.kind)
                 self._retard(step.controls, step.stack)
 
-    def _neuron(self, steps: Sequence[Step], name: str) -> None:
+    def _neuron(self, steps: Sequence[RegisterUnitary], name: str) -> None:
         """Σ V|j⟩⟨j|V† ⊗ T_j, whose steps are those of V†, the switch between the T_j, and those of V."""
         middle = len(steps) // 2
         targets, (output,), inputs, _ = steps[middle]
@@ -73,7 +73,7 @@ class _Photon:
             self._retard(inputs, targets)
             self._mix(inputs, basis)
             return
-        # With T₀†T₁ = W diag(d) W†, the output may be the control instead: arm k turns the input by V diag(1, d_k) V†.
+        # With T₀†T₁ = W diag(d) W†, the output may be the control: arm k rotates the input by V diag(1, d_k) V†.
         phases, arms = _eigen(dagger(targets[0]) @ targets[1])
         self._polarise(inputs[0], name)
         self._mix([output], dagger(arms))
@@ -84,20 +84,20 @@ class _Photon:
     def _polarise(self, register: int, stage: str) -> None:
         """Bring a register onto polarisation, for the stage that comes next."""
         if register != self.order[-1]:
-            self.bench.stage = "swap"
+            self.assembly.stage = "swap"
             for pair in self._groups([register]):
-                self.bench.swap(*pair)
+                self.assembly.swap(*pair)
             self._trade(register, self.order[-1])
-        self.bench.stage = stage
+        self.assembly.stage = stage
 
     def _mix(self, registers: Sequence[int], unitary: Array) -> None:
         for paths in self._groups(registers):
-            self.bench.mix(paths, unitary)
+            self.assembly.mix(paths, unitary)
 
     def _retard(self, controls: Sequence[int], stack: Array) -> None:
         for paths in self._groups(controls):
             for path, unitary in zip(paths, stack, strict=True):
-                self.bench.retard(path, unitary)
+                self.assembly.retard(path, unitary)
 
     def _trade(self, one: int, other: int) -> None:
         self.order = [{one: other, other: one}.get(register, register) for register in self.order]
@@ -119,7 +119,7 @@ def _check(network: Network, dilation: Dilation) -> None:
     for number, op in enumerate(network.ops):
         with at(place(number, op)):
             if any(action.postselects for action in network.graph.op_actions[number]):
-                raise QneuronError(f"the module keeps every run, so it cannot post-select. {_ADVICE}")
+                raise QneuronError(f"the module accepts every run, so it cannot post-select. {_ADVICE}")
             if not _is_neuron(op) and any(len(step.targets) > 1 for step in _gates(dilation.steps[number])):
                 raise QneuronError(
                     'the module makes neurons of form "controlled" or "projector", gates that change one qubit, '
@@ -127,11 +127,11 @@ def _check(network: Network, dilation: Dilation) -> None:
                 )
 
 
-def _gates(steps: Sequence[Step]) -> list[Step]:
+def _gates(steps: Sequence[RegisterUnitary]) -> list[RegisterUnitary]:
     return [step for step in steps if step.role == "gate"]
 
 
-def _wants_polarisation(op: Op | None, steps: Sequence[Step]) -> int:
+def _wants_polarisation(op: Op | None, steps: Sequence[RegisterUnitary]) -> int:
     """The register that an op needs on polarisation first."""
     step = steps[len(steps) // 2] if _is_neuron(op) and steps[0].role == "gate" else steps[0]
     by_control = step.role == "copy" or (_is_neuron(op) and len(step.controls) == 1)

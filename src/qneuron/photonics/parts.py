@@ -58,7 +58,7 @@ def matrices(kind: Kind, angles: Array | float, polarised: bool = True) -> Array
 def propagate(parts: Sequence[Part], angles: Array, light: Array, polarised: bool, survival: float = 1.0) -> Array:
     """The amplitudes (row, mode, beam) after the parts, for each row of `angles` (row, part).
 
-    `light` holds the amplitudes (mode, beam) before them. A photon gets through each part with the chance `survival`.
+    `light` holds the amplitudes (mode, beam) before them. A photon passes each part with probability `survival`.
     """
     blocks: dict[int, Array] = {}
     for kind in {part.kind for part in parts}:

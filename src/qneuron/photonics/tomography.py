@@ -30,7 +30,7 @@ class Tomography:
 
     def __init__(self, task: Task) -> None:
         _check(task)
-        self._terms, self._shares = task.terms, task.samples.sample_weights
+        self._terms, self._sample_weights = task.terms, task.samples.sample_weights
         wires = task.network.outputs
         every = strings(len(wires))
         self._tables = [_by_pauli(term, task, every) for term in self._terms]
@@ -44,15 +44,17 @@ class Tomography:
     def cost(self, counts: Array) -> Array:
         """The cost for each row of counts (row, sample, basis, outcome). Only detected photons count."""
         detected = counts.sum(-1, keepdims=True)
-        sample_weights = np.where(detected, counts / np.maximum(detected, 1), 1 / counts.shape[-1])
-        means = sample_weights.reshape(*counts.shape[:2], -1) @ self._signs
+        frequencies = np.where(detected, counts / np.maximum(detected, 1), 1 / counts.shape[-1])
+        means = frequencies.reshape(*counts.shape[:2], -1) @ self._signs
         costs = np.zeros(counts.shape[:2])
         for term, table in zip(self._terms, self._tables, strict=True):
             values = (means[:, :, None] @ table)[:, :, 0]
-            if isinstance(term, Infidelity) and term.logarithmic:  # A count of zero does not mean a chance of zero.
+            if (
+                isinstance(term, Infidelity) and term.logarithmic
+            ):  # A count of zero does not mean a probability of zero.
                 values = np.maximum(values, 0.5 / (detected.mean(2) + 1))
             costs += term.score(values, slice(None))[0]
-        return costs @ self._shares
+        return costs @ self._sample_weights
 
 
 def _check(task: Task) -> None:
@@ -68,10 +70,10 @@ def _check(task: Task) -> None:
 def _by_pauli(term: Term, task: Task, every: list[str]) -> Array:
     """What each Pauli string's expectation adds to a term's values, of shape (sample or 1, string, value)."""
     wires = task.network.outputs
-    samples, side = 1 if term.reading.same_for_all else len(task.samples), 2 ** len(wires)
+    samples, dim = 1 if term.reading.same_for_all else len(task.samples), 2 ** len(wires)
     values = []
     for string in every:
-        rho = np.eye(side) + pauli(string)
+        rho = np.eye(dim) + pauli(string)
         states = States([2] * len(wires), [np.tile(rho / np.trace(rho), (samples, 1, 1))])
         values.append(read_from(states, wires, [term.reading])[0])
     return np.stack([values[0], *(value - values[0] for value in values[1:])], axis=1)

@@ -18,14 +18,14 @@ from qneuron.tasks.scores import Scores
 
 Photons = Annotated[int, msgspec.Meta(ge=1, le=10**15)]
 Angle = Annotated[float, msgspec.Meta(ge=1e-9, le=10)]
-Counter = Callable[[Array], Array]
+PhotonCounter = Callable[[Array], Array]
 """From settings (row, setting) to the counts (row, sample, basis, outcome) that they give."""
 
 _RATES = {"ideal": 0.01, "random": 0.06}
 _MOMENTUM = 0.9
 
 
-class Schedule(Spec, frozen=True, kw_only=True):
+class TuningSchedule(Spec, frozen=True, kw_only=True):
     """How to train in place.
 
     Attributes:
@@ -66,7 +66,7 @@ class Tuning(msgspec.Struct, frozen=True, eq=False):
     loaded: Scores
     history: Array
     measurements: int
-    schedule: Schedule
+    schedule: TuningSchedule
 
     def __repr__(self) -> str:
         costs = f"cost={self.scores.cost:.3g}, loaded={self.loaded.cost:.3g}"
@@ -97,7 +97,7 @@ class _Counted(Problem):
 
 
 def tune(
-    count: Counter, tomography: Tomography, settings: Array, schedule: Schedule, rng: np.random.Generator
+    count: PhotonCounter, tomography: Tomography, settings: Array, schedule: TuningSchedule, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The last settings, and the history."""
     assert schedule.rate is not None

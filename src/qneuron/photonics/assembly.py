@@ -24,12 +24,12 @@ class _Rounded(np.ndarray):
     angle would be arbitrary, and with numbers near underflow it would be NaN.
     """
 
-    def __getitem__(self, place: Any) -> Any:
-        entries = np.asarray(self)[place]
+    def __getitem__(self, index: Any) -> Any:
+        entries = np.asarray(self)[index]
         return entries * (abs(entries) > _ROUNDING) + 0  # A negative zero would have the phase π.
 
 
-class Bench:
+class Assembly:
     """A growing row of parts. Light can enter by the paths in `lit`, and no part is laid where none can reach.
 
     A path's phase matters only where it meets another, so phases are carried along until then, and one shifter sets
@@ -57,11 +57,11 @@ class Bench:
         """Apply a unitary to the polarisation on one path, by a rotator between two retarders."""
         if path not in self._phases:
             return
-        stay, turn = (unitary / cmath.sqrt(np.linalg.det(unitary))).view(_Rounded)[:, 0]
+        stay, cross = (unitary / cmath.sqrt(np.linalg.det(unitary))).view(_Rounded)[:, 0]
         angles: list[tuple[Kind, float]] = [
-            ("retarder", cmath.phase(stay) + cmath.phase(turn)),
-            ("rotator", math.atan2(abs(turn), abs(stay))),
-            ("retarder", cmath.phase(stay) - cmath.phase(turn)),
+            ("retarder", cmath.phase(stay) + cmath.phase(cross)),
+            ("rotator", math.atan2(abs(cross), abs(stay))),
+            ("retarder", cmath.phase(stay) - cmath.phase(cross)),
         ]
         made = np.eye(2)
         for kind, angle in angles:
@@ -92,7 +92,8 @@ class Bench:
             self._shift(path, -math.pi / 2)  # The plate is iX.
 
     def _split(self, first: int, second: int, angle: float) -> None:
-        self._shift(first, math.pi * self._mach_zehnder)
+        if self._mach_zehnder:
+            self._shift(first, math.pi)
         if not self._meet(first, second):
             return
         if self._mach_zehnder:  # These three make exp(−i angle/2) · splitter · diag(−1, 1).

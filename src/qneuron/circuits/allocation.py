@@ -1,44 +1,43 @@
 """Which qubit each wire is on, and which bit holds each result, while a circuit is written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from qneuron.circuits.steps import Measure, Reset, Step
+from qneuron.circuits.instructions import Instruction, Measurement, QubitReset
 
 
-class Qubits:
+class QubitAllocator:
     """Hands out qubits in |0⟩. A reset that this takes is added to `steps`."""
 
-    def __init__(self, wires: Sequence[str], steps: list[Step]) -> None:
+    def __init__(self, wires: Sequence[str], steps: list[Instruction]) -> None:
         self.of = {wire: qubit for qubit, wire in enumerate(wires)}
         self.count = len(wires)
         self._steps = steps
         self._clean: list[int] = []
         self._spent: list[int] = []
 
-    def __getitem__(self, wire: str) -> int:
-        if wire not in self.of:
-            self.of[wire] = self.take()
-        return self.of[wire]
+    def numbers(self, wires: Iterable[str]) -> tuple[int, ...]:
+        """The qubit of each wire. A wire that has none yet takes one."""
+        return tuple(self.of[wire] if wire in self.of else self.of.setdefault(wire, self.take()) for wire in wires)
 
     def take(self) -> int:
         """A qubit that was given back, or else a new one."""
         if self._clean:
             return self._clean.pop()
         if self._spent:
-            self._steps.append(Reset(self._spent[-1]))
+            self._steps.append(QubitReset(self._spent[-1]))
             return self._spent.pop()
         self.count += 1
         return self.count - 1
 
     def give_back(self, qubits: Sequence[int], clean: bool) -> None:
-        """Offer qubits for later use. They are `clean` if they are in |0⟩ in every kept run."""
+        """Offer qubits for later use. They are `clean` if they are in |0⟩ in every accepted run."""
         (self._clean if clean else self._spent).extend(reversed(qubits))
 
 
-class Bits:
+class BitAllocator:
     """Hands out bits, and groups those that one condition reads. A measurement that this takes is added to `steps`."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[Instruction]) -> None:
         self.of: dict[int, int] = {}
         """The bit that holds the present value of each measured qubit."""
         self.count = 0
@@ -60,7 +59,13 @@ class Bits:
     def measure(self, qubit: int) -> None:
         """Measure a qubit into a new bit."""
         self.of[qubit] = self.take()
-        self._steps.append(Measure(qubit, self.of[qubit]))
+        self._steps.append(Measurement(qubit, self.of[qubit]))
+
+    def measure_once(self, qubits: Iterable[int]) -> None:
+        """Measure those of some qubits whose present value is in no bit."""
+        for qubit in qubits:
+            if qubit not in self.of:
+                self.measure(qubit)
 
     def register(self, qubits: Sequence[int]) -> range:
         """A register of just the values of some measured qubits. They are measured again if their bits make none."""
