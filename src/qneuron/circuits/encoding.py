@@ -129,6 +129,7 @@ class _Encoder:
         controls, taken = self._qubits(action.controls), self._qubits(takes)
         released = {wire: self._held.pop(wire) for wire in takes if wire not in gives}
         free = [qubit for qubits in released.values() for qubit in qubits]
+        free += [qubit for wire in gives if wire not in takes for qubit in self._held.pop(wire, ())]
 
         def take(name: str, count: int) -> tuple[str, ...]:
             return tuple(free.pop(0) if free else self._new(name) for _ in range(count))
@@ -143,7 +144,7 @@ class _Encoder:
         unused = set(environment + flags)
         self._spent |= {wire: qubits for wire, qubits in released.items() if unused.issuperset(qubits)}
 
-        ends = flags + environment + given
+        ends = (*(qubit for qubit in free if qubit in taken), *flags, *environment, *given)
         starts = (*(qubit for qubit in ends if qubit not in taken), *taken)
         if not starts:
             return
