@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeVar, get_type_hints
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict, force_setattr
+from msgspec.structs import force_setattr
 
 from qneuron import limits
 from qneuron.errors import QneuronError, unknown
@@ -25,7 +25,8 @@ _Kind = TypeVar("_Kind")
 class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
     """A value whose fields are the keys of one table of the task file.
 
-    Every field is checked against its annotation, so Python and the file give the same errors.
+    Every field is checked against its annotation, so Python and the file give the same errors. A field whose name
+    starts with an underscore is no key: it is worked out by the value's owner, and never written.
     """
 
     def __post_init__(self) -> None:
@@ -50,7 +51,7 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return self.from_table(asdict(self) | changes)
+        return self.from_table({name: getattr(self, name) for name in _fields(type(self))} | changes)
 
     @classmethod
     def from_table(cls, table: object) -> Self:
@@ -86,7 +87,7 @@ def checked(name: str, value: object, kind: Any) -> Any:
     except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
         cause = str(error).replace("`", "").replace(" - at $", " at ").replace(" | null", "")
         cause = cause.replace("array", "list").replace("object", "table")
-        quotes = " Put text in quotes." * cause.startswith("Expected str, got int")
+        quotes = " Put text in quotes." if cause.startswith("Expected str, got int") else ""
         raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.{quotes}") from None
 
 
@@ -132,7 +133,8 @@ def _fields(cls: type[Spec]) -> dict[str, tuple[Any, Any]]:
     names, defaults = cls.__struct_fields__, cls.__struct_defaults__
     hints = get_type_hints(cls, include_extras=True)
     padded = (msgspec.NODEFAULT,) * (len(names) - len(defaults)) + defaults
-    return {name: (_checkable(hints[name]), default) for name, default in zip(names, padded, strict=True)}
+    pairs = zip(names, padded, strict=True)
+    return {name: (_checkable(hints[name]), default) for name, default in pairs if not name.startswith("_")}
 
 
 def _checkable(kind: Any) -> Any:

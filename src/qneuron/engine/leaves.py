@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from qneuron.engine.indices import POINT, SAMPLE, new_index
-from qneuron.engine.nodes import Coherence, Firing, Turning
+from qneuron.engine.nodes import Coherence, Firing, Turning, Weighted
 from qneuron.engine.plan import Job
 from qneuron.engine.program import Indices, Tensor
 from qneuron.engine.tape import Tape
 from qneuron.engine.weights import centred
 from qneuron.network import rus
-from qneuron.network.actions import IsometryAction, RotationAction, RUSAction, UnitaryAction
+from qneuron.network.actions import MeasureAction, RotationAction, RUSAction
 from qneuron.quantum.linalg import Array
 
 _STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the slope.
@@ -55,14 +55,15 @@ class Leaves:
             self.incoming = self._variable(indices, self._job.backend.complex)
         return self._tape.relabel(self.incoming, indices)
 
-    def isometry(self, action: UnitaryAction | IsometryAction, indices: Indices) -> Tensor:
-        """A trainable unitary's columns, or their adjoint."""
+    def isometry(self, action: Weighted, indices: Indices) -> Tensor:
+        """A trainable isometry, or its complex conjugate. An adjoint's `indices` are in the isometry's order."""
         name = str(action.name)
         if name not in self._made:
             tensor = self._made[name] = self._tape.part(self.entries, self._weights[name].start, indices[1:])
         else:
             tensor = self._tape.relabel(self._made[name], indices)
-        return self._tape.conjugate(tensor) if action.inverse else tensor
+        conjugate = not isinstance(action, MeasureAction) and action.inverse != action.conjugate
+        return self._tape.conjugate(tensor) if conjugate else tensor
 
     def rotation(self, turning: Turning, indices: Indices) -> Tensor:
         """A trainable rotation."""

@@ -4,20 +4,25 @@ A wire that is dephased or discarded is one index that the ket and the bra share
 work follows the network's width and not its number of wires.
 """
 
+import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 
+from qneuron import limits
 from qneuron.engine.indices import POINT, SAMPLE, new_index
-from qneuron.engine.nodes import Coherence, Firing, Incoming, Node, Source, TensorNetwork, Turning
+from qneuron.engine.nodes import Coherence, Conditioned, Firing, Incoming, Node, Source, TensorNetwork, Turning
 from qneuron.engine.program import Indices
 from qneuron.engine.readings import Reading
 from qneuron.engine.weights import Weight
 from qneuron.network.actions import (
     Action,
+    CaseAction,
     ChannelAction,
+    Condition,
     DiscardAction,
     IsometryAction,
     MeasureAction,
@@ -28,6 +33,7 @@ from qneuron.network.actions import (
 )
 from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array, kron
+from qneuron.quantum.measures import square_root
 from qneuron.quantum.paulis import pauli
 from qneuron.quantum.states import is_basis
 
@@ -66,6 +72,8 @@ class Lowering:
         self._inputs: Mapping[str, tuple[tuple[str, ...], Array]] = {}
         self._entered: set[str] = set()
         self._firings: list[Node] = []
+        self._conditions: dict[Node, Node] = {}
+        """The mask of each of `_firings` that has a condition."""
         self._time = 0
 
     def start(self, incoming: bool) -> None:
@@ -89,7 +97,9 @@ class Lowering:
     def act(self, action: Action) -> None:
         """Append an action."""
         self._time += 1
-        if isinstance(action, UnitaryAction | RotationAction):
+        if action.when is not None:
+            self._conditional(action, action.when)
+        elif isinstance(action, UnitaryAction | RotationAction):
             self._unitary(action)
         elif isinstance(action, IsometryAction):
             self._isometry(action)
@@ -98,14 +108,14 @@ class Lowering:
         elif isinstance(action, ChannelAction):
             indices, columns = self._through(action.wires, action.kraus)
             self._add(self.kets, (self._shared_index(len(columns)), *indices), columns, wires=action.wires)
+        elif isinstance(action, CaseAction):
+            self._by_sample(action)
         elif isinstance(action, PrepareAction):
             self.shared.update(self.now[wire] for wire in action.wires if wire in self.now)
             self._state(action.wires, action.state.factors[0])
         elif isinstance(action, MeasureAction) and action.accept is not None:
-            mask = np.zeros([self._dims[wire] for wire in action.wires])
-            mask[tuple(action.accept.T)] = 1
             self.shared.update(self.indices(action.wires))
-            self._add(self.joints, self.indices(action.wires), mask)
+            self._accept(action)
         else:
             self.shared.update(self.indices([wire for wire in action.wires if self._in_use(wire)]))
             for wire in action.wires if isinstance(action, DiscardAction) else ():
@@ -158,7 +168,10 @@ class Lowering:
             if firing.action.depth and (coherent or firing.action.postselects):
                 alike = tuple(index for index in node.indices if index not in coherent + firing.target)
                 indices = alike + coherent + _bras(coherent)
-                self.joints.append(Node(indices, Coherence(firing, coherent), node.time, node.varies))
+                factor = Node(indices, Coherence(firing, coherent), node.time, node.varies)
+                if (mask := self._conditions.get(node)) is not None:
+                    factor = _conditioned(factor, mask, Node(mask.indices, 1 - np.asarray(mask.source), node.time))
+                self.joints.append(factor)
         for index in sorted({*output, *(index for node in self.joints for index in node.indices)}):
             if index % 2 and index - 1 in self.shared:  # Only the diagonal of a measured wire counts.
                 self._add(self.joints, (index - 1, index), np.eye(self._ground.sizes[index]))
@@ -216,6 +229,92 @@ class Lowering:
         )
         self.pure &= not action.inverse
 
+    def _by_sample(self, action: CaseAction) -> None:
+        assert action.kraus is not None
+        samples, operators, *shape = action.kraus.shape
+        indices, columns = self._through(action.wires, action.kraus.reshape(-1, *shape))
+        lead = (*_sample(action.kraus), self._shared_index(operators))
+        self._add(self.kets, lead + indices, columns.reshape(samples, -1), wires=action.wires)
+        self.pure = False
+
+    def _accept(self, action: MeasureAction) -> None:
+        """Post-select on measured wires. A rule that is being learned sets a flag, which is then post-selected."""
+        assert action.accept is not None
+        indices = self.indices(action.wires)
+        if action.name in self._ground.weights:
+            flag = self._shared_index(2)
+            self._add(self.kets, (POINT, *indices, flag), action, True, action.wires)
+            self._add(self.joints, (flag,), np.eye(1, 2)[0])
+            self.pure = False
+        else:
+            mask = np.zeros([self._dims[wire] for wire in action.wires])
+            mask[tuple(action.accept.T)] = 1
+            self._add(self.joints, indices, mask)
+
+    def _conditional(self, action: Action, when: Condition) -> None:
+        """Apply an action where a condition holds: its tensor times a mask, plus the identity times the opposite."""
+        tested = self.indices(when.wires)
+        self.shared.update(tested)
+        self.pure = False
+        mask, action = Node(tested, when.mask.astype(float), self._time), action.conditioned(None)
+        if isinstance(action, MeasureAction | DiscardAction):
+            self._conditional_reading(action, mask)
+        else:
+            self._masked(self._as_channel(action) if isinstance(action, PrepareAction) else action, mask)
+
+    def _conditional_reading(self, action: MeasureAction | DiscardAction, mask: Node) -> None:
+        for wire in action.wires:
+            levels = np.eye(self._dims[wire])
+            if self._in_use(wire) and (action.clears or self.indices([wire])[0] not in self.shared):
+                kraus = (levels[:1] if action.clears else levels)[:, :, None] * levels[:, None, :]
+                self._masked(ChannelAction((wire,), kraus=kraus), mask)
+        if isinstance(action, MeasureAction) and action.accept is not None:
+            indices = self.indices(action.wires)
+            self._accept(action)
+            if action.name in self._ground.weights:
+                flag, failed = self.kets[-1].indices[-1], 1 - np.asarray(mask.source)
+                otherwise = Node((*mask.indices, flag), np.multiply.outer(failed, [1.0, 0.0]), self._time)
+                self.kets[-1] = _conditioned(self.kets[-1], mask, otherwise)
+            else:
+                rejected = np.multiply.outer(np.asarray(mask.source), 1 - np.asarray(self.joints[-1].source))
+                self.joints[-1] = Node(mask.indices + indices, 1 - rejected, self._time)
+
+    def _masked(self, action: Action, mask: Node) -> None:
+        """Append an action that is one tensor of the ket, where `mask` is 1. Elsewhere its wires pass unchanged."""
+        self.indices([wire for wire in action.touched if wire in action.reads or self._in_use(wire)])
+        before = {wire: self.now.get(wire) for wire in action.wires}
+        controls, shared = set(self.indices(action.controls)), self.shared & set(before.values())
+        self.act(action)
+        self.shared -= set(before.values()) - shared
+        node, zeros, passed = self.kets[-1], [], []
+        for wire, old in before.items():
+            if wire not in self.now:  # It is left in |0⟩.
+                zeros += self._renew([wire])
+            if old is not None and old not in node.indices:  # It is fresh where the condition holds.
+                zeros.append(old)
+            if old is not None and old != self.now[wire]:
+                passed.append((old, self.now[wire]))
+        free = {POINT, SAMPLE, *controls, *before.values(), *(new for _, new in passed)}
+        unused = [index for index in dict.fromkeys(node.indices + tuple(zeros)) if index not in free]
+        sizes, holds = self._ground.sizes, np.asarray(mask.source)
+        size = holds.size * math.prod(sizes[index] for index in (*unused, *itertools.chain(*passed)))
+        limits.require_memory(64 * size, "this op with when", "Use fewer wires in it.")
+        acting = _outer([holds, *(np.eye(1, sizes[index]) for index in zeros)])
+        idle = _outer([1 - holds, *(np.eye(1, sizes[index]) for index in unused), *(np.eye(sizes[i]) for i, _ in passed)])
+        self.kets[-1] = _conditioned(
+            node,
+            Node((*mask.indices, *zeros), acting, node.time),
+            Node((*mask.indices, *unused, *itertools.chain(*passed)), idle, node.time),
+        )
+        if isinstance(action, RUSAction):
+            self._conditions[node] = mask
+
+    def _as_channel(self, action: PrepareAction) -> CaseAction:
+        """A preparation as the Kraus operators √p |v⟩⟨0| on its fresh wires."""
+        state = action.state
+        kets = state.kets[:, None] if state.pure else square_root(state.rho).swapaxes(1, 2)
+        return CaseAction(action.wires, kraus=kets[..., None] * np.eye(1, kets.shape[-1]))
+
     def _fire(self, action: RUSAction) -> None:
         known = {}
         for place, wire in enumerate(action.controls):
@@ -261,6 +360,15 @@ class Lowering:
         self, side: list[Node], indices: Indices, source: Source, varies: bool = False, wires: tuple[str, ...] = ()
     ) -> None:
         side.append(Node(indices, source, self._time, varies or (self._ground.fed and SAMPLE in indices), wires))
+
+
+def _conditioned(node: Node, mask: Node, otherwise: Node) -> Node:
+    indices = tuple(dict.fromkeys(node.indices + mask.indices))
+    return Node(indices, Conditioned(node, mask, otherwise), node.time, node.varies, node.wires)
+
+
+def _outer(arrays: Sequence[Array]) -> Array:
+    return functools.reduce(np.multiply.outer, [array.ravel() for array in arrays])
 
 
 def _sample(array: Array) -> Indices:

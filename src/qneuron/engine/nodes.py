@@ -3,7 +3,7 @@
 import msgspec
 
 from qneuron.engine.program import Indices
-from qneuron.network.actions import IsometryAction, RotationAction, RUSAction, UnitaryAction
+from qneuron.network.actions import IsometryAction, MeasureAction, RotationAction, RUSAction, UnitaryAction
 from qneuron.quantum.linalg import Array
 
 
@@ -31,6 +31,14 @@ class Coherence(msgspec.Struct, frozen=True):
     coherent: Indices
 
 
+class Conditioned(msgspec.Struct, frozen=True, eq=False):
+    """The tensor `node` × `mask` + `otherwise`: an action where its condition holds, and the identity elsewhere."""
+
+    node: "Node"
+    mask: "Node"
+    otherwise: "Node"
+
+
 class Earlier(msgspec.Struct, frozen=True):
     """The result of an earlier stage of the plan."""
 
@@ -47,7 +55,8 @@ class Mean(msgspec.Struct, frozen=True):
     web: "TensorNetwork"
 
 
-Source = Array | UnitaryAction | IsometryAction | Turning | Firing | Coherence | Earlier | Incoming | Mean
+Weighted = UnitaryAction | IsometryAction | MeasureAction
+Source = Array | Weighted | Turning | Firing | Coherence | Conditioned | Earlier | Incoming | Mean
 
 
 class Node(msgspec.Struct, frozen=True, eq=False):

@@ -53,6 +53,16 @@ class Tape:
         ones = self.program.constant(np.ones(self.program.size(gone)), gone)
         return self.contract(tensor, ones, set(filter(kept, tensor.indices)))
 
+    def offset(self, tensor: Tensor, constant: Tensor) -> Tensor:
+        """The sum of a tensor and a constant that has some of its indices."""
+        program, mark = self.program, tensor.mark
+        order = tuple(index for index in tensor.indices if index not in constant.indices) + constant.indices
+        tensor, shape = program.arrange(tensor, order), (-1, constant.array.size)
+        out = program.empty(order, tensor.array.dtype, tensor.constant)
+        arrays = (each.array.reshape(shape) for each in (tensor, constant, out))
+        program.step(program.xp.add, *arrays, now=out.constant)
+        return out if mark is None else self._marked(out, lambda back: [(mark, back)])
+
     def evolve(self, state: Tensor, blocks: Sequence[tuple[Tensor, Container[int]]], rank: Rank) -> Tensor:
         """Apply isometries to a ket in turn, each with the indices to keep. The way back un-computes the kets."""
         program, first, history = self.program, state.mark, []

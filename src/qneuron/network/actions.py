@@ -5,9 +5,11 @@ trained.
 """
 
 from collections.abc import Mapping
+from typing import Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from qneuron.quantum.gates import rotation_matrix
 from qneuron.quantum.linalg import Array, dagger
@@ -15,22 +17,47 @@ from qneuron.quantum.paulis import pauli
 from qneuron.quantum.states import States
 
 
+class Condition(msgspec.Struct, frozen=True, eq=False):
+    """A test of some classical wires. `mask` has one axis for each, and is true at the values that pass."""
+
+    wires: tuple[str, ...]
+    mask: Array
+
+    @property
+    def values(self) -> Array:
+        """The values that pass, as rows of digits (value, wire)."""
+        return np.argwhere(self.mask)
+
+
 class Action(msgspec.Struct, frozen=True, eq=False):
-    """Something done to `wires`, perhaps depending on the basis values of `controls`, which it leaves as they are."""
+    """Something done to `wires`, perhaps depending on the basis values of `controls`, which it leaves as they are.
+
+    With `when`, it is done only where that condition holds, and is the identity elsewhere.
+    """
 
     wires: tuple[str, ...]
     controls: tuple[str, ...] = ()
     name: str | None = None
+    when: Condition | None = None
+
+    def conditioned(self, when: Condition | None) -> Self:
+        """The same action under another condition, or under none."""
+        return self if when is self.when else replace(self, when=when)
+
+    @property
+    def all_controls(self) -> tuple[str, ...]:
+        """The wires of its condition, and its controls."""
+        return self.controls if self.when is None else self.when.wires + self.controls
 
     @property
     def touched(self) -> tuple[str, ...]:
-        """Its controls and its wires."""
-        return self.controls + self.wires
+        """The wires of its condition, its controls and its wires."""
+        return self.all_controls + self.wires
 
     @property
     def reads(self) -> tuple[str, ...]:
         """The wires whose state before it matters."""
-        return self.controls + self.wires
+        return self.touched
 
     @property
     def clears(self) -> tuple[str, ...]:
@@ -52,12 +79,23 @@ class Action(msgspec.Struct, frozen=True, eq=False):
         """Whether its weights, if it has any, are given or trained."""
         return True
 
+    @property
+    def by_sample(self) -> bool:
+        """Whether it differs from one sample to the next."""
+        return False
+
+    def take(self, rows: Array) -> "Action":
+        """The action in some of the samples. In a single one it is an ordinary action."""
+        return self
+
 
 class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
     """Apply one unitary for each value of the controls. `matrix` has shape (values, d, d)."""
 
     matrix: Array | None
     inverse: bool = False
+    conjugate: bool = False
+    """Whether `matrix` is the complex conjugate of the weights of its name."""
 
     @property
     def is_classical(self) -> bool:
@@ -82,7 +120,8 @@ class UnitaryAction(Action, frozen=True, eq=False, kw_only=True):
             if np.count_nonzero(blocks) != np.count_nonzero(stack):
                 break
             stack, count = blocks.reshape(-1, rest, rest), count + 1
-        return UnitaryAction(self.wires[count:], self.controls + self.wires[:count], matrix=stack, inverse=self.inverse)
+        wires, controls = self.wires[count:], self.controls + self.wires[:count]
+        return UnitaryAction(wires, controls, when=self.when, matrix=stack, inverse=self.inverse)
 
 
 class IsometryAction(Action, frozen=True, eq=False, kw_only=True):
@@ -97,14 +136,16 @@ class IsometryAction(Action, frozen=True, eq=False, kw_only=True):
     gives: tuple[str, ...]
     matrix: Array | None
     inverse: bool = False
+    conjugate: bool = False
+    """Whether `matrix` is the complex conjugate of the weights of its name."""
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return self.controls + self.takes
+        return self.touched if self.when else self.controls + self.takes
 
     @property
     def clears(self) -> tuple[str, ...]:
-        return tuple(wire for wire in self.takes if wire not in self.gives)
+        return () if self.when else tuple(wire for wire in self.takes if wire not in self.gives)
 
     @property
     def postselects(self) -> bool:
@@ -165,16 +206,63 @@ class ChannelAction(Action, frozen=True, eq=False, kw_only=True):
         return _keeps_basis_states(self.kraus)
 
 
+class CaseAction(Action, frozen=True, eq=False, kw_only=True):
+    """Apply another fixed channel in each sample. `kraus` holds what is applied, as (sample, operator, d, d).
+
+    A slot has its name in `slot`, and no operators until the data gives them. `inverse` and `conjugate` say what was
+    done to the slot's own operators to make `kraus`.
+    """
+
+    kraus: Array | None
+    slot: str | None = None
+    inverse: bool = False
+    conjugate: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return self.kraus is not None
+
+    @property
+    def by_sample(self) -> bool:
+        return True
+
+    def take(self, rows: Array) -> Action:
+        assert self.kraus is not None
+        kraus = self.kraus[rows]
+        if len(kraus) > 1:
+            return replace(self, kraus=kraus)
+        operators = kraus[0][kraus[0].any((1, 2))]
+        if len(operators) == 1:
+            return UnitaryAction(self.wires, when=self.when, matrix=operators)
+        return ChannelAction(self.wires, when=self.when, kraus=operators)
+
+
 class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
-    """Put fresh wires in a state."""
+    """Put fresh wires in a state: one for all samples, or one for each."""
 
     state: States
 
+    @property
+    def by_sample(self) -> bool:
+        return len(self.state) > 1
+
+    def take(self, rows: Array) -> Action:
+        return replace(self, state=self.state.take(rows))
+
 
 class MeasureAction(Action, frozen=True, eq=False, kw_only=True):
-    """Measure in Z. `accept`, if given, lists the outcomes to post-select on as rows of digits (outcome, wire)."""
+    """Measure in Z. `accept`, if given, lists the outcomes to post-select on as rows of digits (outcome, wire).
+
+    With a `name` that list is learned. While it is trained, each outcome is accepted with a probability |v₀|², for a
+    unit vector v of two entries.
+    """
 
     accept: Array | None = None
+    untrained: bool = False
+
+    @property
+    def has_values(self) -> bool:
+        return not self.untrained
 
     @property
     def postselects(self) -> bool:
@@ -186,11 +274,15 @@ class DiscardAction(Action, frozen=True, eq=False):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return ()
+        return self.touched if self.when else ()
 
     @property
     def clears(self) -> tuple[str, ...]:
-        return self.wires
+        return () if self.when else self.wires
+
+    @property
+    def is_classical(self) -> bool:
+        return True
 
 
 def _keeps_basis_states(matrices: Array) -> bool:

@@ -8,9 +8,11 @@ import msgspec
 
 from qneuron import limits, notebook
 from qneuron.errors import QneuronError, at, listed, unknown
-from qneuron.network import checks, neuron, noise, parties, rus  # noqa: F401  Task files find ops by their classes.
+from qneuron.network import checks, instruments, neuron, noise, parties, rus, slot  # noqa: F401  Task files find ops by their classes.
+from qneuron.network.actions import Action, MeasureAction
+from qneuron.network.channels import Send
 from qneuron.network.graph import WireGraph
-from qneuron.network.op import Op, Trainable, Values, Wires, check_distinct
+from qneuron.network.op import Op, Values, Wires, check_distinct
 from qneuron.spec import Name, Spec, member
 
 Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_DIM)]
@@ -45,6 +47,7 @@ class Network(Spec, frozen=True):
         checks.check_known(self.dims or (), self.wires, "dims")
         checks.check_known([wire for held in (self.parties or {}).values() for wire in held], self.wires, "parties")
         checks.check_defined(self.graph, self.ops)
+        checks.check_conditions(self.graph, self.ops)
         checks.check_fresh(self.graph, self.ops)
 
     def _repr_html_(self) -> str | None:
@@ -53,8 +56,13 @@ class Network(Spec, frozen=True):
     @cached_property
     def wires(self) -> dict[str, int]:
         """The dimension of every wire: the inputs first, then the others in order of appearance."""
-        names = (*self.inputs, *(wire for op in self.ops for wire in op.touched))
-        return {wire: (self.dims or {}).get(wire, 2) for wire in names}
+        names = (*self.inputs, *(wire for op in self.ops for wire in op.touched + op.condition_wires))
+        dims = dict(self.dims or {})
+        for op in self.ops:
+            if isinstance(op, Send):
+                for wire, copy in zip(op.wires, op.copy or (), strict=False):
+                    dims.setdefault(copy, dims.get(wire, 2))
+        return {wire: dims.get(wire, 2) for wire in names}
 
     def dims_of(self, wires: Sequence[str]) -> tuple[int, ...]:
         """The dimensions of some wires."""
@@ -63,10 +71,21 @@ class Network(Spec, frozen=True):
     @cached_property
     def graph(self) -> WireGraph:
         """The network as actions joined by wires."""
-        handovers = parties.handovers(self.parties, self.inputs, self.ops)
-        return WireGraph(
-            self.inputs, self.outputs, self._each(lambda op: op.actions(self.wires)), self.wires, handovers
-        )
+        handovers = parties.handovers(self.parties, self.inputs, self.ops, self.wires)
+        hidden = {wire: dim for op in self.ops for wire, dim in op.hidden(self.wires).items()}
+        for wire in hidden.keys() & self.wires:
+            raise QneuronError(f"the wire {wire!r} is needed inside an op. Rename yours.")
+        unread = set(self.inputs)
+
+        def actions(op: Op) -> list[Action]:
+            """An input that a `when` tests before any op has changed it is measured there."""
+            measured: list[Action] = [MeasureAction((wire,)) for wire in op.condition_wires if wire in unread]
+            own = op.conditioned_actions(self.wires)
+            if unread:
+                unread.difference_update(op.condition_wires, *(action.wires for action in own))
+            return measured + own
+
+        return WireGraph(self.inputs, self.outputs, self._each(actions), self.wires | hidden, handovers, hidden=hidden)
 
     @property
     def postselects(self) -> bool:
@@ -78,7 +97,7 @@ class Network(Spec, frozen=True):
         return self.ops[self.position(name)]
 
     def position(self, name: str) -> int:
-        """The place in `ops` of the first op of a name."""
+        """The index in `ops` of the first op of a name."""
         names = [op.name for op in self.ops]
         if name not in names:
             raise unknown("op", name, dict.fromkeys(filter(None, names)))
@@ -86,12 +105,12 @@ class Network(Spec, frozen=True):
 
     def with_values(self, values: Values) -> Self:
         """The network with new weights, as `WeightSpace.unpack` gives them, for every op that is not fixed."""
-        ops = (op.with_values(values) if isinstance(op, Trainable) and not op.fixed else op for op in self.ops)
+        ops = (op.with_values(values, self.wires) if op.trainable else op for op in self.ops)
         return self.replace_unchecked(ops=tuple(ops))
 
     def require_values(self) -> None:
         """Refuse a network that is not yet trained."""
-        blank = dict.fromkeys(op.name for op in self.ops if isinstance(op, Trainable) and not op.has_values)
+        blank = dict.fromkeys(op.name for op in self.ops if not op.has_values)
         if blank:
             raise QneuronError(f"these ops have no values yet: {listed(blank)}. Train the task first, or give them.")
 

@@ -101,16 +101,16 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
             if isinstance(piece, Trainable):
                 given = {} if self.parts is None else {piece.value_keys[0]: self.parts[piece.name]}
                 piece = piece.replace_unchecked(name=f"{self.name}/{piece.name}", fixed=self.fixed, **given)
-            actions += piece.actions(dims)
+            actions += piece.replace_unchecked(conjugate=self.conjugate).actions(dims)
         return [_inverted(action) for action in reversed(actions)] if self.inverse else actions
 
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         if self.form == "general":
-            return super().with_values(values)
+            return super().with_values(values, dims)
         parts = {}
         for piece in self._pieces():
             if isinstance(piece, Trainable):
-                trained = piece.with_values({str(piece.name): values[f"{self.name}/{piece.name}"]})
+                trained = piece.with_values({str(piece.name): values[f"{self.name}/{piece.name}"]}, dims)
                 parts[piece.name] = getattr(trained, piece.value_keys[0])
         return self.replace_unchecked(parts=parts)
 

@@ -6,30 +6,44 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
+import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, listed
-from qneuron.network.actions import Action
+from qneuron.network.actions import Action, Condition
 from qneuron.quantum.linalg import Array
-from qneuron.spec import Name, Spec
+from qneuron.spec import Name, Natural, Spec
 
 Wires = Annotated[Sequence[Name], msgspec.Meta(min_length=1)]
 Dims = Mapping[str, int]
 """The dimension of every wire."""
 Values = Mapping[str, Any]
 """Weights by the name of their action: a stack of unitaries, an angle, or a neuron's weights and bias."""
+_Test = Annotated[
+    Mapping[Name, Natural | Annotated[Sequence[Natural], msgspec.Meta(min_length=1)]], msgspec.Meta(min_length=1)
+]
 
 
 class Op(Spec, frozen=True, kw_only=True):
-    """One step of a network. A kind of op declares its keys as fields, and says what it does in `actions`."""
+    """One step of a network. A kind of op declares its keys as fields, and says what it does in `actions`.
+
+    With `when`, such as `{"m": 1}` or `{"m": [1, 2]}`, it acts only where those classical wires hold those values.
+    A list of such tables means any one of them.
+    """
 
     name: Name | None = None
+    when: _Test | Annotated[Sequence[_Test], msgspec.Meta(min_length=1)] | None = None
 
     local: ClassVar[bool] = True
     """Whether all its wires must be held by one party."""
+    value_keys: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold its weights, if it has any."""
 
     def _check(self) -> None:
         check_distinct(self.touched)
+        for wire in self.condition_wires:
+            if wire in self.touched:
+                raise QneuronError(f"it both acts on {wire!r} and tests it in when. Test a copy of it.")
 
     @property
     def kind(self) -> str:
@@ -38,8 +52,28 @@ class Op(Spec, frozen=True, kw_only=True):
 
     @property
     def touched(self) -> tuple[str, ...]:
-        """Every wire that it involves."""
+        """Every wire that it involves, apart from those that `when` tests."""
         return tuple(self.wires)  # type: ignore[attr-defined]
+
+    @property
+    def condition_wires(self) -> tuple[str, ...]:
+        """The wires that `when` tests."""
+        return () if self.when is None else tuple(dict.fromkeys(wire for test in self._tests for wire in test))
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether it has weights, which all ops of its name share."""
+        return False
+
+    @property
+    def trainable(self) -> bool:
+        """Whether training changes its weights."""
+        return self.has_weights
+
+    @property
+    def has_values(self) -> bool:
+        """Whether its weights, if it has any, are given or trained."""
+        return True
 
     @property
     def size(self) -> int:
@@ -66,36 +100,89 @@ class Op(Spec, frozen=True, kw_only=True):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        """What it does."""
+        """What it does, leaving `when` aside."""
         raise NotImplementedError
 
+    def conditioned_actions(self, dims: Dims) -> list[Action]:
+        """What it does."""
+        condition = self.condition(dims)
+        return [action.conditioned(condition) for action in self.actions(dims)] if condition else self.actions(dims)
 
-class Trainable(Op, frozen=True, kw_only=True):
-    """An op with weights. Ops of one `name` share them, `inverse` applies the adjoint, and `fixed` freezes them."""
+    def condition(self, dims: Dims) -> Condition | None:
+        """The values of classical wires at which it acts, or None if it always does."""
+        if not (wires := self.condition_wires):
+            return None
+        shape = [dims[wire] for wire in wires]
+        limits.require_at_most(math.prod(shape), limits.MATRIX_DIM, "values of the wires in when", "Test fewer.")
+        mask = np.zeros(shape, bool)
+        for test in self._tests:
+            values = [np.atleast_1d(test.get(wire, range(dims[wire]))) for wire in wires]
+            for wire, allowed in zip(wires, values, strict=True):
+                if allowed.max() >= dims[wire]:
+                    raise QneuronError(f"when: {wire!r} holds 0 to {dims[wire] - 1}, and never {allowed.max()}.")
+            mask[np.ix_(*values)] = True
+        return Condition(wires, mask)
 
-    inverse: bool = False
-    fixed: bool = False
+    def hidden(self, dims: Dims) -> dict[str, int]:
+        """The dimensions of the wires that only its own actions use, and that they leave fresh."""
+        return {}
 
-    value_keys: ClassVar[tuple[str, ...]]
-    """The fields that hold its weights."""
-
-    @property
-    def has_values(self) -> bool:
-        """Whether its weights are given or trained."""
-        return getattr(self, self.value_keys[0]) is not None
-
-    @property
-    def weight_name(self) -> str | None:
-        """The name for its actions: None when they are not to be trained."""
-        return None if self.fixed else self.name
-
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         """The op with its weights taken from `values`."""
         raise NotImplementedError
 
     def shape(self, dims: Dims) -> object:
         """What two ops must agree on to share weights."""
         return [dims[wire] for wire in self.touched]
+
+    @property
+    def _tests(self) -> Sequence[_Test]:
+        return [self.when] if isinstance(self.when, Mapping) else self.when or ()
+
+
+class Reversible(Op, frozen=True, kw_only=True):
+    """An op whose matrix U may be applied as U† (`inverse`), U* (`conjugate`) or Uᵀ (`transpose`).
+
+    A transpose is stored as the inverse of the conjugate.
+    """
+
+    inverse: bool = False
+    conjugate: bool = False
+    transpose: bool = False
+
+    def _check(self) -> None:
+        super()._check()
+        if self.transpose:
+            self._set("inverse", not self.inverse)
+            self._set("conjugate", not self.conjugate)
+            self._set("transpose", False)
+
+    def _applied(self, matrix: Array | None) -> Array | None:
+        """Its weights as its actions hold them."""
+        return matrix.conj() if self.conjugate and matrix is not None else matrix
+
+
+class Trainable(Reversible, frozen=True, kw_only=True):
+    """An op with weights. Ops of one `name` share them, and `fixed` freezes them."""
+
+    fixed: bool = False
+
+    @property
+    def has_weights(self) -> bool:
+        return True
+
+    @property
+    def trainable(self) -> bool:
+        return not self.fixed
+
+    @property
+    def has_values(self) -> bool:
+        return getattr(self, self.value_keys[0]) is not None
+
+    @property
+    def weight_name(self) -> str | None:
+        """The name for its actions: None when they are not to be trained."""
+        return None if self.fixed else self.name
 
 
 def check_distinct(wires: Sequence[str]) -> None:
@@ -113,11 +200,11 @@ def check_qubits(wires: Sequence[str], dims: Dims, what: str) -> None:
 
 
 def matrix_dim(wires: Sequence[str], dims: Dims) -> int:
-    """The side of a matrix on these wires, if that is within the limit."""
-    side = math.prod(dims[wire] for wire in wires)
+    """The dimension of a matrix on these wires, if that is within the limit."""
+    dim = math.prod(dims[wire] for wire in wires)
     advice = 'Split it into narrower ops, or use a neuron with form = "circuit".'
-    limits.require_at_most(side, limits.MATRIX_DIM, "rows in one op's matrix", advice)
-    return side
+    limits.require_at_most(dim, limits.MATRIX_DIM, "rows in one op's matrix", advice)
+    return dim
 
 
 def check_shape(array: Array | None, shape: tuple[int, ...], wires: Sequence[str]) -> None:

@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from qneuron.errors import QneuronError, at, unknown
-from qneuron.network.channels import Send
+from qneuron.network.channels import Postselect, Send
 from qneuron.network.checks import place
 from qneuron.network.graph import Handovers
 from qneuron.network.noise import Noise
-from qneuron.network.op import Op
+from qneuron.network.op import Dims, Op
 
 
-def handovers(parties: Mapping[str, Sequence[str]] | None, inputs: Sequence[str], ops: Sequence[Op]) -> Handovers:
+def handovers(
+    parties: Mapping[str, Sequence[str]] | None, inputs: Sequence[str], ops: Sequence[Op], dims: Dims
+) -> Handovers:
     """The parties that hold each wire in turn. Refuses the first op that breaks locality."""
     now = _first_holders(parties, ops) if parties else {}
     for wire in inputs:
@@ -21,10 +23,15 @@ def handovers(parties: Mapping[str, Sequence[str]] | None, inputs: Sequence[str]
         if parties:
             with at(place(number, op)):
                 _check_local(op, now, list(parties))
+            if isinstance(op, Send):  # A copy is fresh, so the sender can make it whoever held its name.
+                for wire in op.copy or ():
+                    turns[wire].append((number, now[op.wires[0]]))
+            for wire in op.hidden(dims):
+                turns.setdefault(wire, []).append((number if turns[wire] else 0, now[op.touched[0]]))
         if isinstance(op, Send):
             if not parties:
                 raise QneuronError(f"{place(number, op)}: there is nobody to send to. Add parties.")
-            for wire in op.wires:
+            for wire in op.delivered:
                 now[wire] = op.to
                 turns[wire].append((number + 1, op.to))
     return turns
@@ -39,7 +46,7 @@ def _first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> d
                 raise QneuronError(f"parties: both {first[wire]!r} and {party!r} hold {wire!r}. List it once.")
     now = dict(first)
     for op in ops:
-        holder = next((now[wire] for wire in op.touched if wire in now), None)
+        holder = next((now[wire] for wire in op.touched + op.condition_wires if wire in now), None)
         if holder is not None and _acts_jointly(op):
             for wire in op.touched:
                 if wire not in now:
@@ -47,15 +54,20 @@ def _first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> d
         if isinstance(op, Send):
             if any(wire not in now for wire in op.wires):
                 break  # Its sender is unknown, which is reported when its op is checked.
-            now |= dict.fromkeys(op.wires, op.to)
+            now |= dict.fromkeys(op.delivered, op.to)
     return first
 
 
 def _check_local(op: Op, holders: Mapping[str, str], parties: Sequence[str]) -> None:
-    for wire in op.touched:
+    for wire in op.touched + op.condition_wires:
         if wire not in holders:
             raise QneuronError(f"nobody holds the wire {wire!r}. List it under one of the parties.")
+    for wire in () if isinstance(op, Postselect) else op.condition_wires:
+        if holders[wire] not in map(holders.get, op.touched):
+            raise QneuronError(f"when tests {wire!r}, which {holders[wire]} holds. Send it, or a copy of it, first.")
     first, *others = op.touched
+    if isinstance(op, Send) and op.copy is not None:
+        others = list(op.wires[1:])
     for other in others if _acts_jointly(op) else ():
         if holders[other] != holders[first]:
             raise QneuronError(
@@ -67,4 +79,4 @@ def _check_local(op: Op, holders: Mapping[str, str], parties: Sequence[str]) -> 
 
 
 def _acts_jointly(op: Op) -> bool:
-    return op.local and not (isinstance(op, Noise) and op.kraus is None)
+    return op.local and not (isinstance(op, Noise) and not op.acts_jointly and op.when is None)

@@ -75,7 +75,7 @@ class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
         )
         return [fire]
 
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         *weights, bias = values[str(self.name)].tolist()
         return self.replace_unchecked(weights=tuple(weights), bias=bias)
 

@@ -8,11 +8,11 @@ from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
 from qneuron.io.arrays import read_matrix
 from qneuron.network.actions import Action, RotationAction, UnitaryAction
-from qneuron.network.op import Dims, Op, Trainable, Values, Wires, check_qubits, check_shape, matrix_dim
+from qneuron.network.op import Dims, Reversible, Trainable, Values, Wires, check_qubits, check_shape, matrix_dim
 from qneuron.quantum.checks import check_unitary
 from qneuron.quantum.gates import gate_matrix, gate_name
 from qneuron.quantum.generators import from_alphas
-from qneuron.quantum.linalg import Array, read_only
+from qneuron.quantum.linalg import Array, dagger, read_only
 from qneuron.quantum.paulis import check_string
 
 
@@ -45,10 +45,10 @@ class Unitary(Trainable, frozen=True, tag_field="op", tag="unitary"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        stack = None if self.matrix is None else self.matrix[None]
-        return [UnitaryAction(self.touched, (), self.weight_name, matrix=stack, inverse=self.inverse)]
+        stack, name = self._applied(None if self.matrix is None else self.matrix[None]), self.weight_name
+        return [UnitaryAction(self.touched, (), name, matrix=stack, inverse=self.inverse, conjugate=self.conjugate)]
 
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         return self.replace_unchecked(matrix=read_only(values[str(self.name)][0]))
 
 
@@ -86,16 +86,16 @@ class Switch(Trainable, frozen=True, tag_field="op", tag="switch"):
         return (*self.controls, *self.wires)
 
     def settled(self, dims: Dims) -> Self:
-        side, cases = matrix_dim(self.wires, dims), math.prod(dims[wire] for wire in self.controls)
-        limits.require_at_most(cases * side**2, limits.MATRIX_DIM**2, "entries in a switch", "Use fewer wires.")
-        check_shape(self.matrix, (cases, side, side), self.touched)
+        dim, cases = matrix_dim(self.wires, dims), math.prod(dims[wire] for wire in self.controls)
+        limits.require_at_most(cases * dim**2, limits.MATRIX_DIM**2, "entries in a switch", "Use fewer wires.")
+        check_shape(self.matrix, (cases, dim, dim), self.touched)
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        wires, controls = tuple(self.wires), tuple(self.controls)
-        return [UnitaryAction(wires, controls, self.weight_name, matrix=self.matrix, inverse=self.inverse)]
+        wires, controls, name, stack = tuple(self.wires), tuple(self.controls), self.weight_name, self._applied(self.matrix)
+        return [UnitaryAction(wires, controls, name, matrix=stack, inverse=self.inverse, conjugate=self.conjugate)]
 
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         return self.replace_unchecked(matrix=read_only(values[str(self.name)]))
 
     def shape(self, dims: Dims) -> object:
@@ -121,18 +121,18 @@ class Rotation(Trainable, frozen=True, tag_field="op", tag="rotation"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        return [
-            RotationAction(self.touched, (), self.weight_name, axis=self.axis, angle=self.angle, inverse=self.inverse)
-        ]
+        # Conjugation reverses the rotation about a real Pauli string, and leaves that about an imaginary one.
+        inverse = self.inverse != (self.conjugate and self.axis.count("y") % 2 == 0)
+        return [RotationAction(self.touched, (), self.weight_name, axis=self.axis, angle=self.angle, inverse=inverse)]
 
-    def with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values, dims: Dims) -> Self:
         return self.replace_unchecked(angle=float(values[str(self.name)]))
 
     def shape(self, dims: Dims) -> object:
         return None  # Rotations about different axes may share an angle.
 
 
-class Gate(Op, frozen=True, tag_field="op", tag="gate"):
+class Gate(Reversible, frozen=True, tag_field="op", tag="gate"):
     """A fixed gate: a usual name such as "h" or "cx" in `gate`, or any unitary in `matrix`."""
 
     wires: Wires
@@ -166,4 +166,6 @@ class Gate(Op, frozen=True, tag_field="op", tag="gate"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        return [UnitaryAction(self.touched, matrix=self.unitary[None]).with_controls(dims)]
+        matrix = self._applied(dagger(self.unitary) if self.inverse else self.unitary)
+        assert matrix is not None
+        return [UnitaryAction(self.touched, matrix=matrix[None]).with_controls(dims)]
