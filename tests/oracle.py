@@ -58,7 +58,8 @@ def unit(dim, row, column):
 class Dense:
     """One density matrix on every wire of a network."""
 
-    def __init__(self, network, rho):
+    def __init__(self, network, rho, slots=None):
+        self.slots = slots
         self.wires, self.dims = list(network.wires), network.wires
         rest = int(np.prod([self.dims[wire] for wire in self.wires[len(network.inputs) :]]))
         self.rho = np.kron(rho, unit(rest, 0, 0))
@@ -82,8 +83,51 @@ class Dense:
         return np.einsum(tensor, labels, keep + [count + n for n in keep]).reshape(side, side)
 
     def act(self, op):
+        if op.when is None:
+            self.always(op)
+            return
+        tests = [op.when] if isinstance(op.when, dict) else op.when
+        wires = sorted({wire for test in tests for wire in test})
+        dims, before, total = [self.dims[wire] for wire in wires], self.rho, 0
+        for row, values in enumerate(np.ndindex(*dims)):
+            self.rho = before
+            self.apply([unit(int(np.prod(dims)), row, row)], wires)
+            if any(all(values[wires.index(wire)] in np.atleast_1d(test[wire]) for wire in test) for test in tests):
+                self.always(op)
+            total = total + self.rho
+        self.rho = total
+
+    def instrument(self, op):
+        """Kraus operators between different wires. Those that it does not take start in |0⟩, and the others end so."""
+        results = [op.result] if isinstance(getattr(op, "result", ()), str) else list(getattr(op, "result", ()))
+        takes, gives = list(op.wires), results + list(op.wires if op.outputs is None else op.outputs)
+        wires = list(dict.fromkeys(takes + gives))
+        kraus = op.kraus.conj() if op.conjugate else op.kraus
+        if results:
+            kraus = [
+                np.kron(row[:, None], each)
+                for row, some in zip(np.eye(len(kraus)), kraus, strict=True)
+                for each in some
+            ]
+
+        def embedding(some):
+            dims = [self.dims[wire] for wire in wires]
+            values = np.ndindex(*(self.dims[wire] for wire in some))
+            rows = [[dict(zip(some, each, strict=True)).get(wire, 0) for wire in wires] for each in values]
+            return np.eye(int(np.prod(dims)))[:, np.ravel_multi_index(np.transpose(rows), dims)]
+
+        self.apply([embedding(gives) @ each @ embedding(takes).T for each in kraus], wires)
+
+    def always(self, op):
         dims = [self.dims[wire] for wire in op.wires]
-        if op.kind == "rus":
+        if op.kind in ("channel", "filter", "measure"):
+            self.instrument(op)
+        elif op.kind == "slot":
+            self.apply([variant(op, each) for each in self.slots[op.name]], op.wires)
+        elif op.kind == "send" and op.copy:
+            for wire, copy, dim in zip(op.wires, op.copy, dims, strict=True):
+                self.apply([np.kron(unit(dim, n, n), unit(dim, n, 0)) for n in range(dim)], [wire, copy])
+        elif op.kind == "rus":
             self.apply(kraus_of(rus_channel(op)), op.wires)
         elif op.kind == "prepare":
             state = op.state if isinstance(op.state, str) else op.state["array"][0]
@@ -101,8 +145,12 @@ class Dense:
             for wire, dim in zip(op.wires, dims, strict=True):
                 self.apply(wire_channel(op, dim), [wire])
         else:
-            matrix = unitary(op)
-            self.apply([matrix.conj().T if getattr(op, "inverse", False) else matrix], op.touched)
+            self.apply([variant(op, unitary(op))], op.touched)
+
+
+def variant(op, matrix):
+    matrix = matrix.conj() if op.conjugate else matrix
+    return matrix.conj().T if op.inverse else matrix
 
 
 def unitary(op):
@@ -190,9 +238,12 @@ def rus_channel(op, level=None, sign=None):
     return sum(success @ np.linalg.matrix_power(retry, count) for count in range(op.max_attempts))
 
 
-def run(network, state, wires=None, after=None):
-    """The normalised state of some wires, by default the outputs, and the chance of success."""
-    dense = Dense(network, np.ones((1, 1)) if state is None else density(state))
+def run(network, state, wires=None, after=None, slots=None):
+    """The normalised state of some wires, by default the outputs, and the probability of success.
+
+    `slots` gives the Kraus operators of each slot by its name.
+    """
+    dense = Dense(network, np.ones((1, 1)) if state is None else density(state), slots)
     for op in network.ops:
         dense.act(op)
         if after is not None and op.name == after:

@@ -10,6 +10,8 @@ from qneuron.engine.weights import WeightSpace
 CHANNELS = ["bit_flip", "phase_flip", "amplitude_damp", "phase_damp"]
 KINDS = ["unitary", "neuron", "fanout", "switch", "rotation", "rus", "gate", "prepare", "reset", "dephase", "noise"]
 KINDS += ["postselect"]
+ADAPTIVE_KINDS = [*KINDS, *["channel", "filter", "measure", "learn", "when", "when", "conjugate"] * 2]
+"""With these, ops are also conjugated, made conditional, and given a learned acceptance rule."""
 
 
 def random_noise(rng, wires, dims):
@@ -50,6 +52,24 @@ def random_op(rng, kind, used, fresh, dims):
     wires = pick(rng, used + fresh[:1], rng.integers(1, 3))
     side = int(np.prod([dims[wire] for wire in wires]))
     some, inverse = pick(rng, used, rng.integers(1, 3)), bool(rng.random() < 0.3)
+    if kind in ("channel", "filter", "measure") and some:
+        outputs = pick(rng, some + fresh[1:2], rng.integers(0, 3))
+        keys = {"rank": pick(rng, [None, 1 if kind == "filter" else 6]), "conjugate": inverse}
+        if kind == "measure":
+            return qn.Measure(some, fresh[0], outputs, **keys) if fresh else None
+        return (qn.Channel if kind == "channel" else qn.Filter)(some, pick(rng, [None, outputs]), **keys)
+    if kind == "learn":
+        return qn.Postselect(some, "learn") if some else None
+    if kind == "conjugate":
+        op = random_op(rng, pick(rng, ["unitary", "neuron", "switch", "rotation", "gate"]), used, fresh, dims)
+        return op and op.replace(
+            **{pick(rng, ["conjugate"] if op.kind == "neuron" else ["conjugate", "transpose"]): True}
+        )
+    if kind == "when":
+        op = random_op(rng, pick(rng, [kind for kind in ADAPTIVE_KINDS if kind != "when"]), used, fresh, dims)
+        tested = op and pick(rng, [wire for wire in used if wire not in op.touched], rng.integers(1, 3))
+        tests = [{wire: pick(rng, [0, 1, [0, dims[wire] - 1]]) for wire in tested or ()} for _ in range(2)]
+        return op.replace(when=pick(rng, [tests[0], tests])) if tested else None
     if kind == "unitary":
         return qn.Unitary(wires, inverse=inverse)
     if kind == "neuron" and fresh and some:
@@ -94,15 +114,18 @@ def random_network(rng, kinds=KINDS, qutrits=True, length=7):
         op = random_op(rng, pick(rng, kinds) if ops else "unitary", used, fresh, dims)
         if op is None:
             continue
+        if op.when is not None:
+            ops.append(qn.Dephase(op.condition_wires))
         if op.kind in ("unitary", "rotation", "rus") and rng.random() < 0.3:  # Use its weights twice.
             op = op.replace(name=f"shared{len(ops)}")
             ops.append(op.replace(inverse=bool(rng.random() < 0.5)))
+            if "conjugate" in kinds:
+                ops[-1] = ops[-1].replace(conjugate=not op.conjugate)
             ops.append(qn.Dephase(op.wires[:1]) if "dephase" in kinds else qn.Unitary(op.wires[:1]))
         ops.append(op)
         seen |= dict.fromkeys(op.touched)
-        used = (
-            [w for w in used if w not in op.wires] if op.kind == "reset" else list(dict.fromkeys([*used, *op.touched]))
-        )
+        cleared = () if op.when else op.wires if op.kind == "reset" else set(op.takes) - set(op.gives)
+        used = [wire for wire in dict.fromkeys([*used, *op.touched]) if wire not in cleared]
     return qn.Network(inputs, pick(rng, list(seen), rng.integers(1, 5)), ops, {wire: dims[wire] for wire in seen})
 
 

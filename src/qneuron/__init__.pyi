@@ -28,6 +28,9 @@ from .network.channels import Prepare as Prepare
 from .network.channels import Reset as Reset
 from .network.channels import Send as Send
 from .network.classical import classical as classical
+from .network.instruments import Channel as Channel
+from .network.instruments import Filter as Filter
+from .network.instruments import Measure as Measure
 from .network.network import Network as Network
 from .network.neuron import Neuron as Neuron
 from .network.noise import Noise as Noise
@@ -35,6 +38,7 @@ from .network.op import Op as Op
 from .network.registers import weight_registers as weight_registers
 from .network.rus import RUS as RUS
 from .network.rus import activation as activation
+from .network.slot import Slot as Slot
 from .network.unitaries import Fanout as Fanout
 from .network.unitaries import Gate as Gate
 from .network.unitaries import Rotation as Rotation

@@ -7,13 +7,13 @@ import numpy as np
 from qneuron.engine.cost_model import Contraction
 from qneuron.engine.indices import SAMPLE
 from qneuron.engine.leaves import Leaves
-from qneuron.engine.nodes import Coherence, Earlier, Firing, Incoming, Mean, Node, TensorNetwork, Turning
+from qneuron.engine.nodes import Coherence, Conditioned, Earlier, Firing, Incoming, Mean, Node, TensorNetwork, Turning
 from qneuron.engine.paths import Stage, best_stage
 from qneuron.engine.plan import Plan
 from qneuron.engine.products import Rank
 from qneuron.engine.program import Program, Tensor
 from qneuron.engine.tape import Tape
-from qneuron.network.actions import IsometryAction, UnitaryAction
+from qneuron.network.actions import IsometryAction, MeasureAction, UnitaryAction
 
 _SLICE = 1 << 18  # Entries in the largest tensor of a slice of the samples, while a mean is taken.
 
@@ -24,7 +24,7 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
 
     def tensor(node: Node) -> Tensor:
         match node.source:
-            case UnitaryAction() | IsometryAction() as action:
+            case UnitaryAction() | IsometryAction() | MeasureAction() as action:
                 return leaves.isometry(action, node.indices)
             case Turning() as turning:
                 return leaves.rotation(turning, node.indices)
@@ -32,6 +32,8 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
                 return leaves.firing(firing)
             case Coherence() as coherence:
                 return leaves.coherence(coherence)
+            case Conditioned(inner, mask, otherwise):
+                return tape.offset(tape.contract(tensor(inner), tensor(mask), node.indices), tensor(otherwise))
             case Incoming():
                 return leaves.states(node.indices)
             case Earlier(stage):

@@ -219,6 +219,7 @@ class Lowering:
     def _isometry(self, action: IsometryAction) -> None:
         trained = action.name in self._ground.weights
         controls, before = self.indices(action.controls), self.indices(action.takes)
+        self.indices([wire for wire in action.gives if self._waits(wire)])  # An input that was discarded unread.
         for wire in action.wires:
             if (index := self.now.pop(wire, None)) is not None and wire not in action.takes:
                 self.shared.add(index)
@@ -300,7 +301,9 @@ class Lowering:
         size = holds.size * math.prod(sizes[index] for index in (*unused, *itertools.chain(*passed)))
         limits.require_memory(64 * size, "this op with when", "Use fewer wires in it.")
         acting = _outer([holds, *(np.eye(1, sizes[index]) for index in zeros)])
-        idle = _outer([1 - holds, *(np.eye(1, sizes[index]) for index in unused), *(np.eye(sizes[i]) for i, _ in passed)])
+        idle = _outer(
+            [1 - holds, *(np.eye(1, sizes[index]) for index in unused), *(np.eye(sizes[i]) for i, _ in passed)]
+        )
         self.kets[-1] = _conditioned(
             node,
             Node((*mask.indices, *zeros), acting, node.time),

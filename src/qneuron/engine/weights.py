@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qneuron.network.actions import Action, IsometryAction, RotationAction, RUSAction, UnitaryAction
+from qneuron.network.actions import Action, IsometryAction, MeasureAction, RotationAction, RUSAction, UnitaryAction
 from qneuron.network.graph import WireGraph
 from qneuron.network.op import Dims
 from qneuron.optimize.manifolds import Block, StiefelProduct
@@ -111,7 +111,10 @@ class WeightSpace(StiefelProduct):
         for name, weight in self.weights.items():
             action, view = weight.action, self.view(point, name)
             if isinstance(action, UnitaryAction | IsometryAction) and action.matrix is not None:
-                view[...] = action.matrix[..., self.columns(name)]
+                view[...] = (action.matrix.conj() if action.conjugate else action.matrix)[..., self.columns(name)]
+            elif isinstance(action, MeasureAction) and action.accept is not None and action.has_values:
+                view[...] = [[0], [1]]
+                view[np.ravel_multi_index(action.accept.T, [self.dims[wire] for wire in action.wires])] = [[1], [0]]
             elif isinstance(action, RotationAction) and action.angle is not None:
                 view[...] = action.angle
             elif isinstance(action, RUSAction) and action.weights is not None:
@@ -137,7 +140,7 @@ class WeightSpace(StiefelProduct):
             if isinstance(weight.action, RUSAction):
                 angles = (view**2).real.ravel() * (np.pi / 2) if weight.is_isometry else view
                 values[name] = np.append(angles[:-1], np.pi / 4 + (angles[-1] - angles[:-1].sum()) / 2)
-            elif isinstance(weight.action, IsometryAction):
+            elif isinstance(weight.action, IsometryAction | MeasureAction):
                 values[name] = view.copy()
             else:
                 values[name] = complete(view, self.columns(name)) if weight.is_isometry else view[0]
@@ -179,6 +182,8 @@ def _shape(weight: Weight, dims: Dims) -> tuple[int, ...]:
         return (1, len(action.controls) + 1, 1) if action.bounded else (len(action.controls) + 1,)
     if isinstance(action, RotationAction):
         return (1,)
+    if isinstance(action, MeasureAction):
+        return (math.prod(dims[wire] for wire in action.wires), 2, 1)
     if isinstance(action, IsometryAction):
         rows, columns = (action.takes, action.gives) if action.inverse else (action.gives, action.takes)
         return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, rows, columns))

@@ -173,7 +173,9 @@ class Postselect(Op, frozen=True, tag_field="op", tag="postselect"):
         """The op that accepts the outcomes, in counting order, at which `accepted` is true."""
         sizes = [dims[wire] for wire in self.wires]
         rows = np.argwhere(accepted.reshape(sizes)).tolist()
-        return self.replace_unchecked(accept=tuple("".join(map(str, r)) if max(sizes) <= 10 else tuple(r) for r in rows))
+        return self.replace_unchecked(
+            accept=tuple("".join(map(str, r)) if max(sizes) <= 10 else tuple(r) for r in rows)
+        )
 
     def shape(self, dims: Dims) -> object:
         return self.kind, super().shape(dims)

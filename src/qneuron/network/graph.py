@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import Literal
 
 from qneuron.errors import QneuronError, listed
-from qneuron.network.actions import Action, MeasureAction
+from qneuron.network.actions import Action, CaseAction, MeasureAction
+from qneuron.quantum.linalg import Array
 
 Content = Literal["fresh", "classical", "quantum"]
 """What a wire holds: |0⟩, a state that dephasing would not change, or any state."""
@@ -32,6 +33,7 @@ class WireGraph:
         dims: The dimension of every wire.
         handovers: Who holds the wires, if there are parties.
         classical_inputs: The inputs that are known to be basis states.
+        hidden: The wires inside ops, such as a channel's environment, which the network does not name.
 
     >>> from qneuron import Dephase, Gate, Network
     >>> graph = Network(["a"], ["b"], [Dephase(["a"]), Gate(["a"], "x"), Gate(["a", "b"], "cx")]).graph
@@ -47,9 +49,11 @@ class WireGraph:
         dims: Mapping[str, int],
         handovers: Handovers | None = None,
         classical_inputs: Collection[str] = (),
+        hidden: Collection[str] = (),
     ) -> None:
         self.inputs, self.outputs, self.dims = tuple(inputs), tuple(outputs), dims
         self.op_actions, self.handovers, self.classical_inputs = op_actions, handovers or {}, classical_inputs
+        self.hidden = hidden
         self.actions = tuple(action for actions in op_actions for action in actions)
         self.end = len(self.actions)
         """The time at which all actions are done."""
@@ -67,11 +71,28 @@ class WireGraph:
         actions = list(actions)
         wires = (*inputs, *(wire for action in actions for wire in action.touched), *outputs)
         sizes = {wire: dims[wire] if dims and wire in dims else self.dims[wire] for wire in wires}
-        return WireGraph(inputs, outputs, [actions], sizes)
+        return WireGraph(inputs, outputs, [actions], sizes, hidden=sizes.keys() & self.hidden)
 
     def with_classical_inputs(self, wires: Collection[str]) -> "WireGraph":
         """The same graph, knowing that these inputs are basis states."""
-        return WireGraph(self.inputs, self.outputs, self.op_actions, self.dims, self.handovers, frozenset(wires))
+        wires = frozenset(wires)
+        return WireGraph(self.inputs, self.outputs, self.op_actions, self.dims, self.handovers, wires, self.hidden)
+
+    def with_actions(self, op_actions: Sequence[Sequence[Action]]) -> "WireGraph":
+        """The same wires, with other actions for the ops."""
+        known = self.classical_inputs
+        return WireGraph(self.inputs, self.outputs, op_actions, self.dims, self.handovers, known, self.hidden)
+
+    @cached_property
+    def by_sample(self) -> bool:
+        """Whether any action differs from one sample to the next."""
+        return any(action.by_sample for action in self.actions)
+
+    def take(self, rows: Array) -> "WireGraph":
+        """The graph in some of the samples. In a single one, all its actions are ordinary ones."""
+        if not self.by_sample:
+            return self
+        return self.with_actions([[action.take(rows) for action in actions] for actions in self.op_actions])
 
     def dims_of(self, wires: Iterable[str]) -> tuple[int, ...]:
         """The dimensions of some wires."""
@@ -83,6 +104,9 @@ class WireGraph:
 
     def require_values(self) -> None:
         """Refuse a graph whose actions are not all trained or given."""
+        for action in self.actions:
+            if isinstance(action, CaseAction) and not action.has_values:
+                raise QneuronError(f"nothing fills the slot {action.slot!r}. Give it in [data.cases], or pick a case.")
         if blank := dict.fromkeys(action.name for action in self.actions if not action.has_values):
             raise QneuronError(f"these ops have no values yet: {listed(blank)}. Train the task first, or give them.")
 
@@ -168,15 +192,15 @@ class WireGraph:
             seen.add(index)  # type: ignore[arg-type]
             action = self.actions[index]
             # An action on wires that are never read only dephases its controls.
-            dephases = not all(read.get(control, True) for control in action.controls)
+            dephases = not all(read.get(control, True) for control in action.all_controls)
             if action.postselects or dephases or not read.keys().isdisjoint(action.wires):
                 cone.append(index)
                 for wire in action.wires:
                     if wire in action.reads:
-                        read[wire] = isinstance(action, MeasureAction)
+                        read[wire] = isinstance(action, MeasureAction) and action.when is None
                     else:
                         read.pop(wire, None)
-                for control in action.controls:
+                for control in action.all_controls:
                     read.setdefault(control, True)
             look_back(action.touched, index)
         return frozenset(cone)
@@ -209,12 +233,14 @@ class WireGraph:
         for time, action in enumerate(self.actions, 1):
             before = {wire: contents[wire][-1][1] for wire in action.touched}
             held = set(before.values())
-            stays_classical = "classical" in held and "quantum" not in held and action.is_classical
+            stays_classical = ("classical" in held or action.when) and "quantum" not in held and action.is_classical
             for wire in action.wires:
                 after: Content = "classical" if stays_classical else "quantum"
                 if wire in action.clears:
                     after = "fresh"
                 elif isinstance(action, MeasureAction):
                     after = "fresh" if before[wire] == "fresh" else "classical"
+                if action.when is not None and before[wire] == "quantum":
+                    after = "quantum"
                 contents[wire].append((time, after))
         return contents

@@ -111,7 +111,9 @@ class Instrument(Trainable, frozen=True, kw_only=True):
                 raise QneuronError(f"it has {counted(kraus.shape[-3], 'operator')}, and rank is {self.rank}. Raise it.")
             if not (np.abs(kraus) <= 1 + TYPED).all():
                 raise QneuronError("its entries must be finite, and at most 1 in size.")
-            op = self.replace_unchecked(kraus=read_only(self._physical(kraus.reshape(-1, columns)).reshape(kraus.shape)))
+            op = self.replace_unchecked(
+                kraus=read_only(self._physical(kraus.reshape(-1, columns)).reshape(kraus.shape))
+            )
         op._check_size(dims)
         return op
 

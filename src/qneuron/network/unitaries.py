@@ -92,7 +92,12 @@ class Switch(Trainable, frozen=True, tag_field="op", tag="switch"):
         return self
 
     def actions(self, dims: Dims) -> list[Action]:
-        wires, controls, name, stack = tuple(self.wires), tuple(self.controls), self.weight_name, self._applied(self.matrix)
+        wires, controls, name, stack = (
+            tuple(self.wires),
+            tuple(self.controls),
+            self.weight_name,
+            self._applied(self.matrix),
+        )
         return [UnitaryAction(wires, controls, name, matrix=stack, inverse=self.inverse, conjugate=self.conjugate)]
 
     def with_values(self, values: Values, dims: Dims) -> Self:

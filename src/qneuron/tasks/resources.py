@@ -1,14 +1,16 @@
 """What a network uses: wires, weights, and what passes between its parties."""
 
 import math
+from collections.abc import Sequence
 
 import msgspec
 
 from qneuron.engine.weights import WeightSpace
-from qneuron.network.actions import MeasureAction, PrepareAction
+from qneuron.network.actions import Action, MeasureAction, PrepareAction
 from qneuron.network.channels import Postselect, Send
+from qneuron.network.instruments import Filter
 from qneuron.network.network import Network
-from qneuron.network.op import Trainable
+from qneuron.network.op import Op
 from qneuron.tasks.task import Task
 
 
@@ -45,22 +47,28 @@ def resources(network: Network) -> Resources:
         wires=len(network.wires),
         ops=len(network.ops),
         weights=WeightSpace(network.graph).freedom,
-        measurements=sum(len(action.wires) for action in network.graph.actions if isinstance(action, MeasureAction)),
+        measurements=sum(map(_measurements, network.ops, network.graph.op_actions)),
         bits_sent=sent["classical"],
         qubits_sent=sent["quantum"],
         shared_states=shared,
-        postselections=sum(isinstance(op, Postselect) for op in network.ops),
+        postselections=sum(isinstance(op, Postselect | Filter) for op in network.ops),
         joint_postselections=joint,
     )
 
 
+def _measurements(op: Op, actions: Sequence[Action]) -> int:
+    """The wires that an op measures. A message's copy is classical already."""
+    measured = sum(len(action.wires) for action in actions if isinstance(action, MeasureAction))
+    return measured - len(op.copy or ()) if isinstance(op, Send) else measured
+
+
 def idle_ops(task: Task) -> list[str]:
     """The trainable ops that cannot change the cost, as one with a misspelt wire may not."""
-    actions = task.network.graph.actions
+    ops = task.network.ops
     read: dict[int | None, dict[str, bool]] = {}
     for term in task.terms:
         read.setdefault(term.reading.stop, {}).update(dict.fromkeys(term.reading.wires, False))
     cones = (task.graph.light_cone(wires, stop) for stop, wires in read.items())
-    felt = {str(actions[place].name).partition("/")[0] for cone in cones for place in cone}
-    trainable = (str(op.name) for op in task.network.ops if isinstance(op, Trainable) and not op.fixed)
+    felt = {ops[task.graph.op_at(index)].name for cone in cones for index in cone}
+    trainable = (str(op.name) for op in ops if op.trainable)
     return [name for name in dict.fromkeys(trainable) if name not in felt]
