@@ -1,1 +1,1 @@
-"""Baselines, and floors on the cost."""
+"""Baselines, and lower bounds on the cost."""

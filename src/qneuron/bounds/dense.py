@@ -13,18 +13,20 @@ from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array, dagger, kron, projectors
 
 # A tangent grows steep as a fidelity or an eigenvalue nears zero. It is then taken a little way off, and every one is
-# lowered by what rounding could add to a slope of its size.
+# lowered by what rounding could add to a gradient of its size.
 _LEAST_FIDELITY = 1e-9
 _LEAST_EIGENVALUE = 1e-16
+_MIXING = 1e-9
 _ROUNDING = 1e-15
 
 
 class DenseCost:
     """Some terms, on the density matrices of `wires`."""
 
-    def __init__(self, terms: Terms, wires: Sequence[str], dims: Dims) -> None:
+    def __init__(self, terms: Terms, wires: Sequence[str], dims: Dims, samples: int = 1) -> None:
+        self._samples = samples if any(term.reading.open and not term.same_for_all for term in terms) else 1
         self.dims = [dims[wire] for wire in wires]
-        self.side = math.prod(self.dims)
+        self.dim = math.prod(self.dims)
         self.linear = all(term.linear for term in terms)
         self._parts = [(term, [wires.index(wire) for wire in term.reading.wires], _probes(term)) for term in terms]
 
@@ -34,22 +36,22 @@ class DenseCost:
         Both have the shape (sample, d, d), with one row for all samples where they do not differ.
         """
         parts, offset = [], np.zeros(1)
-        for term, places, probes in self._parts:
-            blocks = _blocks(rho, self.dims, places)
-            local = blocks.sum(tuple(range(len(self.dims) - len(places))))
-            gap, slope = _tangent(term, probes, local.reshape(len(rho), -1))
-            parts.append((places, slope))
-            offset = offset + gap - _ROUNDING * np.abs(slope).sum(1)
-        matrices = np.zeros((max(len(offset), len(rho)), self.side, self.side), complex)
+        for term, indices, probes in self._parts:
+            blocks = _blocks(rho, self.dims, indices)
+            local = blocks.sum(tuple(range(len(self.dims) - len(indices))))
+            gap, gradient = _tangent(term, probes, local.reshape(len(rho), -1))
+            parts.append((indices, gradient))
+            offset = offset + gap - _ROUNDING * np.abs(gradient).sum(1)
+        matrices = np.zeros((max(len(offset), len(rho)), self.dim, self.dim), complex)
         np.einsum("sii->si", matrices)[...] = offset[:, None]
-        for places, slope in parts:
-            blocks = _blocks(matrices, self.dims, places)
-            blocks += slope.reshape(-1, *blocks.shape[-2 * len(places) :])
+        for indices, gradient in parts:
+            blocks = _blocks(matrices, self.dims, indices)
+            blocks += gradient.reshape(-1, *blocks.shape[-2 * len(indices) :])
         return matrices
 
     def operators(self) -> Array:
         """The tangents at the fully mixed state. For linear terms, they are the cost."""
-        return self.tangents(np.eye(self.side)[None] / self.side)
+        return self.tangents(np.tile(np.eye(self.dim) / self.dim, (self._samples, 1, 1)))
 
 
 def entries(terms: Terms, dims: Dims) -> int:
@@ -57,17 +59,17 @@ def entries(terms: Terms, dims: Dims) -> int:
     return sum(term.reading.count * math.prod(dims[wire] for wire in term.reading.wires) ** 2 for term in terms)
 
 
-def _blocks(matrices: Array, dims: Sequence[int], places: Sequence[int]) -> Array:
-    """A view (other wires..., sample, rows..., columns...) of the blocks whose sum is the marginal of `places`."""
+def _blocks(matrices: Array, dims: Sequence[int], indices: Sequence[int]) -> Array:
+    """A view (other wires..., sample, rows..., columns...) of the blocks whose sum is the marginal of `indices`."""
     count, sample = len(dims), 2 * len(dims)
-    columns = [count + wire if wire in places else wire for wire in range(count)]
-    others = [wire for wire in range(count) if wire not in places]
-    view = [*others, sample, *places, *(count + wire for wire in places)]
+    columns = [count + wire if wire in indices else wire for wire in range(count)]
+    others = [wire for wire in range(count) if wire not in indices]
+    view = [*others, sample, *indices, *(count + wire for wire in indices)]
     return np.einsum(matrices.reshape(-1, *dims, *dims), [sample, *range(count), *columns], view)
 
 
 def _probes(term: Term) -> Array | None:
-    """The matrices whose expectations are a term's values, of shape (sample, value, d²); None for mixed targets."""
+    """The matrices whose expectations are a term's values, of shape (sample, value, d²); None if it reads a state."""
     arrays = [probe.array for probe in term.reading.probes]
     if not arrays:
         return None
@@ -77,7 +79,12 @@ def _probes(term: Term) -> Array | None:
 
 
 def _tangent(term: Term, probes: Array | None, rho: Array) -> tuple[Array, Array]:
-    """The offset (sample) and the slope (sample, d²) of a term at flattened states."""
+    """The offset (sample) and the gradient (sample, d²) of a term at flattened states."""
+    if probes is None and not isinstance(term, Infidelity):
+        dim = math.isqrt(rho.shape[1])
+        rho = rho + _MIXING * (np.eye(dim).ravel() / dim - rho)
+        cost, gradient, _ = term.score(rho, slice(None))
+        return cost - (gradient * rho).sum(1).real, np.broadcast_to(gradient.conj(), (len(cost), dim**2))
     if probes is None:
         assert isinstance(term, Infidelity) and term.roots is not None
         probes, term = _witnesses(term.roots, rho), replace(term, roots=None)
@@ -85,8 +92,8 @@ def _tangent(term: Term, probes: Array | None, rho: Array) -> tuple[Array, Array
     values = (rho.conj() @ probes[0].T if shared else (rho.conj() * probes[:, 0]).sum(1, keepdims=True)).real
     if isinstance(term, Infidelity):
         values = values.clip(_LEAST_FIDELITY)
-    cost, slope, _ = term.score(values, slice(None))
-    return cost - (slope * values).sum(1), slope @ probes[0] if shared else slope * probes[:, 0]
+    cost, gradient, _ = term.score(values, slice(None))
+    return cost - (gradient * values).sum(1), gradient @ probes[0] if shared else gradient * probes[:, 0]
 
 
 def _witnesses(roots: Array, rho: Array) -> Array:
@@ -94,8 +101,8 @@ def _witnesses(roots: Array, rho: Array) -> Array:
 
     M = Tr(Z) B Z⁻¹ B† will do for any positive Z, which keeps it valid even where B†ρB = Z² is singular.
     """
-    side = roots.shape[1]
-    values, vectors = np.linalg.eigh(dagger(roots) @ rho.reshape(-1, side, side) @ roots)
+    dim = roots.shape[1]
+    values, vectors = np.linalg.eigh(dagger(roots) @ rho.reshape(-1, dim, dim) @ roots)
     basis = roots @ vectors
     sizes = np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * np.linalg.norm(basis, axis=1) ** 2) + 1e-100)
     matrices = (basis * (sizes.sum(1, keepdims=True) / sizes)[:, None]) @ dagger(basis)

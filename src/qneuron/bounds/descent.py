@@ -1,124 +1,124 @@
-"""The best channel for a problem, by L-BFGS on its Kraus operators, with a certificate that holds at any point."""
+"""The best channel for a convex cost, by descent on its Kraus operators, with a bound that holds at any point."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from qneuron.bounds.choi import ChoiProblem
 from qneuron.bounds.piece import ROUNDING
-from qneuron.bounds.problem import Problem
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.quantum.linalg import Array, dagger, polar
 
-_MEMORY = 12
-_LEAST_CHANCE = 1e-13  # Directions of the mean input with less weight are left out of a first guess.
+_LEAST_PROBABILITY = 1e-13  # Directions of the mean input with less weight are left out of a first guess.
 
 
 class Bracket(NamedTuple):
-    """The best cost lies between a proven `floor` and the `cost` of a channel that was found."""
+    """The least cost lies between a proven `bound` and the `cost` of a channel that was found."""
 
-    floor: float
+    bound: float
     cost: float
 
 
-class _Point:
-    """A channel. The rows of `isometry` (input, output · operator) are orthonormal."""
+class _KrausProblem(Problem):
+    """The cost on the Stiefel manifold of Stinespring isometries V, of shape (output · operator, input).
 
-    def __init__(self, problem: Problem, guess: Array) -> None:
-        self.isometry = polar(guess)
-        kraus = self.isometry.reshape(problem.rows, -1)
-        self.tangent = problem.tangent(kraus)
-        slope = (self.tangent @ kraus).reshape(guess.shape)
-        overlap = slope @ dagger(self.isometry)
-        self.multiplier = (overlap + dagger(overlap)) / 2
-        self.gradient = slope - self.multiplier @ self.isometry
-        self.cost = float(self.multiplier.trace().real)
+    The gap to the bound is linear in the gradient, which must therefore become so small that the fall in the cost is
+    lost in rounding. So near a minimum the merit is the change of the Lagrangian from there, by the trapezoid rule.
+    """
 
-    def floor(self) -> float:
-        return certified(self.tangent, self.multiplier)
+    def __init__(self, choi: ChoiProblem, rank: int, known: float, gap: float) -> None:
+        self._choi, self._shape, self._gap = choi, (choi.leaving * rank, choi.entering), gap
+        size = 2 * math.prod(self._shape)
+        super().__init__(StiefelProduct(size, [(slice(0, size), (1, *self._shape))]))
+        self._spectrum, self._basis = np.linalg.eigh(choi.mean_input.T)
+        self._anchor: tuple[Array, Array, Array] | None = None
+        self._least, self._steepness, self.bound = max(known, -1e3), 1.0, known
+
+    def evaluate(self, point: Array) -> Evaluation:
+        isometry, _, gradient, multiplier = self._at(point)
+        cost = merit = float(multiplier.trace().real)
+        self._steepness = float(np.linalg.norm(gradient - isometry @ multiplier))
+        if self._anchor is not None:
+            start, anchored, first = self._anchor
+            gradient = gradient - isometry @ anchored
+            merit = float(np.vdot(isometry - start, first + gradient).real)
+        return Evaluation(cost, merit, True, 2 * gradient.ravel().view(float))
+
+    def precondition(self, point: Array, vector: Array) -> Array:
+        """The curvature is small along rare inputs."""
+        probabilities = self._spectrum.clip(0) + max(self._steepness, 1e-9)
+        isometry, tangent = (each.view(complex).reshape(self._shape) @ self._basis for each in (point, vector))
+        rotation = dagger(isometry) @ tangent
+        across = (tangent - isometry @ rotation) / probabilities
+        along = isometry @ ((rotation - dagger(rotation)) / (probabilities[:, None] + probabilities))
+        return ((across + along) @ dagger(self._basis)).ravel().view(float)
+
+    def update_multipliers(self, point: Array) -> bool:
+        isometry, tangent, gradient, multiplier = self._at(point)
+        stuck = self._anchor is not None and np.array_equal(self._anchor[0], isometry)
+        self.bound = max(self.bound, certified(tangent, multiplier.T))
+        self._anchor = isometry, multiplier, gradient - isometry @ multiplier
+        return not stuck and not self.is_closed(float(multiplier.trace().real))
+
+    def excess(self, cost: float) -> float:
+        return 1.0 if self._anchor is None else 1e3 * abs(cost)
+
+    def is_closed(self, cost: float) -> bool:
+        """Whether the bound is within the gap of a cost, relative to that cost's height above the first bound."""
+        return cost - self.bound <= self._gap * min(cost - self._least, 1) + 20 * ROUNDING
+
+    def _at(self, point: Array) -> tuple[Array, Array, Array, Array]:
+        """V, the tangent C of the cost there, half the gradient, and the Lagrange multiplier of V†V = I."""
+        isometry = point.view(complex).reshape(self._shape)
+        kraus = isometry.T.reshape(self._choi.rows, -1)
+        tangent = self._choi.tangent(kraus)
+        gradient = np.ascontiguousarray((tangent @ kraus).reshape(self._shape[::-1]).T)
+        overlap = dagger(isometry) @ gradient
+        return isometry, tangent, gradient, (overlap + dagger(overlap)) / 2
 
 
 def certified(matrix: Array, multiplier: Array) -> float:
-    """A floor on Tr(CJ) over all channels, from any Hermitian Y on their input: Tr Y + d · λmin(C − Y ⊗ I)."""
-    side = len(multiplier)
-    levels = np.linalg.eigvalsh(matrix - np.kron(multiplier, np.eye(len(matrix) // side)))
+    """A lower bound on Tr(CJ) over all channels, from any Hermitian Y on their input: Tr Y + d · λmin(C − Y ⊗ I)."""
+    dim = len(multiplier)
+    levels = np.linalg.eigvalsh(matrix - np.kron(multiplier, np.eye(len(matrix) // dim)))
     size = np.abs(levels).max() + np.abs(multiplier).max()
-    return float(multiplier.trace().real + side * (levels[0] - ROUNDING * size))
+    return float(multiplier.trace().real + dim * (levels[0] - ROUNDING * size))
 
 
-def lowest_ratios(problem: Problem, matrix: Array) -> tuple[Array, Array]:
-    """The stationary values of Tr(CJ) over the chance of keeping a run, rising, and a Kraus operator for each."""
-    chances, vectors = np.linalg.eigh(problem.mean_input)
-    present = chances > _LEAST_CHANCE
-    whitening = np.kron(vectors[:, present] / np.sqrt(chances[present]), np.eye(problem.leaving))
+def lowest_ratios(problem: ChoiProblem, matrix: Array) -> tuple[Array, Array]:
+    """The stationary values of Tr(CJ) over the probability of acceptance, rising, and a Kraus operator for each."""
+    probabilities, vectors = np.linalg.eigh(problem.mean_input)
+    present = probabilities > _LEAST_PROBABILITY
+    whitening = np.kron(vectors[:, present] / np.sqrt(probabilities[present]), np.eye(problem.leaving))
     ratios, operators = np.linalg.eigh(dagger(whitening) @ matrix @ whitening)
     return ratios, whitening @ operators
 
 
-def best_channel(problem: Problem, steps: int, known: float = -math.inf, gap: float = 1e-10) -> Bracket:
-    """Descend until the cost is within `gap` of the certificate, or of a floor that is `known` already."""
-    ratios, operators = lowest_ratios(problem, problem.matrix)
-    # A linear cost has a best channel with no more operators than input dimensions. One more leaves no traps.
-    rank = problem.entering + 1 if problem.cost.linear else problem.rows
-    guess = np.zeros((problem.rows, rank), complex)
-    ties = min(int((ratios <= ratios[0] + 1e-9).sum()), rank)
+def best_channel(choi: ChoiProblem, steps: int, known: float = -math.inf, gap: float = 1e-9) -> Bracket:
+    """Descend until the cost is within the relative `gap` of the bound, or of one that is `known` already."""
+    ratios, operators = lowest_ratios(choi, choi.matrix)
+    # A linear cost has a best channel with no more operators than input dimensions. One more leaves no local minima.
+    rank = choi.entering + 1 if choi.cost.linear else choi.rows
+    problem = _KrausProblem(choi, rank, known, gap)
     # A task with enough symmetry, or one that can be done perfectly, ends at the operators of the lowest ratio.
-    noise = np.random.default_rng(0).standard_normal((problem.rows, 2 * rank)).view(complex)
+    noise = np.random.default_rng(0).standard_normal((choi.rows, 2 * rank)).view(complex)
     tied = operators[:, ratios <= ratios[0] + 1e-9]
-    guess[:, :ties] = tied if tied.shape[1] == ties else tied @ noise[: tied.shape[1]]
-    point = _Point(problem, guess.reshape(problem.entering, -1))
-    if point.cost <= known + gap or point.cost <= (known := max(known, point.floor())) + gap:
-        return Bracket(known, point.cost)
-    start = point.isometry + noise.reshape(problem.entering, -1) / math.sqrt(noise.size / problem.entering)
-    return _descend(problem, _Point(problem, start), steps, known, gap)
-
-
-def _descend(problem: Problem, point: _Point, steps: int, known: float, gap: float) -> Bracket:
-    spectrum, basis = np.linalg.eigh(problem.mean_input)
-
-    def scaled(vector: Array) -> Array:
-        """A tangent vector over a guess at the curvature, which is small along rare inputs."""
-        chances = spectrum.clip(0) + max(np.linalg.norm(point.gradient), 1e-9)
-        rows, vector = dagger(basis) @ point.isometry, dagger(basis) @ vector
-        turn = vector @ dagger(rows)
-        across = (vector - turn @ rows) / chances[:, None]
-        return basis @ (across + (turn - dagger(turn)) / (chances[:, None] + chances) @ rows)
-
-    pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
-    due, scale = 10 * gap, 1 / max(np.abs(point.tangent).max() * problem.entering, 1e-300)
+    guess = np.zeros((choi.rows, rank), complex)
+    guess[:, : tied.shape[1]] = tied if tied.shape[1] <= rank else tied @ noise[: tied.shape[1]]
+    isometry = polar(guess.reshape(choi.entering, -1).T)
+    point = isometry.ravel().view(float)
+    cost = problem.evaluate(point).cost
+    if problem.is_closed(cost) or not problem.update_multipliers(point):
+        return Bracket(problem.bound, cost)
+    problem = _KrausProblem(choi, rank, known, gap)
+    start = polar(isometry + noise.reshape(isometry.shape) / math.sqrt(len(isometry)))
+    descent = LBFGS(12).started(problem, start.ravel().view(float))
     for _ in range(steps):
-        if (size := np.linalg.norm(point.gradient)) <= due:
-            known, due = max(known, point.floor()), size / 4
-        if point.cost <= known + gap:
-            return Bracket(known, point.cost)
-        direction, factors = -point.gradient, []
-        for step, change, curvature in reversed(pairs):
-            factors.append(_dot(step, direction) / curvature)
-            direction = direction - factors[-1] * change
-        direction = scale * scaled(direction)
-        for step, change, curvature in pairs:
-            direction += (factors.pop() - _dot(change, direction) / curvature) * step
-        moved = _line_search(problem, point, direction)
-        if moved is None:
+        if problem.is_closed(descent.cost) or not descent.advance():
             break
-        step, change, point = moved.isometry - point.isometry, moved.gradient - point.gradient, moved
-        if (curvature := _dot(step, change)) > 0:
-            pairs.append((step, change, curvature))
-            scale = curvature / max(_dot(change, scaled(change)), 1e-300)
-    return Bracket(max(known, point.floor()), point.cost)
-
-
-def _line_search(problem: Problem, point: _Point, direction: Array) -> _Point | None:
-    """A certificate needs a gradient so small that the cost's fall is lost in rounding, so a level step will do."""
-    slope, noise = 2 * _dot(point.gradient, direction), 1e-15 * (1 + np.abs(point.tangent).max()) * problem.entering
-    length = min(1, math.sqrt(problem.entering / (_dot(direction, direction) + 1e-300)))
-    for _ in range(12 if slope < 0 else 0):
-        moved = _Point(problem, point.isometry + length * direction)
-        if moved.cost <= point.cost + 1e-4 * length * slope + noise:
-            return moved
-        length /= 3
-    return None
-
-
-def _dot(first: Array, second: Array) -> float:
-    return float(np.vdot(first, second).real)
+    else:
+        problem.update_multipliers(descent.point)
+    return Bracket(problem.bound, descent.cost)

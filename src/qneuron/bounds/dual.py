@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qneuron.bounds.channel import best_filter, repair
+from qneuron.bounds.choi import ChoiProblem
 from qneuron.bounds.descent import certified
-from qneuron.bounds.problem import Problem
 from qneuron.bounds.rules import Port, Rules
 from qneuron.errors import QneuronError, require
 from qneuron.limits import require_at_most
@@ -48,11 +48,11 @@ class _Variables(NamedTuple):
 
 
 class Dual:
-    """The dual program for a matrix C. Unless it `drops` runs, P is one."""
+    """The dual program for a matrix C. Unless it `postselects` runs, P is one."""
 
-    def __init__(self, problem: Problem, matrix: Array, rules: Rules, drops: bool) -> None:
-        self._problem, self._matrix, self._rules, self._drops = problem, matrix, rules, drops
-        self._chance = np.kron(problem.mean_input, np.eye(problem.leaving)) * drops
+    def __init__(self, problem: ChoiProblem, matrix: Array, rules: Rules, postselects: bool) -> None:
+        self._problem, self._matrix, self._rules, self._postselects = problem, matrix, rules, postselects
+        self._chance = np.kron(problem.mean_input, np.eye(problem.leaving)) * postselects
         self.estimate = -math.inf
         """The solver's own value, which proves nothing. The floor is well below it if the solver stopped early."""
         self._inputs = _inputs(rules.ports)
@@ -66,13 +66,13 @@ class Dual:
         """The value of the solver's answer, less whatever that breaks the constraints by."""
         found = self._solved()
         found = found._replace(
-            trace=-_positive(-found.trace) if self._drops else found.trace,
+            trace=-_positive(-found.trace) if self._postselects else found.trace,
             **{key: list(map(_positive, getattr(found, key))) for key in ("kept", "dropped", "heard")},
         )
         messages = zip(self._rules.messages, self._received(found), found.guessed, strict=True)
         paid = sum(message.size * certified(-_square(flat), -guessed) for message, flat, guessed in messages)
         slack = _square(self._slack(found, self._matrix, self._chance))
-        if not self._drops:
+        if not self._postselects:
             return certified(slack + np.kron(found.trace, np.eye(self._problem.leaving)), found.trace) + paid
         # This cannot be positive, and counts least / P times, so the least P is the worst.
         paid += found.trace.trace().real - sum(each.trace().real for each in found.dropped)
@@ -87,7 +87,7 @@ class Dual:
         cp = require("cvxpy", "bounds")
         symbols = self._symbols(cp, real)
         positive = [_square(self._slack(symbols, matrix, chance)), *symbols.kept, *symbols.dropped, *symbols.heard]
-        positive += [-symbols.trace] * self._drops
+        positive += [-symbols.trace] * self._postselects
         gain = symbols.ratio + cp.trace(symbols.trace) - sum(map(cp.trace, symbols.dropped))
         messages = zip(self._rules.messages, self._receivers, self._received(symbols), symbols.guessed, strict=True)
         for message, ports, flat, guessed in messages:
@@ -105,11 +105,11 @@ class Dual:
             return cp.Variable((side, side), **{"symmetric" if real or side == 1 else "hermitian": True})
 
         return _Variables(
-            ratio=cp.Variable() if self._drops else cp.Constant(0),
+            ratio=cp.Variable() if self._postselects else cp.Constant(0),
             trace=square(self._inputs),
             guessed=[square(_inputs(ports)) for ports in self._receivers],
             kept=[square(self._rules.ports) for _ in self._rules.transposes],
-            dropped=[square(self._inputs) for _ in self._rules.transposes * self._drops],
+            dropped=[square(self._inputs) for _ in self._rules.transposes * self._postselects],
             heard=[square(ports) for ports in self._channels],
         )
 
@@ -122,7 +122,7 @@ class Dual:
         for channel, heard in zip(self._channels, variables.heard, strict=True):
             limits = limits + _embedding(channel, ports) @ _flat(heard)
         # With the least P here and not in the gain, the solver sees numbers of one size.
-        least = self._problem.success if self._drops else 1
+        least = self._problem.success if self._postselects else 1
         slack = _flat(matrix) - variables.ratio * _flat(chance) + least * limits
         for side, kept in zip(sides, variables.kept, strict=True):
             slack = slack - _flat(kept)[_transposition(side, ports)]

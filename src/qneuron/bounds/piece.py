@@ -1,7 +1,6 @@
 """Some terms of a task that are bounded together, and the states that reach their trainable ops."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -9,32 +8,30 @@ from typing import NamedTuple
 import numpy as np
 
 from qneuron.bounds.dense import DenseCost, entries
-from qneuron.bounds.effort import Effort
 from qneuron.bounds.kets import basis_labels
-from qneuron.bounds.terms import Terms, linearised, read_wires
-from qneuron.bounds.trivial import is_pooled
-from qneuron.bounds.wiring import Split, Wiring, run
+from qneuron.bounds.sizes import SizeLimits
+from qneuron.bounds.terms import Terms, in_units, linearised, read_wires
+from qneuron.bounds.wiring import Division, Sources, Wiring
+from qneuron.engine.channels import output_states
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import is_basis
 from qneuron.tasks.outputs import IMPOSSIBLE, possible
 from qneuron.tasks.task import Task
 
-OPTIMAL = 1e-6
-"""The gap between a cost and a proven floor below which the cost is called optimal."""
 ROUNDING = 1e-13
-"""What a floor is lowered by, for each unit of the sizes that went into it."""
+"""What a bound is lowered by, relative to the numbers that went into it."""
 
 
-class Floor(NamedTuple):
-    """A cost that some terms do not go below, and the methods that prove it."""
+class Proof(NamedTuple):
+    """A lower bound on some terms, and the methods that prove it."""
 
     value: float
     methods: tuple[str, ...] = ()
 
 
 class Ensemble(NamedTuple):
-    """States (sample, d, d), their weights, and the mean chance with which the ops to come must keep a run."""
+    """States (sample, d, d), their weights, and the mean probability with which the ops to come must accept a run."""
 
     rho: Array
     weights: Array
@@ -42,19 +39,23 @@ class Ensemble(NamedTuple):
 
 
 class Piece:
-    """Terms that are read at one time."""
+    """Terms that are read at one time. Their weights are divided by `unit`, so every method sees a cost of size 1."""
 
-    def __init__(self, task: Task, terms: Terms, effort: Effort) -> None:
-        self.task, self.terms, self.effort = task, terms, effort
+    def __init__(self, task: Task, sources: Sources, terms: Terms, limits: SizeLimits) -> None:
+        self.task, self.limits = task, limits
+        self.terms, self.unit = in_units(terms)
         self.wires = read_wires(terms)
-        self.side = math.prod(task.network.dims_of(self.wires))
-        self.linear = linearised(terms)
+        self.wiring = Wiring(sources, self.wires, terms[0].reading.stop)
+        self.dim = task.graph.dim(self.wires)
+        self.pooled = task.require_cost().pooled and not task.reduction.additive
+        """Whether a network can shift weight between samples, by rejecting more runs of some."""
+        self.linear = linearised(self.terms)
         self.skipped: dict[str, str] = {}
         """For each method that was refused, the first reason."""
 
     @contextmanager
     def skipping(self, method: str) -> Iterator[None]:
-        """A block that is given up, with a note, if it is too large or lacks a library."""
+        """A block that is given up, with a note, if it is too large."""
         try:
             yield
         except QneuronError as reason:
@@ -63,10 +64,10 @@ class Piece:
     @cached_property
     def labels(self) -> Array | None:
         """If the inputs are several basis states, a number for each that only the same state shares."""
-        inputs = self.task.samples.inputs
+        inputs = self.wiring.states
         if len(inputs) == 1 or not is_basis(inputs.factors[0][:1]):
             return None
-        self.effort.require(1, 32 * sum(factor.size for factor in inputs.factors))
+        self.limits.require(1, 32 * sum(factor.size for factor in inputs.factors))
         return basis_labels(inputs.factors)
 
     @property
@@ -75,59 +76,51 @@ class Piece:
         return self.labels is not None and self.labels.max() + 1 == len(self.labels)
 
     @cached_property
-    def wiring(self) -> Wiring:
-        """The actions that the terms depend on."""
-        return Wiring(self.task.network, self.task.samples.inputs, self.wires, self.terms[0].reading.stop)
-
-    @cached_property
     def operators(self) -> Array:
         """The matrices whose expectations are the linear terms, for each sample or one for all."""
         assert self.linear is not None
         rows = 1 if self.same_for_all else len(self.task.samples)
-        self.effort.require(self.side, rows * self.side**3, rows * self.side**2)
+        self.limits.require(self.dim, rows * self.dim**3, rows * self.dim**2)
         return self.dense(self.linear.terms, self.wires).operators()
 
     @property
     def same_for_all(self) -> bool:
         """Whether every sample has the same linear terms."""
         assert self.linear is not None
-        terms = self.linear.terms
-        return all(term.reading.same_for_all and np.size(term.lower_bound()) == 1 for term in terms)
+        return all(term.reading.same_for_all and term.same_for_all for term in self.linear.terms)
 
-    def is_bare(self, split: Split) -> bool:
+    def is_bare(self, division: Division) -> bool:
         """Whether the middle is all that there is, from every input to the wires that are read."""
-        return not (split.before or split.after or split.passing) and len(split.entering) == len(self.wiring.inputs)
+        fixed = division.before or division.after or division.passing
+        return not fixed and len(division.entering) == len(self.wiring.graph.inputs)
 
-    def is_free(self, split: Split) -> bool:
+    def is_free(self, division: Division) -> bool:
         """Whether a channel in place of the middle could give each input its best output."""
-        if self.linear is None or split.after or split.passing:
+        if self.linear is None or division.after or division.passing:
             return False
-        return self.same_for_all or (self.is_bare(split) and self.distinct_bits)
+        return self.same_for_all or (self.is_bare(division) and self.distinct_bits)
 
-    def dense(self, terms: Terms, wires: list[str]) -> DenseCost:
-        """Terms as a function of the state of its wires, in some order."""
-        self.effort.require(1, entries=entries(terms, self.task.network.wires))
-        return DenseCost(terms, wires, self.task.network.wires)
+    def dense(self, terms: Terms, wires: Sequence[str]) -> DenseCost:
+        """Terms as a function of the state of their wires, in some order."""
+        self.limits.require(1, entries=entries(terms, self.task.graph.dims))
+        return DenseCost(terms, wires, self.task.graph.dims, len(self.task.samples))
 
-    def ensemble(self, split: Split) -> Ensemble:
+    def ensemble(self, division: Division) -> Ensemble:
         """The states of the wires that pass the middle and of those that enter it."""
-        task, wiring, wires = self.task, self.wiring, split.passing + split.entering
-        sample_weights, side, least = (
-            task.samples.sample_weights,
-            wiring.side(wires),
-            task.require_cost().least_success,
-        )
-        size = sum(factor.size for factor in wiring.states.factors)
-        self.effort.require(side, size * side * (1 + len(split.before)), len(sample_weights) * side**2)
-        if not split.before and set(wires) <= set(wiring.inputs):
-            rho = wiring.states.marginal([wiring.inputs.index(wire) for wire in wires]).rho
+        graph, states, wires = self.wiring.graph, self.wiring.states, division.passing + division.entering
+        weights, dim, least = self.task.samples.sample_weights, graph.dim(wires), self.task.require_cost().least_success
+        size = sum(factor.size for factor in states.factors)
+        self.limits.require(dim, size * dim * (1 + len(division.before)), len(weights) * dim**2)
+        if not division.before and set(wires) <= set(graph.inputs):
+            rho = states.marginal([graph.inputs.index(wire) for wire in wires]).rho
         else:
-            rho = run(split.before, wiring.dims, wiring.inputs, wiring.states, wires)
-        rho = np.broadcast_to(rho, (len(sample_weights), side, side))
-        if not any(action.postselects for action in split.before):
-            return Ensemble(rho, sample_weights, least)
-        kept = np.einsum("sii->s", rho).real.clip(0)
-        mean = float(sample_weights @ kept)
-        possible(np.array([mean]) if is_pooled(task) else kept)
-        weights = sample_weights * kept / mean if is_pooled(task) else sample_weights
-        return Ensemble(rho / kept.clip(IMPOSSIBLE)[:, None, None], weights, min(least / mean, 1 - 1e-9))
+            rho = output_states(graph.stretch(division.before, graph.inputs, wires), states)
+        rho = np.broadcast_to(rho, (len(weights), dim, dim))
+        if not any(action.postselects for action in division.before):
+            return Ensemble(rho, weights, least)
+        accepted = np.einsum("sii->s", rho).real.clip(0)
+        mean = float(weights @ accepted)
+        possible(np.array([mean]) if self.pooled else accepted)
+        if self.pooled:
+            weights = weights * accepted / mean
+        return Ensemble(rho / accepted.clip(IMPOSSIBLE)[:, None, None], weights, min(least / mean, 1 - 1e-9))

@@ -3,42 +3,45 @@
 import numpy as np
 
 from qneuron.bounds.channel import as_ratio
+from qneuron.bounds.choi import ChoiProblem, problem_for
 from qneuron.bounds.descent import lowest_ratios
 from qneuron.bounds.dual import MOST_ROWS, Dual
-from qneuron.bounds.piece import OPTIMAL, Floor, Piece
-from qneuron.bounds.problem import Problem, problem_for
+from qneuron.bounds.piece import Piece, Proof
 from qneuron.bounds.rules import rules_for
-from qneuron.bounds.trivial import trivial_bound
 from qneuron.quantum.linalg import Array
 
 _SMALL = 32  # Rows past which messages are left out if runs are dropped: they add little then, and slow the solver.
 
 
-def relaxation(piece: Piece) -> Floor | None:
+def relaxation(piece: Piece) -> Proof | None:
     """The best channel that keeps the rules of the wiring, and keeps enough runs."""
     if piece.linear is None:
         return None
-    for split in piece.wiring.splits():
-        rules, drops = rules_for(piece.wiring, split), split.postselects
-        if not rules.names and (not drops or piece.is_free(split)):
+    for division in piece.wiring.divisions():
+        if piece.wiring.dim(division.entering + division.leaving) > 2**20:
+            continue
+        rules, postselects = rules_for(piece.wiring, division), division.postselects
+        if not rules.names and (not postselects or piece.is_free(division)):
             break
         with piece.skipping(", ".join(rules.names) or "min_success"):
-            problem = problem_for(piece, piece.linear.terms, split, MOST_ROWS)
-            matrix, lift = as_ratio(piece, piece.linear, problem) if drops else (problem.matrix, piece.linear.lift)
-            if drops and rules.transposes and problem.rows > _SMALL:
+            problem = problem_for(piece, piece.linear.terms, division, MOST_ROWS)
+            matrix, lift = (
+                as_ratio(piece, piece.linear, problem) if postselects else (problem.matrix, piece.linear.lift)
+            )
+            if postselects and rules.transposes and problem.rows > _SMALL:
                 rules = rules._replace(messages=[])
-            names = rules.names + ("min_success",) * (drops and _success_binds(problem, matrix))
+            names = rules.names + ("min_success",) * (postselects and _success_binds(problem, matrix))
             if not names:
                 break
-            dual = Dual(problem, matrix, rules, drops)
-            floor = Floor(lift(dual.floor()), names)
-            if lift(dual.estimate) > max(floor.value, trivial_bound(piece.task, piece.terms)) + OPTIMAL:
+            dual = Dual(problem, matrix, rules, postselects)
+            floor = Proof(lift(dual.floor()), names)
+            if lift(dual.estimate) > max(floor.value, piece.task.lower_bound_of(piece.terms)) + 1e-6:
                 piece.skipped[f"a tighter floor by {', '.join(names)}"] = "the solver ran out of steps."
             return floor
     return None
 
 
-def _success_binds(problem: Problem, matrix: Array) -> bool:
+def _success_binds(problem: ChoiProblem, matrix: Array) -> bool:
     """Whether the best filter may keep too few runs."""
     ratios, operators = lowest_ratios(problem, matrix)
     best = operators[:, ratios <= ratios[0] + 1e-9]

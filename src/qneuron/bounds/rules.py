@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from qneuron.bounds.cuts import components, narrowest
-from qneuron.bounds.wiring import Edge, Split, Wiring
+from qneuron.bounds.cuts import components, minimum_cut
+from qneuron.bounds.wiring import Division, Segment, Wiring
 
 Port = tuple[str, str]
 """An entering wire as ("in", wire), or a leaving one as ("out", wire)."""
@@ -40,14 +40,15 @@ class Rules(NamedTuple):
         return tuple(name for name, used in named.items() if used)
 
 
-def rules_for(wiring: Wiring, split: Split) -> Rules:
+def rules_for(wiring: Wiring, division: Division) -> Rules:
     """The rules that a middle obeys. They follow from its wires, whether or not parties are named."""
-    ports = {("in", wire): wiring.dims[wire] for wire in split.entering}
-    ports |= {("out", wire): wiring.dims[wire] for wire in split.leaving}
-    edges = wiring.edges(split)
-    joined = components((edge.start, edge.end) for edge in edges if not edge.classical)
+    ports = {("in", wire): wiring.dims[wire] for wire in division.entering}
+    ports |= {("out", wire): wiring.dims[wire] for wire in division.leaving}
+    segments = wiring.segments(division)
+    roots = components((segment.start, segment.end) for segment in segments if not segment.classical)
+    joined = [{node for node in roots if roots[node] == root} for root in dict.fromkeys(roots.values())]
     laboratories = [held for nodes in joined if (held := [port for port in ports if port in nodes])]
-    return Rules(ports, _divisions(laboratories), _messages(wiring, edges, list(ports), joined))
+    return Rules(ports, _divisions(laboratories), _messages(wiring, segments, list(ports), joined))
 
 
 def _divisions(laboratories: Sequence[list[Port]]) -> list[list[Port]]:
@@ -63,19 +64,19 @@ def _divisions(laboratories: Sequence[list[Port]]) -> list[list[Port]]:
 
 
 def _messages(
-    wiring: Wiring, edges: Sequence[Edge], ports: list[Port], joined: Sequence[set[Hashable]]
+    wiring: Wiring, segments: Sequence[Segment], ports: list[Port], joined: Sequence[set[Hashable]]
 ) -> list[Message]:
     """From the inputs of each laboratory to the outputs of the others, and from all inputs to all outputs."""
     # A qubit is worth two bits to those who share a pair.
-    links = [(edge.start, edge.end, edge.dim ** (1 if edge.classical else 2)) for edge in edges]
+    arcs = [(segment.start, segment.end, segment.dim ** (1 if segment.classical else 2)) for segment in segments]
     inputs, outputs = ([port for port in ports if port[0] == side] for side in ("in", "out"))
     pairs = {(tuple(inputs), tuple(outputs)): None}
     for nodes in joined:
-        held = nodes | {edge.start for edge in edges if edge.end in nodes}
+        held = nodes | {segment.start for segment in segments if segment.end in nodes}
         pairs[tuple(port for port in inputs if port in held), tuple(p for p in outputs if p not in nodes)] = None
     messages = []
     for sources, sinks in pairs:
-        ample = min(wiring.side(wire for _, wire in side) for side in (sources, sinks)) ** 2
-        if (size := narrowest(links, sources, sinks, below=ample)) is not None:
+        ample = min(wiring.dim(wire for _, wire in side) for side in (sources, sinks)) ** 2
+        if (size := minimum_cut(arcs, sources, sinks, below=ample)) is not None:
             messages.append(Message(list(sources), list(sinks), size))
     return messages

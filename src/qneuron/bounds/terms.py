@@ -1,23 +1,30 @@
-"""Sorting a cost's terms into groups, and trading them for linear ones."""
+"""Sorting a cost's terms into groups, and replacing them by linear ones that lie below them."""
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from qneuron.bounds.cuts import components
-from qneuron.costs.terms import Distance, Expectation, Infidelity, Term
+from qneuron.costs.terms import Expectation, Infidelity, Term
 from qneuron.quantum.linalg import Array
 
 Terms = Sequence[Term]
 
 
-class Linear(NamedTuple):
-    """Linear terms, and the rising function that turns a floor on them into one on the terms that they stand for."""
+class Linearised(NamedTuple):
+    """Linear terms, and the increasing function that turns a lower bound on them into one on the original terms."""
 
     terms: Terms
     lift: Callable[[float], float] = float
+
+
+def in_units(terms: Terms) -> tuple[Terms, float]:
+    """The terms divided by the power of two that brings their scale between 1 and 2, and that power."""
+    unit = math.ldexp(1, math.frexp(sum(term.scale for term in terms) * 1.0001 or 1)[1] - 1)
+    return terms if unit == 1 else [replace(term, weight=term.weight / unit) for term in terms], unit
 
 
 def read_wires(terms: Terms) -> list[str]:
@@ -32,6 +39,17 @@ def target_kets(terms: Terms) -> list[Array] | None:
     return None
 
 
+def is_log_loss(term: Term) -> bool:
+    """Whether a term is −ln F for pure targets."""
+    return not term.linear and target_kets([term]) is not None
+
+
+def at_zero(term: Term, samples: int = 1) -> tuple[Array, Array]:
+    """A term's cost (sample) and gradient (sample, value) where all the expectations that it reads are zero."""
+    cost, gradient, _ = term.score(np.zeros((samples, term.reading.count)), slice(None))
+    return cost, np.broadcast_to(gradient, (len(cost), term.reading.count))
+
+
 def by_time(terms: Terms) -> list[Terms]:
     """Groups that are read after the same op."""
     return _grouped(terms, lambda term: term.reading.stop)
@@ -39,42 +57,34 @@ def by_time(terms: Terms) -> list[Terms]:
 
 def by_form(terms: Terms) -> list[Terms]:
     """Groups that `linearised` treats alike."""
-    return _grouped(terms, _form)
+    return _grouped(terms, lambda term: (term.linear, term.sum_of_squares, is_log_loss(term), term.convex))
 
 
 def by_wires(terms: Terms) -> list[Terms]:
     """The smallest groups of which no two read the same wire."""
-    joined = components((next(iter(term.reading.wires)), wire) for term in terms for wire in term.reading.wires)
-    group = {wire: number for number, wires in enumerate(joined) for wire in wires}
-    return _grouped(terms, lambda term: group[next(iter(term.reading.wires))])
+    group = components((next(iter(term.reading.wires)), wire) for term in terms for wire in term.reading.wires)
+    return _grouped(terms, lambda term: group.get(next(iter(term.reading.wires), None)))
 
 
-def linearised(terms: Terms) -> Linear | None:
-    """Linear terms that bound the given ones from below, if there are any. Lifts are convex, so they pass a mean."""
-    forms = set(map(_form, terms))
-    if forms == {"linear"}:
-        return Linear(terms)
-    if forms == {"logarithm"}:
+def linearised(terms: Terms) -> Linearised | None:
+    """Linear terms that bound the given ones from below, if there are any.
+
+    Every lift is convex, so by Jensen's inequality it may be applied to the mean over the samples.
+    """
+    if all(term.linear for term in terms):
+        return Linearised(terms)
+    if all(map(is_log_loss, terms)):
         weight = sum(term.weight for term in terms)
-        plain = [replace(term, logarithmic=False) for term in terms]
-        return Linear(plain, lambda miss: -weight * math.log(max(1 - miss / weight, 1e-12)))
-    if forms == {"squares"}:
-        # By Cauchy and Schwarz, a miss is at least as long as its part along the desired expectations.
-        along = [_along_desired(term) for term in terms if isinstance(term, Distance)]
-        length = sum(term.weight * float(term.offset.max()) for term in along)
-        return Linear(along, lambda miss: max(miss, 0) ** 2 / length) if length > 1e-9 else None
+        plain = [Infidelity(term.reading, term.weight) for term in terms]
+        return Linearised(plain, lambda error: -weight * math.log(max(1 - error / weight, 1e-12)))
+    if all(term.sum_of_squares and not term.reading.open for term in terms):
+        # By Cauchy-Schwarz, |desired − actual|² ≥ (desired · (desired − actual))² / |desired|².
+        along = [
+            Expectation(term.reading, 1.0, cost, gradient / 2) for term in terms for cost, gradient in [at_zero(term)]
+        ]
+        length = sum(float(term.offset.max()) for term in along)
+        return Linearised(along, lambda error: max(error, 0) ** 2 / length) if length > 1e-9 else None
     return None
-
-
-def _along_desired(term: Distance) -> Expectation:
-    """Σ f · desired · (desired − ⟨P⟩)."""
-    return Expectation(term.reading, term.weight, term.desired**2 @ term.scales, -term.desired * term.scales)
-
-
-def _form(term: Term) -> str:
-    if isinstance(term, Distance):
-        return "squares"
-    return "linear" if term.linear else "logarithm" if target_kets([term]) else "other"
 
 
 def _grouped(terms: Terms, key: Callable[[Term], Hashable]) -> list[Terms]:

@@ -1,22 +1,20 @@
-"""The part of a network that some wires depend on, as a graph, and its fixed beginning and end."""
+"""The light cone of some wires, as a view of the wire graph, and its fixed beginning and end."""
 
 import itertools
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.engine.channels import output_states
 from qneuron.network.actions import Action, DiscardAction, MeasureAction
 from qneuron.network.graph import WireGraph
-from qneuron.network.network import Network
-from qneuron.network.op import Dims
-from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States, is_basis
+from qneuron.tasks.task import Task
+
+_WIRE_FIELDS = ("wires", "controls", "takes", "gives")
 
 
-class Edge(NamedTuple):
+class Segment(NamedTuple):
     """A stretch of wire from one node to the next. It is `classical` if dephasing it would change nothing."""
 
     start: Hashable
@@ -25,8 +23,8 @@ class Edge(NamedTuple):
     classical: bool
 
 
-class Split(NamedTuple):
-    """Actions in three runs, of which only the middle one has trainable weights and only the last drops no runs."""
+class Division(NamedTuple):
+    """The actions in three stages. Only the middle one is trainable, and the last does not post-select."""
 
     before: list[Action]
     middle: list[Action]
@@ -44,103 +42,106 @@ class Split(NamedTuple):
         return any(action.postselects for action in self.middle)
 
 
-class Wiring:
-    """The actions that bear on some wires after `stop` actions.
+class Sources:
+    """A task's input states, from which those of a few wires are found in a time that the others do not add to."""
 
-    Wires are renamed so that a name is never used again after a reset, which then needs no action.
+    def __init__(self, task: Task) -> None:
+        self.graph, self._states = task.graph, task.samples.inputs
+        spans = enumerate(self._states.spans)
+        self._factors = {self.graph.inputs[index]: factor for factor, span in spans for index in span}
+
+    def covering(self, wires: Iterable[str]) -> tuple[list[str], States]:
+        """The inputs among some wires, with any that they are entangled with, and the states of those."""
+        factors = sorted({self._factors[wire] for wire in wires if wire in self._factors})
+        inputs = [self.graph.inputs[index] for factor in factors for index in self._states.spans[factor]]
+        return inputs, States(self.graph.dims_of(inputs), [self._states.factors[factor] for factor in factors])
+
+
+class Wiring:
+    """The actions that can change some wires at the time `stop`.
+
+    Attributes:
+        graph: Those actions, with the wires as its outputs. A wire takes a new name whenever it becomes fresh, so
+            no action discards.
+        states: The states of the graph's inputs.
     """
 
-    def __init__(self, network: Network, states: States, wires: Sequence[str], stop: int | None) -> None:
-        self.dims: dict[str, int] = {}
-        names: dict[str, str] = {}
+    def __init__(self, sources: Sources, wires: Sequence[str], stop: int | None) -> None:
+        whole, dims, names = sources.graph, dict[str, int](), dict[str, str]()
 
-        def renamed(wires: Iterable[str]) -> tuple[str, ...]:
+        def renamed(wires: Sequence[str]) -> tuple[str, ...]:
             for wire in wires:
                 if wire not in names:
-                    names[wire] = str(len(self.dims))
-                    self.dims[names[wire]] = network.wires[wire]
+                    names[wire] = str(len(dims))
+                    dims[names[wire]] = whole.dims[wire]
             return tuple(names[wire] for wire in wires)
 
-        self.states, self.inputs = states, renamed(network.inputs)
-        self.actions: list[Action] = []
-        for place in sorted(network.graph.light_cone(dict.fromkeys(wires, False), stop)):
-            action = network.graph.actions[place]
-            if isinstance(action, DiscardAction):
-                names.pop(action.wires[0], None)
-            else:
-                self.actions.append(replace(action, wires=renamed(action.wires), controls=renamed(action.controls)))
-        self.read = renamed(wires)
+        cone = [whole.actions[index] for index in sorted(whole.light_cone(dict.fromkeys(wires, False), stop))]
+        given, self.states = sources.covering([*touched(cone), *wires])
+        inputs, actions = renamed(given), []
+        for action in cone:
+            if not isinstance(action, DiscardAction):
+                keys = (key for key in _WIRE_FIELDS if hasattr(action, key))
+                actions.append(replace(action, **{key: renamed(getattr(action, key)) for key in keys}))
+            for wire in action.clears:
+                names.pop(wire, None)
+        factors = zip(self.states.factors, self.states.spans, strict=True)
+        classical = {inputs[index] for factor, span in factors if is_basis(factor) for index in span}
+        self.graph = WireGraph(inputs, renamed(wires), [actions], dims, classical_inputs=classical)
+        self.dims, self.dim = dims, self.graph.dim
 
-    def side(self, wires: Iterable[str]) -> int:
-        """The dimension of some wires together."""
-        return math.prod(self.dims[wire] for wire in wires)
-
-    def split(self, keep_before: bool = True, keep_after: bool = True) -> Split:
-        """The shortest middle. A fixed run that is not kept counts as part of it, and so as free to change."""
-        before, rest = _fixed_first(self.actions, drops=True) if keep_before else ([], self.actions)
-        after, middle = _fixed_first(rest[::-1], drops=False) if keep_after else ([], rest[::-1])
-        live, inner = dict.fromkeys([*self.inputs, *touched(before)]), touched(middle[::-1])
-        needed = dict.fromkeys([*self.read, *touched(after)])
+    def division(self, keep_before: bool = True, keep_after: bool = True) -> Division:
+        """The shortest middle. A fixed stage that is not kept counts as part of it, and so as free to change."""
+        actions = self.graph.actions
+        before, rest = _fixed_first(actions, postselects=True) if keep_before else ([], actions)
+        after, middle = _fixed_first(rest[::-1], postselects=False) if keep_after else ([], rest[::-1])
+        live, inner = dict.fromkeys([*self.graph.inputs, *touched(before)]), touched(middle[::-1])
+        needed = dict.fromkeys([*self.graph.outputs, *touched(after)])
         entering, leaving = ([wire for wire in wires if wire in inner] for wires in (live, needed))
-        # A fresh wire that the middle never touches is left for the last run to bring in, if there is one.
+        # A fresh wire that the middle never touches is left for the last stage to bring in, if there is one.
         passing = [wire for wire in needed if wire not in inner and (wire in live or not after)]
-        return Split(before, middle[::-1], after[::-1], entering, leaving, passing)
+        return Division(before, list(middle[::-1]), after[::-1], entering, leaving, passing)
 
-    def splits(self) -> list[Split]:
-        """Every way to keep the fixed runs or not, the tightest first."""
-        distinct: dict[tuple[int, int], Split] = {}
+    def divisions(self) -> list[Division]:
+        """Every way to keep the fixed stages or not, the tightest first."""
+        distinct: dict[tuple[int, int], Division] = {}
         for keeps in itertools.product((True, False), repeat=2):
-            split = self.split(*keeps)
-            distinct.setdefault((len(split.before), len(split.after)), split)
+            division = self.division(*keeps)
+            distinct.setdefault((len(division.before), len(division.after)), division)
         return list(distinct.values())
 
-    def edges(self, split: Split) -> list[Edge]:
-        """The middle as a graph, from nodes ("in", wire) to nodes ("out", wire).
+    def segments(self, division: Division) -> list[Segment]:
+        """The wires of the middle, from nodes ("in", wire) to nodes ("out", wire).
 
-        Each action is a node named by its place, except that a measurement has a node (place, wire) for each wire.
+        Each action is a node named by its index, except that a measurement has a node (index, wire) for each wire.
         """
-        pairs = zip(self.states.factors, self.states.spans, strict=True)
-        classical = {self.inputs[wire] for factor, span in pairs if is_basis(factor) for wire in span}
-        for action in split.before:
-            _advance(classical, action)
-        last: dict[str, Hashable] = {wire: ("in", wire) for wire in split.entering}
-        edges = []
-        for place, action in enumerate(split.middle):
-            for wire in (*action.controls, *action.wires):
-                node = (place, wire) if isinstance(action, MeasureAction) else place
+        graph = self.graph.stretch([*division.before, *division.middle], self.graph.inputs, division.leaving)
+        graph, start = graph.with_classical_inputs(self.graph.classical_inputs), len(division.before)
+        last: dict[str, Hashable] = {wire: ("in", wire) for wire in division.entering}
+        segments = []
+        for index, action in enumerate(division.middle):
+            for wire in action.touched:
+                node = (index, wire) if isinstance(action, MeasureAction) else index
                 if wire in last:
-                    edges.append(Edge(last[wire], node, self.dims[wire], wire in classical))
+                    segments.append(Segment(last[wire], node, self.dims[wire], graph.is_classical(wire, start + index)))
                 last[wire] = node
-            _advance(classical, action)
-        return edges + [Edge(last[wire], ("out", wire), self.dims[wire], wire in classical) for wire in split.leaving]
+        for wire in division.leaving:
+            segments.append(Segment(last[wire], ("out", wire), self.dims[wire], graph.is_classical(wire, graph.end)))
+        return segments
 
 
 def touched(actions: Iterable[Action]) -> dict[str, None]:
     """The wires that some actions involve, in order."""
-    return {wire: None for action in actions for wire in (*action.controls, *action.wires)}
+    return {wire: None for action in actions for wire in action.touched}
 
 
-def run(actions: Sequence[Action], dims: Dims, inputs: Sequence[str], states: States, wires: Sequence[str]) -> Array:
-    """The density matrices of `wires` after some fixed actions, over the accepted runs and not normalised."""
-    return output_states(WireGraph(inputs, wires, [actions], dims), states)
-
-
-def _fixed_first(actions: Sequence[Action], drops: bool) -> tuple[list[Action], list[Action]]:
+def _fixed_first(actions: Sequence[Action], postselects: bool) -> tuple[list[Action], list[Action]]:
     """The fixed actions that can be moved in front of all the others, and those others."""
     fixed, others, reached = [], [], set[str]()
     for action in actions:
-        wires = (*action.controls, *action.wires)
-        if action.name is None and reached.isdisjoint(wires) and (drops or not action.postselects):
+        if action.name is None and reached.isdisjoint(action.touched) and (postselects or not action.postselects):
             fixed.append(action)
         else:
             others.append(action)
-            reached.update(wires)
+            reached.update(action.touched)
     return fixed, others
-
-
-def _advance(classical: set[str], action: Action) -> None:
-    """A measured wire stays classical for as long as it is only a control."""
-    if isinstance(action, MeasureAction):
-        classical.update(action.wires)
-    else:
-        classical.difference_update(action.wires)

@@ -7,10 +7,10 @@ from qneuron.limits import require_at_most
 _FEWER = "Use fewer wires or samples."
 
 
-class Effort(NamedTuple):
+class SizeLimits(NamedTuple):
     """The limits of one job."""
 
-    side: int
+    dim: int
     """Rows of a matrix whose eigenvalues are taken."""
     choi: int
     """Rows of a Choi matrix: the dimension of a channel's input times that of its output."""
@@ -21,15 +21,15 @@ class Effort(NamedTuple):
     steps: int
     """Steps of a descent."""
 
-    def require(self, side: int, work: int = 0, entries: int = 0) -> None:
+    def require(self, dim: int, work: int = 0, entries: int = 0) -> None:
         """Refuse a job that is past a limit."""
-        require_at_most(side, self.side, "rows in a matrix", _FEWER)
+        require_at_most(dim, self.dim, "rows in a matrix", _FEWER)
         require_at_most(work, self.work, "multiply-adds", _FEWER)
         require_at_most(entries, self.entries, "matrix entries", _FEWER)
 
 
-CHEAP = Effort(side=256, choi=64, work=4 * 10**7, entries=1 << 18, steps=300)
-FULL = Effort(side=2048, choi=1024, work=2 * 10**10, entries=1 << 24, steps=2000)
-SHARED = Effort(side=256, choi=64, work=10**9, entries=1 << 22, steps=300)
+CHEAP = SizeLimits(dim=256, choi=64, work=4 * 10**7, entries=1 << 18, steps=300)
+FULL = SizeLimits(dim=2048, choi=1024, work=2 * 10**10, entries=1 << 24, steps=2000)
+SHARED = SizeLimits(dim=256, choi=64, work=10**9, entries=1 << 22, steps=300)
 """For each of many groups of terms."""
-BASELINE = Effort(side=1024, choi=64, work=10**10, entries=1 << 22, steps=100)
+BASELINE = SizeLimits(dim=1024, choi=64, work=10**10, entries=1 << 22, steps=100)
