@@ -1,5 +1,5 @@
-from .applications.autoencoder import autoencoder as autoencoder
 from .applications.classifier import RUSClassifier as RUSClassifier
+from .applications.compressing.autoencoder import autoencoder as autoencoder
 from .applications.hopfield import Hopfield as Hopfield
 from .applications.split import split as split
 from .bounds.baselines import baselines as baselines

@@ -1,5 +1,7 @@
 """Autoencoders against known optima, and their halves."""
 
+import itertools
+import signal
 from functools import cache, reduce
 
 import numpy as np
@@ -107,12 +109,99 @@ def test_it_beats_a_constant_output_on_a_cloud_round_one_state():
     assert found.fidelity > found.constant + 0.02
 
 
+def cloud(qubits, samples, spread, seed=0):
+    """States round one random state, of which every fourth strays far."""
+    rng = np.random.default_rng(seed)
+    centre, *others = rng.normal(size=(samples + 1, 2 ** (qubits + 1))).view(complex)
+    kets = centre + np.where(np.arange(samples) % 4, 0.02, 1)[:, None] * spread * others
+    return kets / np.linalg.norm(kets, axis=1, keepdims=True)
+
+
+def projected(kets, rows):
+    """Each ket's fidelity after projecting on some rows, and sending the rest to the first of them."""
+    weights = np.abs(kets @ rows.conj().T) ** 2
+    return weights.sum(1) ** 2 + (1 - weights.sum(1)) * weights[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("qubits", "spread", "keys"),
+    [
+        (4, 0.01, {}),
+        (5, 1, {"widest": 2}),
+        (7, 1, {"widest": 3, "diagonal": True}),
+        (9, 1.2, {}),
+        (12, 1, {"diagonal": True}),
+    ],
+)
+def test_it_is_never_worse_than_its_constant(qubits, spread, keys):
+    kets = cloud(qubits, 12, spread)
+    found = qn.autoencoder(kets, 1, seed=0, max_steps=2, restarts=1, **keys)
+    assert found.constant == pytest.approx(np.linalg.svdvals(kets)[0] ** 2 / 12)
+    assert found.fidelity >= found.constant - 1e-12 and found.widest <= keys.get("widest", 12)
+    assert found.decoder.evaluate().fidelity == pytest.approx(found.fidelity)
+    assert found.fidelity <= 1 - found.discarded + 1e-12 <= found.ceiling + 1e-9
+
+
+@pytest.mark.parametrize("samples", [3, 24])
+def test_wide_states_start_from_the_projection_on_their_principal_components(samples):
+    kets = cloud(12, samples, 1.2)
+    rows = np.linalg.svd(kets, full_matrices=False)[2][:4]
+    start = qn.autoencoder(kets, 2, seed=0, max_steps=0)
+    assert start.fit.scores.fidelities == pytest.approx(projected(kets, rows))
+    assert start.discarded == pytest.approx(1 - (np.abs(kets @ rows.conj().T) ** 2).sum(1).mean())
+    assert start.ceiling + 1e-12 >= qn.autoencoder(kets, 2, seed=0, max_steps=20).fidelity >= start.fidelity - 1e-12
+
+
+def test_a_wide_autoencoder_saves_loads_runs_and_splits(tmp_path):
+    kets = cloud(13, 20, 0.7)
+    found = qn.autoencoder(kets[:16], 1, seed=0, max_steps=10, output=tmp_path / "m.qnn")
+    assert (tmp_path / "m.qnn").stat().st_size < 3 * kets.nbytes
+    model = qn.load_model(tmp_path / "m.qnn")
+    encoder, decoder = qn.split(model)
+    codes = encoder.run(kets[16:]).rho
+    assert codes.shape == (4, 2, 2) and model.evaluate().fidelity == pytest.approx(found.fidelity)
+    assert decoder.evaluate(codes, kets[16:]).fidelities == pytest.approx(found.evaluate(kets[16:]).fidelities)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_best_so_far(tmp_path, name):
+    def progress(now):
+        if now.step == 3:
+            signal.raise_signal(getattr(signal, name))
+
+    files = {part: tmp_path / f"{part}.qnn" for part in ("model", "decoder")}
+    found = qn.autoencoder(cloud(3, 12, 2), fidelity=0.8, seed=0, output=files, progress=progress)
+    assert (found.fit.stop, found.fit.steps) == ("interrupted", 3)
+    assert [qn.load_model(path).evaluate().fidelity for path in files.values()] == pytest.approx([found.fidelity] * 2)
+
+
+def test_a_run_that_dies_leaves_its_best_so_far(tmp_path, monkeypatch):
+    monkeypatch.setattr("qneuron.keeping.time.monotonic", itertools.count(step=0.04).__next__)
+    costs = []
+
+    def progress(now):
+        costs.append(now.best)
+        if (tmp_path / "m.qnn").exists():
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        qn.autoencoder(cloud(3, 12, 2), 1, seed=0, output=tmp_path / "m.qnn", progress=progress)
+    assert qn.load_model(tmp_path / "m.qnn").evaluate().cost <= costs[0] + 1e-12
+
+
+def test_a_task_a_fit_or_an_example_gives_its_inputs():
+    task = qn.load_task("bell_autoencoder")
+    for subject in (task, qn.train(task, seed=0), "bell_autoencoder"):
+        assert qn.autoencoder(subject, seed=0).constant == pytest.approx(1 / 2)
+    assert qn.autoencoder(task.on(weights=[3, 1]), seed=0).constant == pytest.approx(3 / 4)
+
+
 @pytest.mark.parametrize(("fidelity", "bottleneck"), [(0.6, 1), (0.61, 2), (0.9, 2), (1, 3)])
 def test_it_finds_the_smallest_bottleneck(fidelity, bottleneck):
     assert qn.autoencoder(np.eye(8)[:5], fidelity=fidelity, weights=SPECTRUM, seed=0).bottleneck == bottleneck
 
 
-def test_a_ceiling_that_cannot_be_reached_does_not_pass_for_a_fidelity():
+def test_an_upper_bound_that_cannot_be_reached_does_not_pass_for_a_fidelity():
     assert qn.autoencoder("haar", wires=2, fidelity=0.45, seed=0).bottleneck == 2
 
 

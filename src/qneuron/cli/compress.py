@@ -5,7 +5,8 @@ from typing import Any
 import click
 import msgspec
 
-from qneuron.applications.autoencoder import FIDELITY, Autoencoder, Reconstruction, autoencoder, bare_task
+from qneuron.applications.compressing.autoencoder import FIDELITY, PARTS, autoencoder, bare_task, is_subject
+from qneuron.applications.compressing.result import Autoencoder, Reconstruction
 from qneuron.cli import common
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
@@ -13,12 +14,11 @@ from qneuron.cli.split import halves_options
 from qneuron.cli.train import training_words
 from qneuron.errors import at, counted
 from qneuron.files import claim
-from qneuron.tasks.data import Data
 from qneuron.tasks.settings import Settings
 from qneuron.viz.summary import Rows, duration, number, table
 
 
-@click.command("compress", epilog=f"STATES: {common.STATES_HELP}")
+@click.command("compress", epilog=f"STATES: {common.STATES_HELP} A task or a model gives its inputs.")
 @click.argument("states")
 @click.option("--bottleneck", type=int, metavar="QUBITS", help="Default: the fewest that reach --fidelity.")
 @click.option("--fidelity", type=float, help=f"The mean fidelity to reach. Default: {FIDELITY}.")
@@ -34,23 +34,24 @@ from qneuron.viz.summary import Rows, duration, number, table
 @common.json_option
 def command(states: str, test: str | None, wires: int | None, as_json: bool, **options: Any) -> None:
     """Build and train an autoencoder for some states."""
-    files = {part: path for part in ("model", "encoder", "decoder") if (path := options.pop(part)) is not None}
+    files = {part: path for part in PARTS if (path := options.pop(part)) is not None}
     claim(*files.values())
-    bare = bare_task(Data(common.states(states)), wires, Settings())
+    bare = bare_task(states if is_subject(states) else common.states(states), wires, None, Settings())
     with at("--test"):
         unseen = None if test is None else bare.on(common.states(test)).data.inputs
     with progress_bar(training_words) as progress:
-        found = autoencoder(bare.data.inputs, wires=len(bare.network.inputs), progress=progress, **options)
-    for part, path in files.items():
-        getattr(found, part).save(path)
+        found = autoencoder(bare, output=files, progress=progress, **options)
     scored = None if unseen is None else found.evaluate(unseen)
     common.emit(as_json, lambda: _result(found, scored) | files, lambda: table([*_rows(found, scored), *files.items()]))
+    if found.fit.stop == "interrupted":
+        raise SystemExit(130)
 
 
 def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:
     keys = ("bottleneck", "widest", "fidelity", "discarded", "ceiling", "constant", "seconds")
     return {key: getattr(found, key) for key in keys} | {
         "seed": found.fit.seed,
+        "stop": found.fit.stop,
         "test": test and msgspec.structs.asdict(test),
     }
 
@@ -61,11 +62,13 @@ def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
         ("qubits", f"{wires} → {found.bottleneck} → {wires}, with neurons of {counted(found.widest, 'qubit')}"),
         ("fidelity", f"{number(found.fidelity)} (worst state {number(1 - found.fit.scores.costs.max())})"),
         ("discarded", f"{number(round(found.discarded, 14))} of the weight"),
-        (
-            "yardsticks",
-            f"fidelity at most {number(found.ceiling)}; {number(found.constant)} for always giving the likeliest state",
-        ),
+        ("bound", f"fidelity at most {number(found.ceiling)}"),
+        ("baseline", f"{number(found.constant)} for always giving the first principal component"),
     ]
+    if found.is_constant:
+        rows.append(("note", "nothing better was found, so the decoder does just that. Raise --widest."))
+    if found.fit.stop == "interrupted":
+        rows.append(("stop", "interrupted, so this is the best so far"))
     if test is not None:
         worst, discarded = number(test.fidelities.min()), number(round(test.discarded, 14))
         rows.append(("test", f"fidelity {number(test.fidelity)} (worst state {worst}), discarded {discarded}"))

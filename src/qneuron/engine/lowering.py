@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from qneuron import limits
+from qneuron.engine.chains import site_tensors
 from qneuron.engine.indices import POINT, SAMPLE, new_index
 from qneuron.engine.nodes import Coherence, Conditioned, Firing, Incoming, Node, Source, TensorNetwork, Turning
 from qneuron.engine.program import Indices
@@ -32,10 +33,12 @@ from qneuron.network.actions import (
     UnitaryAction,
 )
 from qneuron.network.op import Dims
+from qneuron.network.subspace import SubspaceAction, projected
 from qneuron.quantum.linalg import Array, kron
 from qneuron.quantum.measures import square_root
+from qneuron.quantum.mps import MPS
 from qneuron.quantum.paulis import pauli
-from qneuron.quantum.states import is_basis
+from qneuron.quantum.states import States, is_basis
 
 _JOINED = 1 << 20  # Entries up to which product states that enter together are multiplied out.
 
@@ -72,6 +75,8 @@ class Lowering:
         self._inputs: Mapping[str, tuple[tuple[str, ...], Array]] = {}
         self._entered: set[str] = set()
         self._firings: list[Node] = []
+        self._chains: dict[str, tuple[MPS, dict[int, int]]] = {}
+        """For each input that is a matrix product state, by its first wire, the index of each site that has entered."""
         self._conditions: dict[Node, Node] = {}
         """The mask of each of `_firings` that has a condition."""
         self._time = 0
@@ -103,6 +108,8 @@ class Lowering:
             self._unitary(action)
         elif isinstance(action, IsometryAction):
             self._isometry(action)
+        elif isinstance(action, SubspaceAction):
+            (self._project if action.projects else self._embed)(action)
         elif isinstance(action, RUSAction):
             self._fire(action)
         elif isinstance(action, ChannelAction):
@@ -123,6 +130,9 @@ class Lowering:
 
     def indices(self, wires: Sequence[str]) -> Indices:
         """The present index of each wire, bringing in the states of those that have none yet."""
+        for wire in wires:
+            if self._waits(wire) and isinstance(self._inputs[wire][1], MPS):
+                self._enter_site(wire)
         entering = list(dict(self._inputs[wire] for wire in wires if self._waits(wire)).items())
         kets = [(covered, factor) for covered, factor in entering if factor.ndim == 2]
         if len(kets) > 1 and len(kets[0][1]) * math.prod(factor.shape[1] for _, factor in kets) <= _JOINED:
@@ -147,7 +157,9 @@ class Lowering:
             # A basis ket is best taken on the ket's side alone, unless that would keep a rus neuron coherent.
             if (probe.array.ndim == 3 or self._firings) and probe.diagonal:
                 self.shared.update(indices)
-            if probe.array.ndim == 2:
+            if isinstance(probe.array, MPS):
+                self._chain(MPS(site.conj() for site in probe.array.sites), dict(enumerate(indices)))
+            elif probe.array.ndim == 2:
                 self._add(self.kets, _sample(probe.array) + indices, probe.array.conj())
             else:
                 output.append(self._shared_index(len(probe.array)))
@@ -161,6 +173,8 @@ class Lowering:
 
     def _closed(self, output: Indices, weigh: bool) -> TensorNetwork:
         """Add the nodes that depend on which indices have ended up shared."""
+        for states, physical in self._chains.values():
+            self._chain(states, physical, time=0)
         for node in self._firings:
             firing = node.source
             assert isinstance(firing, Firing)
@@ -189,7 +203,9 @@ class Lowering:
         self._entered.update(wires)
         indices = self._renew(wires)
         source = Incoming() if incoming else factor
-        if factor.ndim == 2:
+        if isinstance(factor, MPS):
+            self._chain(factor, dict(enumerate(indices)))
+        elif factor.ndim == 2:
             self._add(self.kets, _sample(factor) + indices, source, incoming, wires)
         else:
             self.pure = False
@@ -317,6 +333,56 @@ class Lowering:
         state = action.state
         kets = state.kets[:, None] if state.pure else square_root(state.rho).swapaxes(1, 2)
         return CaseAction(action.wires, kraus=kets[..., None] * np.eye(1, kets.shape[-1]))
+
+    def _enter_site(self, wire: str) -> None:
+        """Give one wire of a matrix product state its index. The tensors follow once all such wires are known."""
+        covered, states = self._inputs[wire]
+        assert isinstance(states, MPS)
+        self._entered.add(wire)
+        self._chains.setdefault(covered[0], (states, {}))[1][covered.index(wire)] = self._renew([wire])[0]
+        self.pure = False
+
+    def _chain(
+        self, states: MPS, physical: Mapping[int, int], which: Indices = (SAMPLE,), time: int | None = None
+    ) -> None:
+        """Add matrix product states, among which the indices `which` choose."""
+        self.pure = False
+        for indices, array in site_tensors(
+            states, physical, functools.partial(new_index, self._ground.sizes), self._shared_index
+        ):
+            indices = which + indices if len(array) > 1 else indices
+            varies = self._ground.fed and SAMPLE in indices
+            self.kets.append(Node(indices, array, self._time if time is None else time, varies))
+
+    def _project(self, action: SubspaceAction) -> None:
+        """The result is a sum of two networks. Where it can be, it is computed from the inputs, and replaces them."""
+        factors = dict(self._inputs[wire] for wire in action.wires if self._waits(wire))
+        if (
+            self._time == 1
+            and self.joints
+            and tuple(self._inputs) == action.wires
+            and self.joints[0].source is self._inputs[action.wires[0]][1]
+        ):
+            factors, self.joints, self.now = dict(self._inputs.values()), [], {}  # One density matrix enters at once.
+        if tuple(wire for covered in factors for wire in covered) != action.wires:
+            self.act(ChannelAction(action.wires, kraus=action.kraus()))
+            self.act(DiscardAction(action.clears))
+            return
+        self._entered.update(action.wires)
+        code = projected(action.basis, States([2] * len(action.wires), list(factors.values())))
+        if all(factor.ndim == 2 for factor in factors.values()):
+            self._add(self.kets, (*_sample(code), self._shared_index(2), *self._renew(action.code)), code)
+            self.pure = False
+        else:
+            self._state(action.code, code)
+
+    def _embed(self, action: SubspaceAction) -> None:
+        self.act(DiscardAction(action.wires[: -len(action.code)]))
+        code, after = self.indices(action.code), self._renew(action.wires)
+        if isinstance(action.basis, MPS):
+            self._chain(action.basis, dict(enumerate(after)), code)
+        else:
+            self._add(self.kets, code + after, action.basis, wires=action.wires)
 
     def _fire(self, action: RUSAction) -> None:
         known = {}

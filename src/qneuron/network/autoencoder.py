@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
-from qneuron.network.channels import Dephase, Reset
+from qneuron.network.channels import Dephase, Prepare, Reset
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
+from qneuron.quantum.states import States
 from qneuron.spec import Count, Natural, checked
 
 WIDEST = 6
@@ -17,9 +20,9 @@ MOST_QUBITS = limits.MATRIX_DIM.bit_length() - 1
 
 
 class Window(NamedTuple):
-    """The places of the qubits that one neuron of the encoder acts on. It then drops all but the last `kept`."""
+    """The indices of the qubits that one neuron of the encoder acts on. It then drops all but the last `kept`."""
 
-    places: Sequence[int]
+    qubits: Sequence[int]
     kept: int
 
 
@@ -39,7 +42,7 @@ def autoencoder_network(
     ancillas = checked("ancillas", ancillas, Natural)
     if ancillas > bottleneck:
         raise QneuronError(f"more ancillas than the bottleneck of {bottleneck} add nothing. Use fewer.")
-    return wired(sweep(range(wires), bottleneck, widest), checked("diagonal", diagonal, bool), ancillas)
+    return wired(sweep_windows(range(wires), bottleneck, widest), checked("diagonal", diagonal, bool), ancillas)
 
 
 def check_bottleneck(wires: int, bottleneck: int, widest: int) -> None:
@@ -52,7 +55,7 @@ def check_bottleneck(wires: int, bottleneck: int, widest: int) -> None:
     limits.require_at_most(needed, MOST_QUBITS, "qubits in a neuron", "Use a narrower bottleneck.")
 
 
-def sweep(order: Sequence[int], bottleneck: int, widest: int) -> list[Window]:
+def sweep_windows(order: Sequence[int], bottleneck: int, widest: int) -> list[Window]:
     """Each neuron drops one qubit and takes up the next in `order`, until the last leaves only the bottleneck."""
     check_bottleneck(len(order), bottleneck, widest)
     last = max(len(order) - widest, 0)
@@ -66,18 +69,18 @@ def wired(windows: Sequence[Window], diagonal: bool, ancillas: int) -> Network:
     "prepare" makes a state for each outcome; so the decoder's outputs need not be orthogonal.
     """
     *_, last = windows
-    inputs = [f"q{place}" for place in range(len(windows) - 1 + len(last.places))]
-    code = [inputs[place] for place in last.places[-last.kept :]]
+    inputs = [f"q{index}" for index in range(len(windows) - 1 + len(last.qubits))]
+    code = [inputs[index] for index in last.qubits[-last.kept :]]
     outputs = [f"{wire}_out" if diagonal and wire in code else wire for wire in inputs]
 
     def neurons(stem: str, wires: Sequence[str]) -> list[Op]:
         return [
-            Unitary([wires[place] for place in window.places], name=f"{stem}{number}")
+            Unitary([wires[index] for index in window.qubits], name=f"{stem}{number}")
             for number, window in enumerate(windows, 1)
         ]
 
     encoder = neurons("encode", inputs)
-    encoder[-1] = encoder[-1].replace(wires=[*(f"a{place}" for place in range(ancillas)), *encoder[-1].touched])
+    encoder[-1] = encoder[-1].replace(wires=[*(f"a{index}" for index in range(ancillas)), *encoder[-1].touched])
     dropped = [wire for wire in inputs if wire not in code]
     middle: list[Op] = [Reset(dropped)] if dropped else []
     if diagonal:
@@ -87,3 +90,10 @@ def wired(windows: Sequence[Window], diagonal: bool, ancillas: int) -> Network:
             Switch(code, [f"{wire}_out" for wire in code], name="prepare"),
         ]
     return Network(inputs, outputs, [*encoder, *middle, *reversed(neurons("decode", outputs))])
+
+
+def constant_network(state: States, bottleneck: int) -> Network:
+    """An autoencoder whose decoder ignores the code, and prepares one state."""
+    wires = [f"q{index}" for index in range(len(state.dims))]
+    idle = [Unitary(wires[-bottleneck:], np.eye(2**bottleneck), name=name) for name in ("encode1", "decode1")]
+    return Network(wires, wires, [*idle, Reset(wires), Prepare(wires, state)])

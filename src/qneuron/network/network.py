@@ -8,7 +8,7 @@ import msgspec
 
 from qneuron import limits, notebook
 from qneuron.errors import QneuronError, at, listed, unknown
-from qneuron.network import checks, instruments, neuron, noise, parties, rus, slot  # noqa: F401  Task files find ops by their classes.
+from qneuron.network import checks, instruments, neuron, noise, parties, rus, slot, subspace  # noqa: F401  Task files find ops by their classes.
 from qneuron.network.actions import Action, MeasureAction
 from qneuron.network.channels import Send
 from qneuron.network.graph import WireGraph

@@ -1,0 +1,28 @@
+"""Matrix product states as tensors of a network: one for each site, and only the sites that a reading can feel."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from qneuron.engine.program import Indices
+from qneuron.quantum.linalg import Array
+from qneuron.quantum.mps import MPS
+
+
+def site_tensors(
+    states: MPS, physical: Mapping[int, int], bond: Callable[[int], int], traced: Callable[[int], int]
+) -> Iterator[tuple[Indices, Array]]:
+    """The tensors of some states, of which the sites in `physical` have those indices and the others are traced out.
+
+    In canonical form all the sites to the left of them contract to the identity, and those to the right to one matrix.
+    `bond` makes a new index of the ket, and `traced` one that the ket and the bra share. Each array also has the
+    samples as its first axis.
+    """
+    first, last = min(physical), max(physical)
+    left = traced(states.sites[first].shape[1])
+    for site in range(first, last + 1):
+        array = states.sites[site]
+        if site == last and last < len(states.sites) - 1:
+            array = array @ states.centres[site][:, None]
+        right = (traced if site == last else bond)(array.shape[3])
+        index = physical[site] if site in physical else traced(array.shape[2])
+        yield (left, index, right), array
+        left = right
