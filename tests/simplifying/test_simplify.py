@@ -18,11 +18,12 @@ import qneuron as qn
 from qneuron.limits import TooLarge
 from qneuron.simplifying import single_qubit
 from qneuron.simplifying.ansatz import Ansatz
-from qneuron.simplifying.blocks import blocks
+from qneuron.simplifying.blocks import in_pieces
 from qneuron.simplifying.candidate import Candidate
-from qneuron.simplifying.masked import Masked
-from qneuron.simplifying.opening import opened
+from qneuron.simplifying.requirements import CostLimit
+from qneuron.simplifying.trainer import CandidateProblem
 from qneuron.simplifying.writing import written
+from qneuron.tasks.objective import Objective
 
 
 @pytest.fixture(autouse=True)
@@ -84,10 +85,9 @@ def test_distillation_is_bbpssw_with_one_cnot_a_side():
     assert (scores.fidelity, scores.success) == pytest.approx(((f**2 + rest**2) / success, success), abs=1e-12)
 
 
-def test_the_bit_flip_code_is_four_cnots_and_a_toffoli_gate():
-    circuit = qn.simplify(trained("bit_flip_code"), seed=1, effort=0.5)
-    gates = circuit.report.counts.gates
-    assert (gates["cx"], gates["ccx"]) == (4, 1)
+def test_the_bit_flip_code_takes_fewer_cnots_than_four_and_a_toffoli_gate():
+    circuit = qn.simplify(trained("bit_flip_code"), seed=1, effort=0.2)
+    assert circuit.report.counts.cnots < 10
     assert oracle.cost(circuit.task) == pytest.approx(2 / 3 * (3 * 0.1**2 - 2 * 0.1**3), abs=1e-12)
 
 
@@ -116,8 +116,57 @@ def test_a_wider_tolerance_buys_a_shorter_circuit():
     network = qn.Network(["a", "b"], ["a", "b"], [qn.Unitary(["a", "b"])])
     data = qn.Data("haar", {"matrix": np.diag(np.exp(0.05j * np.array([1, -1, -1, 1])))})
     assert simplest(network, data, effort=0.02).report.counts.cnots == 2
-    loose = simplest(network, data, tolerance=0.01)
+    loose = simplest(network, data, tolerance=1.5)
     assert loose.network.ops == () and loose.evaluate().cost == pytest.approx(0.8 * math.sin(0.05) ** 2)
+
+
+def test_a_code_is_kept_however_weak_the_noise():
+    """The repetition code fails with probability 3p² − 2p³, and a bare qubit with p."""
+    wires, p = ["q0", "q1", "q2"], 1e-6
+    encode, recover = np.eye(8)[:, [0, 1, 2, 3, 7, 6, 5, 4]], np.eye(8)[:, [0, 1, 2, 7, 3, 6, 5, 4]]
+    ops = [qn.Unitary(wires, encode), qn.Noise(wires, "bit_flip", p), qn.Unitary(wires, recover)]
+    task = qn.Task(qn.Network(["q0"], ["q0"], ops), qn.Data("axis"), qn.FidelityCost())
+    assert oracle.cost(qn.simplify(task, seed=1, effort=0.03).task) == pytest.approx(2 * p**2, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_unit_of_a_cost_changes_no_gate(seed):
+    rng, found = np.random.default_rng(seed), []
+    terms = dict(zip(["ZZ", "XI", "IX", "YY"], rng.normal(size=4), strict=True))
+    lowest, kets = np.linalg.eigh(sum(value * oracle.pauli(string) for string, value in terms.items()))
+    for factor in 1, 2.0**-66, 2.0**66:
+        cost = qn.ObservableCost({string: value * factor for string, value in terms.items()})
+        circuit = qn.simplify(
+            qn.Task(qn.Network([], ["a", "b"], [qn.Unitary(["a", "b"], kets)]), cost=cost), seed=1, effort=0.01
+        )
+        assert circuit.report.scores.cost / factor == pytest.approx(lowest[0], rel=1e-5)
+        found.append((circuit.report.counts, [row.cnots for row in circuit.report.trade_off]))
+    assert found[0] == found[1] == found[2] and found[0][1] == [0, 1]
+
+
+def test_a_circuit_remembers_the_task_that_it_came_from(tmp_path):
+    model, options = trained("distill"), {"seed": 1, "effort": 0.02}
+    once = qn.simplify(model, output=tmp_path / "once.qnn", **options)
+    twice = qn.simplify(tmp_path / "once.qnn", cnots=0, **options)
+    assert once.origin == twice.origin == qn.load_model(tmp_path / "once.qnn").origin == model.task
+    assert (once.report.counts.cnots, twice.report.counts.cnots) == (2, 0)
+
+
+def test_a_wire_that_is_only_measured_may_stay_idle():
+    ops = [qn.Dephase(["spare"]), qn.Unitary(["q", "spare"])]
+    assert simplest(qn.Network(["q"], ["q"], ops), qn.Data("axis")).report.counts.gates == {}
+
+
+def test_the_output_holds_the_best_so_far_while_the_search_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("qneuron.keeping.INTERVAL", 0)
+    path, found = tmp_path / "best.qnn", []
+
+    def progress(_):
+        if path.exists() and not found:
+            found.append(qn.load_model(path))
+
+    qn.simplify(trained("distill"), seed=1, effort=0.01, output=path, progress=progress)
+    assert oracle.cost(found[0].task) == pytest.approx(trained("distill").record.cost, abs=1e-6)
 
 
 def test_a_cost_that_is_blind_to_entanglement_does_not_lose_it():
@@ -134,7 +183,7 @@ def test_a_fidelity_that_is_far_from_one_is_kept_too():
     assert qn.simplify(qn.Model(task), seed=1).evaluate().fidelity >= math.sin(1) ** 2 - 1e-4
 
 
-def test_the_chance_of_success_is_kept():
+def test_the_success_probability_is_kept():
     """With no gate at all the kept runs are just as good, and half as many."""
     ops = [qn.Prepare(["flag"], "+"), qn.Unitary(["flag"], oracle.GATES["h"]), qn.Postselect(["flag"], ["0"])]
     circuit = qn.simplify(qn.Model(qn.Task(qn.Network(["q"], ["q"], ops), qn.Data("axis"), qn.FidelityCost())), seed=1)
@@ -225,32 +274,34 @@ def test_a_random_network_keeps_its_scores_and_its_fixed_ops(seed):
     assert [op for op in circuit.network.ops if op.kind in fixed] == [op for op in task.network.ops if op.kind in fixed]
     left = [op for op in circuit.network.ops if op.kind in ("unitary", "neuron", "fanout", "switch")]
     assert all(3 in circuit.network.dims_of(op.touched) for op in left)
+    if set(task.network.wires.values()) == {2}:
+        assert qn.to_circuit(circuit).counts.cnots <= qn.to_circuit(task).counts.cnots
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_draft_has_the_cost_of_its_gates_and_the_slopes_of_its_cost(seed):
-    task, rng = random_task(seed), np.random.default_rng(seed)
-    draft = Candidate.of(opened(task))
-    for block in blocks(draft.network):
-        template = Ansatz.random(block, block.links(2) + block.links(3), rng)
-        draft = draft.using(template.aimed(0, template.links[0][-1]) if template.links else template)
-    masked = Masked(task, draft)
-    point = masked.load(draft)
-    evaluation = masked.evaluate(point)
-    assert evaluation.cost == pytest.approx(oracle.cost(written(task, draft)), abs=1e-7)
-    step = masked.space.project(point, 1e-6 * rng.normal(size=len(point)))
-    up, down = (masked.evaluate(masked.space.retract(point, way * step)).cost for way in (1, -1))
+def test_a_candidate_has_the_cost_of_its_gates_and_the_gradient_of_its_cost(seed):
+    task, rng = in_pieces(random_task(seed)), np.random.default_rng(seed)
+    candidate = Candidate.of(task)
+    for block in candidate.blocks:
+        ansatz = Ansatz.random(block, block.entanglers(2) + block.entanglers(3), rng)
+        candidate = candidate.using(ansatz.with_target(0, ansatz.entanglers[0][-1]) if ansatz.entanglers else ansatz)
+    problem = CandidateProblem(candidate, CostLimit(task, 0, 1, 0), Objective(task, candidate.space), [])
+    point, manifold = problem.start, problem.manifold
+    evaluation = problem.evaluate(point)
+    assert evaluation.cost == pytest.approx(oracle.cost(written(candidate)), abs=1e-7)
+    step = manifold.project(point, 1e-6 * rng.normal(size=len(point)))
+    up, down = (problem.evaluate(manifold.retract(point, way * step)).merit for way in (1, -1))
     assert evaluation.gradient @ step == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-13)
 
 
-def test_any_turn_is_spelt_exactly_and_a_clifford_gate_by_names():
+def test_any_single_qubit_gate_is_decomposed_exactly_and_a_clifford_gate_by_names():
     cliffords = [np.eye(2)]
     for matrix in cliffords:
         made = (oracle.GATES[name] @ matrix for name in "hs")
         cliffords += [new for new in made if all(abs(np.vdot(new, old)) < 1.99 for old in cliffords)]
     assert len(cliffords) == 24
     for number, matrix in enumerate([*cliffords, *unitary_group.rvs(2, 10, random_state=0)]):
-        word = single_qubit.spell(matrix)
+        word = single_qubit.decompose(matrix)
         assert abs(np.vdot(single_qubit.product(word), matrix)) == pytest.approx(2, abs=1e-12)
         assert len(word) <= 3 and all((letter.angle is None) == (number < 24) for letter in word)
 
@@ -260,18 +311,18 @@ def test_a_seed_repeats_the_circuit_and_one_is_recorded():
     assert qn.simplify(trained("chsh"), effort=0.01, seed=first.report.seed).task == first.task
 
 
-@pytest.mark.parametrize("steps", [1, 300, 1500])
-def test_ctrl_c_keeps_the_best_so_far(steps):
+@pytest.mark.parametrize(("steps", "name"), [(1, "SIGINT"), (300, "SIGTERM"), (1500, "SIGHUP")])
+def test_a_signal_keeps_the_best_so_far(steps, name):
     seen = []
 
     def progress(event):
         seen.append(event.done)
         if len(seen) == steps:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(getattr(signal, name))
 
     circuit = qn.simplify(trained("teleport"), seed=1, progress=progress)
     assert circuit.report.stop == "interrupted" and len(seen) == steps and seen == sorted(seen)
-    assert kinds(circuit) <= {"gate", "rotation", "send"} and oracle.cost(circuit.task) < 1e-6
+    assert kinds(circuit) <= {"gate", "rotation", "send", "switch"} and oracle.cost(circuit.task) < 1e-6
 
 
 def test_the_work_stays_within_the_effort_however_many_ops_there_are():

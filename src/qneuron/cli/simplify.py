@@ -10,7 +10,7 @@ from qneuron.cli.common import emit, json_option, open_model
 from qneuron.cli.progress import progress_bar
 from qneuron.errors import counted, listed, printable
 from qneuron.files import claim
-from qneuron.simplifying.simplify import Progress, Report, Simplified, simplify
+from qneuron.simplifying.simplify import Simplified, SimplifyProgress, SimplifyReport, simplify
 from qneuron.viz.diagram import diagram
 from qneuron.viz.summary import Rows, duration, number, table
 
@@ -19,8 +19,10 @@ _DRAWN_OPS = 150
 
 @click.command("simplify")
 @click.argument("model")
-@click.option("-o", "--output", metavar="MODEL", help="Save the circuit as a model.")
-@click.option("--tolerance", type=float, default=1e-6, show_default=True, help="How far the cost may rise.")
+@click.option("-o", "--output", metavar="MODEL", help="Save the circuit, and the best so far on the way.")
+@click.option(
+    "--tolerance", type=float, default=1e-6, show_default=True, help="The allowed rise in cost, over the stake."
+)
 @click.option("--cnots", type=int, help="The best circuit with at most this many CNOTs, whatever its cost.")
 @click.option("--effort", type=float, default=1.0, show_default=True, help="A factor on the work of the search.")
 @click.option("--seed", type=int, help="Where all randomness comes from. Default: drawn anew.")
@@ -29,19 +31,17 @@ def command(model: str, output: str | None, as_json: bool, **settings: Any) -> N
     """Find the shortest circuit of standard gates that does as well as a model."""
     claim(output)
     with progress_bar(_words) as progress:
-        circuit = simplify(open_model(model), progress=progress, **settings)
-    if output is not None:
-        circuit.save(output)
+        circuit = simplify(open_model(model), output=output, progress=progress, **settings)
     emit(as_json, lambda: _result(circuit.report) | {"model": output}, lambda: _text(circuit, output))
     if circuit.report.stop == "interrupted":
         raise SystemExit(130)
 
 
-def _words(progress: Progress) -> tuple[str, float, float]:
+def _words(progress: SimplifyProgress) -> tuple[str, float, float]:
     return printable(progress.stage), progress.done, 1
 
 
-def _result(report: Report) -> dict[str, Any]:
+def _result(report: SimplifyReport) -> dict[str, Any]:
     after, before = (
         {key: getattr(scores, key) for key in ("cost", "fidelity", "success")}
         for scores in (report.scores, report.before)
@@ -58,16 +58,18 @@ def _text(circuit: Simplified, output: str | None) -> str:
     ending = [("search", f"{report.stop} after {duration(report.seconds)}, seed {report.seed}")]
     ending += [("saved", output or "no; add -o MODEL")]
     parts = [drawn, table([*_gate_rows(report), *_score_rows(circuit), *ending])]
-    return "\n\n".join(parts + [_trade_off(circuit)] * (len(report.trade_off) > 1))
+    if len(report.trade_off) > 1:
+        parts.append(_trade_off(circuit))
+    return "\n\n".join(parts)
 
 
-def _gate_rows(report: Report) -> Rows:
+def _gate_rows(report: SimplifyReport) -> Rows:
     counts = report.counts
     totals = [
         counted(count, noun)
         for count, noun in (
             (counts.cnots, "CNOT"),
-            (counts.one_qubit, "one-qubit gate"),
+            (counts.one_qubit, "single-qubit gate"),
             (counts.measurements, "measurement"),
             (counts.conditionals, "conditional gate"),
             (counts.others, "other op"),
@@ -76,24 +78,38 @@ def _gate_rows(report: Report) -> Rows:
     ]
     names = ", ".join(f"{count} {name}" for name, count in counts.gates.items())
     rows = [("circuit", ", ".join(totals) or "empty")]
-    rows += [("gates", names + ", all Clifford" * counts.clifford)] * bool(names)
-    exact = f"{printable(listed(report.decomposed))}: no short circuit was found within the tolerance"
-    return rows + [("decomposed", exact)] * bool(report.decomposed)
+    if names:
+        rows.append(("gates", f"{names}, all Clifford" if counts.clifford else names))
+    if report.decomposed:
+        ops = printable(listed(report.decomposed))
+        rows.append(("decomposed", f"{ops}: no short circuit was found within the tolerance"))
+    return rows
+
+
+def _score_keys(circuit: Simplified) -> list[str]:
+    shown = {
+        "cost": True,
+        "fidelity": circuit.report.scores.fidelity is not None,
+        "success": circuit.network.postselects,
+    }
+    return [key for key, show in shown.items() if show]
 
 
 def _score_rows(circuit: Simplified) -> Rows:
     after, before = circuit.report.scores, circuit.report.before
-    keys = ["cost", *["fidelity"] * (after.fidelity is not None), *["success"] * circuit.network.postselects]
-    return [(key, f"{_figure(getattr(after, key))} (was {_figure(getattr(before, key))})") for key in keys]
+    return [
+        (key, f"{_figure(circuit, after, key)} (was {_figure(circuit, before, key)})") for key in _score_keys(circuit)
+    ]
 
 
 def _trade_off(circuit: Simplified) -> str:
-    rows = circuit.report.trade_off
-    keys = ["cost", *["fidelity"] * (rows[0].fidelity is not None), *["success"] * circuit.network.postselects]
+    rows, keys = circuit.report.trade_off, _score_keys(circuit)
     lines = [("CNOTs", "".join(f"{key:14}" for key in keys))]
-    lines += [(str(row.cnots), "".join(f"{_figure(getattr(row, key)):14}" for key in keys)) for row in rows]
+    lines += [(str(row.cnots), "".join(f"{_figure(circuit, row, key):14}" for key in keys)) for row in rows]
     return f"{table(lines)}\nThese are the best found. Add --cnots N --seed {circuit.report.seed} to take a row."
 
 
-def _figure(value: float) -> str:
-    return number(round(value, 14))
+def _figure(circuit: Simplified, scores: object, key: str) -> str:
+    """One score, with rounding error shown as zero."""
+    value, scale = getattr(scores, key), circuit.task.scale if key == "cost" else 1
+    return number(value if abs(value) > 5e-15 * scale else 0)

@@ -1,1 +1,1 @@
-"""`simplify`: ansätze of standard gates, their training, and the search among them."""
+"""`simplify`: from trained matrices to a short circuit of standard gates. `search.py` has the stages in order."""

@@ -1,68 +1,179 @@
-"""The trainable unitaries of a network, which are what `simplify` turns into gates."""
+"""A network's trainable ops as plain unitaries, switches and rotations, which are what `simplify` turns into gates."""
 
 import itertools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from qneuron.network.actions import MeasureAction
+import numpy as np
+
+from qneuron.network.actions import Action, ChannelAction, DiscardAction, MeasureAction, RotationAction, UnitaryAction
+from qneuron.network.channels import Prepare
 from qneuron.network.network import Network
-from qneuron.network.unitaries import Switch, Unitary
+from qneuron.network.neuron import Neuron
+from qneuron.network.op import Op
+from qneuron.network.unitaries import Gate, Rotation, Switch, Unitary
+from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.linalg import block_diagonal
+from qneuron.tasks.matrices import op_unitary
+from qneuron.tasks.task import Task
 
-Link = tuple[int, ...]
-"""The places, among a block's wires, of those that a CZ or a CCZ joins."""
+Entangler = tuple[int, ...]
+"""An entangling gate, CZ or CCZ, as the indices of its qubits among a block's wires."""
+Coupling = Collection[tuple[str, str]]
+"""The pairs of wires on which a two-qubit gate may act, in either order."""
 
-CNOTS = {1: 0, 2: 1, 3: 6}
-"""The CNOTs that a link on so many quantum wires takes."""
-_PRICES = {1: 0.0, 2: 1.0, 3: 2.5}  # By quantum wires. So a Toffoli gate is used where it saves three CNOTs.
-_CONDITIONS = {0: 0.0, 1: 0.25, 2: 0.4}  # By measured wires.
+_CNOTS = {1: 0, 2: 1, 3: 6}  # By the number of an entangling gate's wires that are not measured bits.
+_CONDITION_PRICES = {0: 0.0, 1: 0.25, 2: 0.4}  # By the number that are.
+_SEPARATOR = "\0"  # No user's name has it, so the names of pieces clash with none.
 
 
-class Block(NamedTuple):
-    """The unitaries or switches of one name. Their first `controls` wires are only read."""
+class TrainableBlock(NamedTuple):
+    """The trainable unitaries or switches of one name. The first `controls` of their `width` qubits are only read."""
 
     name: str
     width: int
-    controls: int
-    measured: frozenset[int]
-    """The places of the wires that hold a measured bit at every use."""
-    uses: int
+    controls: int = 0
+    measured: frozenset[int] = frozenset()
+    """The indices of the wires that hold a classical bit at every use."""
+    uses: int = 1
+    pairs: frozenset[Entangler] | None = None
+    """The pairs of qubits that are coupled at every use, or None if all are."""
 
     @property
-    def turning(self) -> range:
-        """The places of the wires that it may change."""
+    def targets(self) -> range:
+        """The indices of the wires that it may change."""
         return range(self.controls, self.width)
 
-    def links(self, size: int) -> list[Link]:
-        """Every link on that many wires."""
-        return [link for link in itertools.combinations(range(self.width), size) if link[-1] >= self.controls]
+    @property
+    def conditions(self) -> frozenset[int]:
+        """The indices of the controls that are classical bits."""
+        return self.measured.intersection(range(self.controls))
 
-    def quantum(self, link: Link) -> int:
-        """How many of a link's wires are not measured bits."""
-        return sum(place >= self.controls or place not in self.measured for place in link)
+    def entanglers(self, size: int) -> list[Entangler]:
+        """Every entangling gate on that many wires that it may use."""
+        return _entanglers(self, size)
 
-    def price(self, link: Link) -> float:
-        """What a link counts for in the search: 1 for a CNOT, and less for a gate that a measured bit turns on."""
-        return _PRICES[self.quantum(link)] + _CONDITIONS[len(link) - self.quantum(link)]
+    def qubits_of(self, entangler: Entangler) -> Entangler:
+        """The wires of an entangling gate that are not classical bits."""
+        return tuple(index for index in entangler if index >= self.controls or index not in self.measured)
+
+    def cnots(self, entangler: Entangler) -> int:
+        """The CNOTs that an entangling gate takes in an export."""
+        return _CNOTS[len(self.qubits_of(entangler))]
+
+    def price(self, entangler: Entangler) -> float:
+        """What the search minimises: the CNOTs, and a little more for each classical bit that the gate depends on."""
+        return self.cnots(entangler) + _CONDITION_PRICES[len(entangler) - len(self.qubits_of(entangler))]
 
 
-def blocks(network: Network) -> list[Block]:
+@lru_cache(256)
+def _entanglers(block: TrainableBlock, size: int) -> list[Entangler]:
+    every = (gate for gate in itertools.combinations(range(block.width), size) if gate[-1] >= block.controls)
+    return [
+        gate for gate in every if block.pairs is None or not block.cnots(gate) or block.qubits_of(gate) in block.pairs
+    ]
+
+
+def unitary_blocks(network: Network, coupling: Coupling | None = None) -> list[TrainableBlock]:
     """The trainable unitaries and switches on qubits, in the order of their first use."""
-    found: dict[str, Block] = {}
-    for op, measured in zip(network.ops, measured_before(network), strict=True):
-        if isinstance(op, Unitary | Switch) and not op.fixed and set(network.dims_of(op.touched)) == {2}:
-            bits = frozenset(place for place, wire in enumerate(op.touched) if wire in measured)
-            name, width = str(op.name), len(op.touched)
-            known = found.get(name, Block(name, width, width - len(op.wires), bits, 0))
-            found[name] = known._replace(measured=known.measured & bits, uses=known.uses + 1)
-    return list(found.values())
+    graph, uses = network.graph, dict[str, list[tuple[int, Unitary | Switch]]]()
+    for number, op in enumerate(network.ops):
+        if isinstance(op, Unitary | Switch) and is_open(op, network):
+            uses.setdefault(str(op.name), []).append((graph.time_of(number), op))
+    blocks = []
+    for name, family in uses.items():
+        first = family[0][1]
+        indices = range(len(first.touched))
+        measured = frozenset(i for i in indices if all(graph.is_classical(op.touched[i], time) for time, op in family))
+        pairs = None if coupling is None else _coupled_pairs([op.touched for _, op in family], coupling)
+        blocks.append(TrainableBlock(name, len(indices), len(indices) - len(first.wires), measured, len(family), pairs))
+    return blocks
 
 
-def measured_before(network: Network) -> Iterator[frozenset[str]]:
-    """For each op, the wires that hold a measured bit just before it."""
-    measured: frozenset[str] = frozenset()
-    for actions in network.graph.op_actions:
-        yield measured
-        for action in actions:
-            measured = (
-                measured.union(action.wires) if isinstance(action, MeasureAction) else measured.difference(action.wires)
-            )
+def _coupled_pairs(uses: list[tuple[str, ...]], coupling: Coupling) -> frozenset[Entangler]:
+    coupled, pairs = set(map(frozenset, coupling)), itertools.combinations(range(len(uses[0])), 2)
+    return frozenset((i, j) for i, j in pairs if all({wires[i], wires[j]} in coupled for wires in uses))
+
+
+def is_open(op: Op, network: Network) -> bool:
+    """Whether an op is a unitary on qubits that `simplify` may replace."""
+    return isinstance(op, Unitary | Switch | Rotation) and not op.fixed and set(network.dims_of(op.touched)) == {2}
+
+
+def piece_name(name: str, number: int) -> str:
+    """The name of a piece of an op."""
+    return f"{name}{_SEPARATOR}{number}"
+
+
+def is_piece(op: Op) -> bool:
+    """Whether an op comes from a trainable one, and so may be changed."""
+    return _SEPARATOR in (op.name or "")
+
+
+def owner(name: str) -> str:
+    """The name of the op that a piece comes from."""
+    return name.partition(_SEPARATOR)[0]
+
+
+def in_pieces(task: Task) -> Task:
+    """The task with each trainable unitary on qubits as plain unitaries, switches, rotations and gates.
+
+    Where an extra cost reads just after one of them, an identity gate takes its name.
+    """
+    network, read_after = task.network, {extra.after for extra in task.require_cost().extra}
+    ops: list[Op] = []
+    for number, op in enumerate(network.ops):
+        if not isinstance(op, Unitary | Switch | Rotation) or not is_open(op, network):
+            ops.append(op)
+            continue
+        ops += _pieces(op, network)
+        if op.name in read_after and network.position(str(op.name)) == number:
+            ops.append(Gate(op.touched[-1:], "i", name=op.name))
+    return with_ops(task, ops)
+
+
+def with_ops(task: Task, ops: Sequence[Op]) -> Task:
+    """The task with other ops. Wires that nothing touches are gone, and each party keeps the rest.
+
+    A wire that is now named only once, and never set, is prepared in |0⟩, so that it does not look misspelt.
+    """
+    network = task.network
+    read = [wire for extra in task.require_cost().extra for wire in extra.wires or ()]
+    mentions = Counter([*network.inputs, *(wire for op in ops for wire in op.touched), *network.outputs])
+    wires = dict.fromkeys([*mentions, *read])
+    actions = (action for op in ops for action in op.actions(network.wires))
+    setting = (action for action in actions if not isinstance(action, MeasureAction | DiscardAction | ChannelAction))
+    defined = {*network.inputs, *(wire for action in setting for wire in action.wires)}
+    idle = [Prepare([wire], "0") for wire in wires if wire not in defined and mentions[wire] < 2]
+    parties = network.parties and {
+        party: [wire for wire in network.graph.handovers if network.graph.holder(wire) == party and wire in wires]
+        for party in network.parties
+    }
+    dims = network.dims and {wire: dim for wire, dim in network.dims.items() if wire in wires}
+    return task.with_network(Network(network.inputs, network.outputs, [*idle, *ops], dims, parties))
+
+
+def _pieces(op: Unitary | Switch | Rotation, network: Network) -> Iterator[Op]:
+    """A circuit neuron keeps its layout. Any other neuron is one unitary."""
+    name = piece_name(str(op.name), 0)
+    if isinstance(op, Switch | Rotation):
+        yield op.replace_unchecked(name=name)
+    elif not isinstance(op, Neuron) or op.form != "circuit":
+        yield Unitary(op.wires, op_unitary(op, network.wires), inverse=op.inverse).replace_unchecked(name=name)
+    else:
+        actions = list(enumerate(op.replace_unchecked(inverse=False).actions(network.wires)))
+        for number, action in reversed(actions) if op.inverse else actions:
+            yield _piece(action, op.inverse).replace_unchecked(name=piece_name(str(op.name), number))
+
+
+def _piece(action: Action, inverse: bool) -> Op:
+    if isinstance(action, RotationAction):
+        return Rotation(action.wires, action.axis, action.angle, inverse=inverse)
+    assert isinstance(action, UnitaryAction)
+    wires, matrix = action.controls + action.wires, block_diagonal(action.stack())
+    for gate in ("cx", "cy", "cz") if action.name is None else ():
+        if np.array_equal(matrix, gate_matrix(gate)):
+            return Gate(wires, gate)
+    return Unitary(wires, matrix, inverse=inverse)

@@ -8,11 +8,11 @@ _OVERDRAFT = 1.1
 
 
 class Budget:
-    """What is left to spend. `tick` is called with the task and the share that is gone whenever any is spent."""
+    """What is left to spend. `tick` is called with the stage and the fraction that is spent, whenever any is spent."""
 
     def __init__(self, seconds: float, tick: Callable[[str, float], None]) -> None:
         self.spent, self.whole, self._end, self._tick = 0.0, seconds, seconds, tick
-        self.task = ""
+        self.stage = ""
         """What is being done, in words."""
 
     @property
@@ -28,12 +28,12 @@ class Budget:
     def spend(self, seconds: float) -> None:
         """Count some work."""
         self.spent += seconds
-        self._tick(self.task, min(self.spent / self.whole, 1.0))
+        self._tick(self.stage, min(self.spent / self.whole, 1.0))
 
     @contextmanager
-    def part(self, share: float, most: float = math.inf) -> Iterator[None]:
-        """A block that may spend that share of what is left, up to `most`."""
-        end, self._end = self._end, self.spent + min(share * self.left, most)
+    def part(self, fraction: float, most: float = math.inf) -> Iterator[None]:
+        """A block that may spend that fraction of what is left, up to `most`."""
+        end, self._end = self._end, self.spent + min(fraction * self.left, most)
         try:
             yield
         finally:

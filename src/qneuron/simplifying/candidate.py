@@ -12,75 +12,96 @@ from qneuron.engine.weights import WeightSpace
 from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array
 from qneuron.simplifying.ansatz import Ansatz
+from qneuron.simplifying.blocks import Coupling, TrainableBlock, unitary_blocks
+from qneuron.tasks.task import Task
 
 
 class Candidate(msgspec.Struct, frozen=True, eq=False):
-    """A network in which templates stand for some blocks. Its other weights are in `point`."""
+    """A task in which ansätze stand for some blocks. The other weights are in `point`."""
 
-    network: Network
+    task: Task
     space: WeightSpace
+    coupling: Coupling | None
+    blocks: list[TrainableBlock]
     point: Array
     free: Array
-    """Which numbers of `point` training may change."""
-    templates: Mapping[str, Ansatz]
+    """Which entries of `point` training may change."""
+    ansatzes: Mapping[str, Ansatz]
     gap: float = math.inf
-    """How far its cost, with any penalty, is above the limit."""
+    """How far its cost, with any penalty, is above the highest that is acceptable, in units of the cost's scale."""
     feasible: bool = False
-    """Whether it keeps as many runs as the model."""
-    holds: bool = False
+    """Whether it meets the constraints, and succeeds as often as the model."""
+    acceptable: bool = False
     """Whether it is as good as the model, within the tolerance."""
 
     @classmethod
-    def of(cls, network: Network) -> Self:
-        """A network at its own values, with no templates yet."""
-        space = WeightSpace(network.graph)
-        return cls(network, space, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
+    def of(cls, task: Task, coupling: Coupling | None = None) -> Self:
+        """A task at its network's own values, with no ansatz yet."""
+        space, blocks = WeightSpace(task.graph), unitary_blocks(task.network, coupling)
+        return cls(task, space, coupling, blocks, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
 
-    def using(self, template: Ansatz) -> Self:
-        """The draft with this template for its block, not yet trained."""
-        name, free = template.block.name, self.free.copy()
-        free[self.space.span(name)] = False
-        return replace(self, free=free, templates={**self.templates, name: template}, gap=math.inf, holds=False)
+    def using(self, ansatz: Ansatz) -> Self:
+        """The candidate with this ansatz for its block, not yet trained."""
+        name, free = ansatz.block.name, self.free
+        if name not in self.ansatzes:
+            free = free.copy()
+            free[self.space.span(name)] = False
+        return replace(self, free=free, ansatzes={**self.ansatzes, name: ansatz}, gap=math.inf, acceptable=False)
 
     def only(self, name: str) -> Self:
-        """The draft with the templates of all other blocks held as they are."""
-        held = {n: t if n == name else replace(t, free=np.zeros_like(t.free)) for n, t in self.templates.items()}
-        return replace(self, templates=held)
+        """The candidate with the ansätze of all other blocks fixed as they are."""
+        return replace(self, ansatzes={n: a if n == name else a.with_free(False) for n, a in self.ansatzes.items()})
 
     def released(self) -> Self:
-        """The draft with every angle of its templates free."""
-        return replace(self, templates={n: replace(t, free=np.ones_like(t.free)) for n, t in self.templates.items()})
+        """The candidate with every angle of its ansätze free."""
+        return replace(self, ansatzes={name: ansatz.with_free(True) for name, ansatz in self.ansatzes.items()})
+
+    @property
+    def matrix_blocks(self) -> list[TrainableBlock]:
+        """The blocks that have no ansatz."""
+        return [block for block in self.blocks if block.name not in self.ansatzes]
 
     @property
     def price(self) -> float:
-        """What the links of its templates count for."""
-        return sum(template.price * template.block.uses for template in self.templates.values())
-
-    @property
-    def numbers(self) -> Array:
-        """`point`, and then the angles of each template."""
-        return np.concatenate([self.point, *(template.angles.ravel() for template in self.templates.values())])
-
-    @property
-    def freedom(self) -> Array:
-        """Which of `numbers` training may change."""
-        return np.concatenate([self.free, *(template.free.ravel() for template in self.templates.values())])
-
-    def at(self, numbers: Array, freedom: Array) -> Self:
-        """The draft with other `numbers` and `freedom`."""
-        templates, size = {}, len(self.point)
-        stop = size
-        for name, template in self.templates.items():
-            cut = slice(stop, stop := stop + template.angles.size)
-            templates[name] = replace(template, angles=numbers[cut].reshape(-1, 3), free=freedom[cut].reshape(-1, 3))
-        return replace(self, point=numbers[:size], free=freedom[:size], templates=templates)
-
-    @property
-    def valued(self) -> Network:
-        """The network with the values of `point`."""
-        return self.network.with_values(self.space.unpack(self.point))
+        """What the entangling gates of its ansätze count for in the search."""
+        return sum(ansatz.price * ansatz.block.uses for ansatz in self.ansatzes.values())
 
     @property
     def cnots(self) -> int:
-        """The CNOTs in its templates."""
-        return sum(template.cnots * template.block.uses for template in self.templates.values())
+        """The CNOTs in its ansätze."""
+        return sum(ansatz.cnots * ansatz.block.uses for ansatz in self.ansatzes.values())
+
+    @property
+    def parameters(self) -> Array:
+        """`point`, and then the angles of each ansatz."""
+        return np.concatenate([self.point, *(ansatz.angles.ravel() for ansatz in self.ansatzes.values())])
+
+    @property
+    def trainable(self) -> Array:
+        """Which of `parameters` training may change."""
+        return np.concatenate([self.free, *(ansatz.free.ravel() for ansatz in self.ansatzes.values())])
+
+    def at(self, parameters: Array, trainable: Array) -> Self:
+        """The candidate with other `parameters` and `trainable`."""
+        ansatzes, size = {}, len(self.point)
+        stop = size
+        for name, ansatz in self.ansatzes.items():
+            cut = slice(stop, stop := stop + ansatz.angles.size)
+            ansatzes[name] = replace(ansatz, angles=parameters[cut].reshape(-1, 3), free=trainable[cut].reshape(-1, 3))
+        return replace(self, point=parameters[:size], free=trainable[:size], ansatzes=ansatzes)
+
+    def columns(self, block: TrainableBlock) -> Array:
+        """The basis states that can enter a block, as columns, stacked for each value of its controls."""
+        identity = np.eye(1 << len(block.targets), dtype=complex)
+        return np.tile(identity[:, self.space.columns(block.name)], (1 << block.controls, 1))
+
+    def matrix(self, block: TrainableBlock) -> Array:
+        """What a block makes of its `columns`."""
+        if block.name in self.ansatzes:
+            return self.ansatzes[block.name].apply(self.columns(block))
+        return self.space.view(self.point, block.name).reshape(1 << block.width, -1)
+
+    @property
+    def network(self) -> Network:
+        """The network with the values of `point`. Those of a block that has an ansatz are out of date."""
+        return self.task.network.with_values(self.space.unpack(self.point))

@@ -10,47 +10,49 @@ from qneuron.circuits.compile import to_circuit
 from qneuron.network.network import Network
 from qneuron.network.op import Trainable
 from qneuron.network.unitaries import Gate, Rotation
-from qneuron.simplifying.blocks import measured_before
 from qneuron.simplifying.single_qubit import is_multiple
 from qneuron.tasks.resources import resources
 
 _CLIFFORD = {"i", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "iswap"}
 
 
-class Counts(msgspec.Struct, frozen=True):
+class GateCounts(msgspec.Struct, frozen=True):
     """What a network's gate and rotation ops amount to. Preparing a given state is not counted."""
 
     gates: Mapping[str, int]
     """By name. A gate that measured bits turn on has "if " before its name, as in "if x"."""
     cnots: int
-    """What they take as CNOTs and one-qubit gates: 1 for a CZ, 6 for a Toffoli gate and none for "if x"."""
+    """What they take as CNOTs: 1 for a CZ, 6 for a Toffoli gate and none for "if x"."""
     conditionals: int
     one_qubit: int
     """The gates and rotations on one qubit that are in every run."""
     measurements: int
     others: int
-    """Ops that are neither open nor standard gates: rus neurons, given matrices and ops on qudits."""
+    """Ops that are not standard gates: rus neurons, given matrices and ops on qudits."""
     clifford: bool
     """Whether there are no others, and every gate is a Clifford gate."""
 
 
-def count(network: Network) -> Counts:
+def count(network: Network) -> GateCounts:
     """Count a network's gates."""
     plain: list[tuple[Gate | Rotation, bool]] = []
-    others = 0
-    for op, measured in zip(network.ops, measured_before(network), strict=True):
+    graph, others = network.graph, 0
+    for number, op in enumerate(network.ops):
         if isinstance(op, Gate) and op.gate is not None:
             controls = len(op.gate) - len(op.gate.lstrip("c"))
-            wires = [wire for place, wire in enumerate(op.wires) if place >= controls or wire not in measured]
+            time = graph.time_of(number)
+            wires = [wire for wire in op.wires[:controls] if not graph.is_classical(wire, time)] + list(
+                op.wires[controls:]
+            )
             plain.append((Gate(wires, op.gate[len(op.wires) - len(wires) :]), len(wires) < len(op.wires)))
         elif isinstance(op, Rotation):
             plain.append((op, False))
-        else:
-            others += isinstance(op, Trainable | Gate)
+        elif isinstance(op, Trainable | Gate):
+            others += 1
     wide = [op.replace_unchecked(name=None) for op, _ in plain if len(op.touched) > 1]
     wires = list({wire: None for op in wide for wire in op.touched})
-    return Counts(
-        gates=dict(Counter("if " * conditional + _name(op) for op, conditional in plain).most_common()),
+    return GateCounts(
+        gates=dict(Counter(f"if {_name(op)}" if conditional else _name(op) for op, conditional in plain).most_common()),
         cnots=to_circuit(Network(wires, wires, wide)).counts.cnots if wide else 0,
         conditionals=sum(conditional for _, conditional in plain),
         one_qubit=sum(len(op.touched) == 1 and not conditional for op, conditional in plain),

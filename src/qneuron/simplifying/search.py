@@ -1,102 +1,155 @@
 """The stages of `simplify`, in order."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
 
 from qneuron.errors import QneuronError, counted
+from qneuron.network.network import Network
 from qneuron.simplifying import structure
-from qneuron.simplifying.blocks import blocks
+from qneuron.simplifying.blocks import Coupling, in_pieces
 from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.counts import count
-from qneuron.simplifying.edits import edited
-from qneuron.simplifying.opening import opened
-from qneuron.simplifying.pareto import TradeOff
+from qneuron.simplifying.exact import exact_cnots
+from qneuron.simplifying.pareto import ParetoSearch
+from qneuron.simplifying.requirements import requirements
 from qneuron.simplifying.snapping import snapped
-from qneuron.simplifying.standard import standard
 from qneuron.simplifying.trainer import Trainer
 from qneuron.simplifying.writing import written
 from qneuron.tasks.task import Task
 
-SECONDS = 20.0
+SECONDS = 10.0
 """The planned work of a whole search."""
 
 
-class Search:
-    """One run. `best` always meets the standard, so the run can be stopped at any time."""
+class CircuitSearch:
+    """One run. Its best candidate is always acceptable, so the run can be stopped at any time.
+
+    Args:
+        task: Its ops all have values.
+        stated: The network as the user stated it, whose baselines set what is at stake.
+        tolerance: The fraction of the stake by which the cost may rise.
+        effort: A factor on the work.
+        seed: Where all randomness comes from.
+        tick: Called with the stage and the fraction of the work that is spent.
+        coupling: The pairs of wires that an entangling gate may join, if not all.
+    """
 
     def __init__(
-        self, task: Task, tolerance: float, effort: float, seed: int, tick: Callable[[str, float], None]
+        self,
+        task: Task,
+        stated: Network,
+        tolerance: float,
+        effort: float,
+        seed: int,
+        tick: Callable[[str, float], None],
+        coupling: Coupling | None = None,
     ) -> None:
-        self._task, self._tolerance = task, tolerance
+        self._stated, self._tolerance = stated, tolerance
         self._budget = Budget(SECONDS * effort, tick)
-        self._bench = Trainer(standard(task, tolerance), self._budget)
+        self._trainer = Trainer(requirements(task, tolerance, stated), self._budget)
         self._rng = np.random.default_rng(seed)
         self._seen: list[Candidate] = []
-        self._trade_off: TradeOff | None = None
-        self.best = replace(Candidate.of(opened(task)), holds=True)
-
-    @property
-    def front(self) -> list[Candidate]:
-        """The drafts of the trade-off that beat all those with fewer CNOTs."""
-        return [] if self._trade_off is None else self._trade_off.front
-
-    @property
-    def missing(self) -> list[str]:
-        """The blocks for which `best` has no template."""
-        return [block.name for block in blocks(self.best.network) if block.name not in self.best.templates]
+        self._pareto: ParetoSearch | None = None
+        self._given = self._best = replace(Candidate.of(in_pieces(task), coupling), acceptable=True)
+        self._written: dict[Candidate, Task] = {}
+        self.stake = self._trainer.requirements.cost.stake
 
     def run(self, cnots: int | None = None) -> None:
-        """Find the links, the trade-off and then the turns. With `cnots`, those of the best with at most so many."""
+        """Find the entangling gates, the Pareto front, and then the single-qubit gates.
+
+        With `cnots`, the last are those of the best circuit that has at most so many.
+        """
         budget = self._budget
         with budget.part(0.45):
-            budget.task = "trying simpler ops"
+            budget.stage = "trying simpler ops"
             with budget.part(0.5):
-                self._follow(edited(self._bench, self.best))
-            self._follow(structure.templated(self._bench, self.best, self._rng))
-        budget.task = "trading CNOTs for cost"
-        with budget.part(0.8 if self.missing else 0.5):
-            self._trade()
-        if cnots is not None and self._cnots(self.best) > cnots:
+                self._follow(structure.with_simpler_ops(self._trainer, self._best))
+            self._follow(structure.with_ansatzes(self._trainer, self._best, self._rng))
+        budget.stage = "trading CNOTs for cost"
+        with budget.part(0.8 if self._best.matrix_blocks else 0.5):
+            self._find_pareto_front()
+        if cnots is not None and count(self.circuit().network).cnots > cnots:
             self._settle_for(cnots)
-        budget.task = "snapping angles"
+        budget.stage = "rounding angles"
         with budget.part(1, most=budget.whole / 4):
-            self._follow(snapped(self._bench, self.best, self._rng))
-        self._follow([self._bench.train(self.best, pace=0, polish=True)])
+            self._follow(snapped(self._trainer, self._best, self._rng))
+        self._follow([self._trainer.train(self._best, pace=0, polish=True)])
 
-    def _follow(self, drafts: Iterable[Candidate]) -> None:
-        for draft in drafts:
-            self._seen.append(draft)
-            if draft.holds:
-                self.best = draft
+    def circuit(self) -> Task:
+        """The best circuit so far."""
+        return self._write(self._chosen())
 
-    def _trade(self) -> None:
-        """A block that has no template takes its last near miss. A row that holds may be the cheapest of all."""
-        top, latest = self.best, {name: each for draft in self._seen for name, each in draft.templates.items()}
-        if not self._budget.left or not latest.keys() >= set(self.missing):
+    @property
+    def decomposed(self) -> list[str]:
+        """The blocks of that circuit for which no ansatz was found, and whose decompositions have CNOTs."""
+        chosen = self._chosen()
+        return [block.name for block in chosen.matrix_blocks if exact_cnots(chosen, block)]
+
+    def pareto_front(self) -> list[Task]:
+        """The circuits that beat all those with fewer CNOTs."""
+        return [self._write(candidate) for candidate in self._front]
+
+    @property
+    def _front(self) -> list[Candidate]:
+        return [] if self._pareto is None else self._pareto.front
+
+    def _chosen(self) -> Candidate:
+        """The best candidate, unless retraining has cost a matrix more CNOTs than the ansätze have saved."""
+        if self._best is self._given or self._best.coupling is not None:
+            return self._best
+        return self._best if _cnots_in_blocks(self._best) <= self._plain_cnots else self._given
+
+    @cached_property
+    def _plain_cnots(self) -> float:
+        return _cnots_in_blocks(self._given)
+
+    def _follow(self, candidates: Iterable[Candidate]) -> None:
+        for candidate in candidates:
+            self._seen.append(candidate)
+            if candidate.acceptable:
+                self._best = candidate
+
+    def _find_pareto_front(self) -> None:
+        """A block that has no ansatz takes its last near miss. A point of the front may be acceptable, and shorter."""
+        top, missing = self._best, [block.name for block in self._best.matrix_blocks]
+        alike = [candidate for candidate in self._seen if candidate.space is top.space]
+        latest = {name: ansatz for candidate in alike for name, ansatz in candidate.ansatzes.items()}
+        if not self._budget.left or not latest.keys() >= set(missing):
             return
-        for name in self.missing:
+        for name in missing:
             top = top.using(latest[name])
         if not top.cnots:
             return
-        self._trade_off = TradeOff(Trainer(self._bench.standard.unguarded(), self._budget), top, self._rng)
-        self._trade_off.search(draft for draft in self._seen if len(draft.templates) == len(top.templates))
-        for draft in self.front:
-            if draft.holds and (self.missing or draft.price < self.best.price):
-                self._follow([self._bench.train(draft.released())])
+        self._pareto = ParetoSearch(Trainer(self._trainer.requirements.unguarded(), self._budget), top, self._rng)
+        self._pareto.search(candidate for candidate in alike if not candidate.matrix_blocks)
+        for candidate in self._front:
+            if candidate.acceptable and (self._best.matrix_blocks or candidate.price < self._best.price):
+                self._follow([self._trainer.train(candidate.released())])
 
     def _settle_for(self, cnots: int) -> None:
-        """The best row within a number of CNOTs sets the standard from here on."""
-        front = [draft for draft in self.front if self._cnots(draft) <= cnots]
+        """The best circuit within a number of CNOTs sets the requirements from here on."""
+        front = [candidate for candidate in self._front if self._cnots(candidate) <= cnots]
         if not front:
             raise QneuronError(
                 f"no circuit was found with at most {counted(cnots, 'CNOT')}, counting those of the task's fixed "
-                "gates, that keeps as many runs as the model. Allow more, or raise the effort."
+                "gates, that succeeds as often as the model. Allow more, or raise the effort."
             )
-        self.best = replace(front[-1].released(), holds=True)
-        self._bench = Trainer(standard(written(self._task, self.best), self._tolerance), self._budget)
+        self._given = self._best = replace(front[-1].released(), acceptable=True)
+        self._plain_cnots = self._best.cnots
+        self._trainer = Trainer(requirements(self.circuit(), self._tolerance, self._stated), self._budget)
 
-    def _cnots(self, draft: Candidate) -> int:
-        return count(written(self._task, draft).network).cnots
+    def _write(self, candidate: Candidate) -> Task:
+        if candidate not in self._written:
+            self._written[candidate] = written(candidate)
+        return self._written[candidate]
+
+    def _cnots(self, candidate: Candidate) -> int:
+        return count(self._write(candidate).network).cnots
+
+
+def _cnots_in_blocks(candidate: Candidate) -> float:
+    return candidate.cnots + sum(exact_cnots(candidate, block) * block.uses for block in candidate.matrix_blocks)

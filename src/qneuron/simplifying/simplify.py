@@ -10,20 +10,20 @@ import msgspec
 from qneuron import limits
 from qneuron.engine import cores
 from qneuron.errors import at
+from qneuron.files import PathLike, check_writable
 from qneuron.keeping import Keeper
 from qneuron.network.checks import place
 from qneuron.network.unitaries import Switch, Unitary
 from qneuron.seeds import seed_or_new
-from qneuron.simplifying.counts import Counts, count
-from qneuron.simplifying.opening import owner
-from qneuron.simplifying.pareto import BETTER
-from qneuron.simplifying.search import Search
-from qneuron.simplifying.writing import written
+from qneuron.simplifying.blocks import is_open, owner
+from qneuron.simplifying.counts import GateCounts, count
+from qneuron.simplifying.pareto import RESOLUTION
+from qneuron.simplifying.search import CircuitSearch
 from qneuron.spec import Natural, NonNegative, Positive, checked
 from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.scores import Scores, score
-from qneuron.tasks.subjects import task_of
+from qneuron.tasks.subjects import Subject, model_of, stated_task
 from qneuron.tasks.task import Task
 
 WIDEST = 6
@@ -31,17 +31,16 @@ WIDEST = 6
 MOST_OPS = 500
 MOST_WORK = 10_000_000
 """The most multiply-adds in one training step, at an effort of 1."""
-_ROUNDING = 1e-12
 
 
-class Progress(NamedTuple):
-    """What the search is doing, and the share of its work that is gone. It mostly ends long before that reaches 1."""
+class SimplifyProgress(NamedTuple):
+    """What the search is doing, and the fraction of its work that is spent. It often ends long before that is 1."""
 
     stage: str
     done: float
 
 
-class Row(msgspec.Struct, frozen=True):
+class TradeOffRow(msgspec.Struct, frozen=True):
     """The best circuit found with that many CNOTs."""
 
     cnots: int
@@ -50,14 +49,14 @@ class Row(msgspec.Struct, frozen=True):
     success: float
 
 
-class Report(msgspec.Struct, frozen=True):
+class SimplifyReport(msgspec.Struct, frozen=True):
     """How a search ended."""
 
     scores: Scores
     before: Scores
     """The scores of the model that was given."""
-    counts: Counts
-    trade_off: tuple[Row, ...]
+    counts: GateCounts
+    trade_off: tuple[TradeOffRow, ...]
     """Each row is better than all those with fewer CNOTs."""
     decomposed: tuple[str, ...]
     """The ops for which no short circuit was found, and whose matrices were decomposed exactly."""
@@ -69,32 +68,35 @@ class Report(msgspec.Struct, frozen=True):
 class Simplified(Model, frozen=True, kw_only=True):
     """A model of standard gates, with the `report` of its search. It is saved as a plain model."""
 
-    report: Report
+    report: SimplifyReport
 
     def to_table(self) -> dict[str, Any]:
-        return Model(self.task).to_table()
+        return Model(self.task, origin=self.origin).to_table()
 
 
 def simplify(
-    model: Model,
+    model: Subject,
     *,
     tolerance: float = 1e-6,
     cnots: int | None = None,
     effort: float = 1.0,
     seed: int | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    output: PathLike | None = None,
+    progress: Callable[[SimplifyProgress], None] | None = None,
 ) -> Simplified:
     """The shortest circuit of standard gates found that does as well as a model. Ctrl-C gives the best so far.
 
-    Only trainable ops on qubits change, and each stays on its own wires, so the parties stay apart.
+    Only trainable ops on qubits change, and each stays on its own wires, so the parties stay apart. The result
+    has no more CNOTs than the plain export of the model, and its `origin` is the task as the user stated it.
 
     Args:
-        model: A trained model, with a cost.
-        tolerance: How far the cost may rise. The joint fidelity, the chance of success and the cost on validation
-            data may slip as far, or by 1e-4 if that is more.
+        model: A fit, a model, a task whose ops have values, or the path of one. It needs a cost.
+        tolerance: How far the cost may rise, as a fraction of what is at stake: the distance from the best baseline
+            down to the least value that the cost can have.
         cnots: Give the best circuit with at most this many CNOTs, even if it is worse than the tolerance allows.
         effort: A factor on the work that the search may do.
         seed: The same seed gives the same circuit.
+        output: A model file that holds the best circuit so far while the search runs, and the result at its end.
         progress: Called after each training step.
 
     >>> from qneuron import load_task, train
@@ -102,37 +104,44 @@ def simplify(
     >>> circuit.report.counts.gates, round(circuit.evaluate().fidelity, 6)
     ({'cx': 2}, 0.813758)
     """
-    began, task = time.perf_counter(), Model(task_of(model)).task
-    tolerance = max(checked("tolerance", tolerance, NonNegative), _ROUNDING)
-    cnots, effort = checked("cnots", cnots, Natural | None), checked("effort", effort, Positive)
-    seed = seed_or_new(seed)
-    _check_size(task, effort)
+    began, given = time.perf_counter(), model_of(model)
+    task, stated = given.task, stated_task(given)
+    tolerance, effort = checked("tolerance", tolerance, NonNegative), checked("effort", effort, Positive)
+    cnots, seed = checked("cnots", cnots, Natural | None), seed_or_new(seed)
     before, finished = score(task), False
+    if cnots is not None and count(task.network).cnots > cnots:
+        task = stated  # The gates of an earlier simplification were trained, so they may go.
+    _check_size(task, effort)
+    if output is not None:
+        check_writable(output)
     with cores.one_blas_thread, Keeper() as keeper:
 
         def tick(stage: str, done: float) -> None:
             if progress is not None:
-                progress(Progress(stage, done))
+                progress(SimplifyProgress(stage, done))
             if keeper.interrupted:
                 raise KeyboardInterrupt
+            if output is not None:
+                keeper.keep(lambda: Model(search.circuit(), origin=stated).save(output))
 
-        search = Search(task, tolerance, effort, seed, tick)
+        search = CircuitSearch(task, stated.network, tolerance, effort, seed, tick)
         with suppress(KeyboardInterrupt):
             search.run(cnots)
             finished = True
-        circuit = written(task, search.best)
-        front = [written(task, draft) for draft in search.front]
-    report = Report(
+        circuit = search.circuit()
+        if output is not None:
+            Model(circuit, origin=stated).save(output)
+    report = SimplifyReport(
         scores=score(circuit),
         before=before,
         counts=count(circuit.network),
-        trade_off=_table([circuit, *front]),
-        decomposed=tuple(dict.fromkeys(map(owner, search.missing))),
+        trade_off=_table([circuit, *search.pareto_front()], 2 * RESOLUTION * search.stake),
+        decomposed=tuple(dict.fromkeys(map(owner, search.decomposed))),
         stop="finished" if finished else "interrupted",
         seed=seed,
         seconds=time.perf_counter() - began,
     )
-    return Simplified(circuit, report=report)
+    return Simplified(circuit, origin=stated, report=report)
 
 
 def _check_size(task: Task, effort: float) -> None:
@@ -140,8 +149,7 @@ def _check_size(task: Task, effort: float) -> None:
     advice = "Export the model as it is, which decomposes each op exactly."
     limits.require_at_most(sum(op.size for op in task.network.ops), MOST_OPS, "ops and gates to simplify", advice)
     for number, op in enumerate(task.network.ops):
-        whole = isinstance(op, Unitary | Switch) and not op.fixed and getattr(op, "form", None) != "circuit"
-        if whole and set(task.network.dims_of(op.touched)) == {2}:
+        if isinstance(op, Unitary | Switch) and is_open(op, task.network) and getattr(op, "form", None) != "circuit":
             with at(place(number, op)):
                 limits.require_at_most(len(op.touched), WIDEST, "qubits in an op to simplify", advice)
     advice = "Raise the effort, use fewer samples, or export the model as it is."
@@ -149,11 +157,11 @@ def _check_size(task: Task, effort: float) -> None:
     limits.require_at_most(work, most, "multiply-adds in a training step", advice)
 
 
-def _table(circuits: list[Task]) -> tuple[Row, ...]:
+def _table(circuits: list[Task], resolution: float) -> tuple[TradeOffRow, ...]:
     """A row for each circuit that beats all shorter ones. Of those as long, the first counts unless it is beaten."""
     scored = ((count(circuit.network).cnots, score(circuit)) for circuit in circuits)
-    rows: dict[int, Row] = {}
+    rows: dict[int, TradeOffRow] = {}
     for cnots, scores in sorted(scored, key=lambda pair: pair[0]):
-        if all(scores.cost < row.cost - 2 * BETTER for row in rows.values()):
-            rows[cnots] = Row(cnots, scores.cost, scores.fidelity, scores.success)
+        if all(scores.cost < row.cost - resolution for row in rows.values()):
+            rows[cnots] = TradeOffRow(cnots, scores.cost, scores.fidelity, scores.success)
     return tuple(rows.values())

@@ -1,141 +1,199 @@
-"""The search for the cheapest links that let each block do its job, with all else retrained around it."""
+"""The search for the cheapest entangling gates that let each block do its job, with all else retrained around it."""
 
 import itertools
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
 from qneuron.errors import counted
-from qneuron.simplifying import moves
-from qneuron.simplifying.ansatz import Ansatz
-from qneuron.simplifying.blocks import Block, Link, blocks
+from qneuron.network.op import Op
+from qneuron.network.unitaries import Gate, Switch, Unitary
+from qneuron.quantum.linalg import Array, polar
+from qneuron.simplifying.ansatz import Ansatz, random_entanglers
+from qneuron.simplifying.blocks import Entangler, TrainableBlock, is_piece, owner, with_ops
 from qneuron.simplifying.candidate import Candidate
-from qneuron.simplifying.opening import owner
+from qneuron.simplifying.exact import exact_ansatz, exact_cnots
 from qneuron.simplifying.trainer import Trainer
-from qneuron.simplifying.writing import exact
 
+WIDEST = 6
+"""The most qubits in a block whose ansatz is trained."""
 _LONGEST = 100
-_FEW, _STARTS = 64, 3  # Up to so many lists of links are all tried, each from so many starts.
+_FEW, _STARTS = 64, 3  # Up to so many lists of entangling gates are all tried, each from so many starts.
 _TRIES = 12  # For each length, where there are more.
 _PATIENCE = 250  # Failures in a row that end the shrinking.
 _CHAIN = 25  # Failures after which the nearest miss is given up for a new one.
 _LESS = 0.01  # Less than any difference of prices.
-_RIVAL, _WIELDY = 20, 60  # CNOTs past which an exact decomposition may be the shorter, and is too long to train.
+_WIELDY = 60  # CNOTs past which an exact decomposition is too long to train.
 
 
-def templated(bench: Trainer, draft: Candidate, rng: np.random.Generator) -> Iterator[Candidate]:
-    """Give each block a template in turn. Yields each new best draft, which holds, and each nearest miss on the way.
+def with_simpler_ops(trainer: Trainer, candidate: Candidate) -> Iterator[Candidate]:
+    """Candidates in which measured bits only control a unitary, and circuit neurons lose the gates they can spare."""
 
-    A block may use up its share of the work and of the tolerance, which goes by its size.
+    def using(ops: list[Op]) -> Candidate:
+        return Candidate.of(with_ops(candidate.task, ops), candidate.coupling)
+
+    for block in candidate.blocks:
+        if found := trainer.first(map(using, _classically_controlled(candidate, block))):
+            yield (candidate := found)
+    for name in dict.fromkeys(op.name for op in candidate.task.network.ops if isinstance(op, Gate) and is_piece(op)):
+        if trainer.budget.left and (
+            found := trainer.first([using([o for o in candidate.network.ops if o.name != name])])
+        ):
+            yield (candidate := found)
+
+
+def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generator) -> Iterator[Candidate]:
+    """Give each block an ansatz in turn. Yields each new best candidate, and each nearest miss on the way.
+
+    A block may use up its part of the work and of the tolerance, which goes by its size.
     """
-    todo, budget = blocks(draft.network), bench.budget
-    sizes = np.array([2.0 ** (block.width + len(block.turning)) for block in todo])
+    todo, budget = [block for block in candidate.matrix_blocks if block.width <= WIDEST], trainer.budget
+    sizes = np.array([2.0 ** (block.width + len(block.targets)) for block in todo])
     for number, block in enumerate(todo):
         if not budget.left:
             return
-        strict = Trainer(
-            bench.standard.within(sizes[: number + 1].sum() / sizes.sum() * bench.standard.tolerance), budget
-        )
+        strict = trainer.stricter(sizes[: number + 1].sum() / sizes.sum())
         with budget.part(max(sizes[number] / sizes[number:].sum(), 0.7 / (len(todo) - number))):
-            for found in _template(strict, draft, block, rng):
-                links = counted(len(found.templates[block.name].links), "link")
-                budget.task = f"{owner(block.name)}: {links} {'will do' if found.holds else 'will not do'}"
-                draft = found if found.holds else draft
+            for found in _shortest(strict, candidate, block, rng):
+                gates = counted(len(found.ansatzes[block.name].entanglers), "entangling gate")
+                budget.stage = f"{owner(block.name)}: {gates} {'will do' if found.acceptable else 'will not do'}"
+                candidate = found if found.acceptable else candidate
                 yield found
 
 
-def _template(bench: Trainer, draft: Candidate, block: Block, rng: np.random.Generator) -> Iterator[Candidate]:
-    for found in _grow(bench, draft, block, rng):
+def _shortest(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
+) -> Iterator[Candidate]:
+    """Grow an ansatz until it will do, or failing that take the exact decomposition, and then shrink it."""
+    most = exact_cnots(candidate, block)
+    for found in _grown(trainer, candidate, block, most, rng):
         yield found
-    cnots = found.templates[block.name].cnots if found.holds else _WIELDY
-    if not block.controls and cnots > _RIVAL and (sure := exact(draft, block)).cnots < cnots:
-        yield (found := replace(draft.using(sure), holds=True))
-    while found.holds and (cheaper := _cheaper(bench, found, block, rng)) is not None:
+    if not found.acceptable and not block.controls and most <= _WIELDY:
+        if (ansatz := exact_ansatz(candidate, block)).cnots > most:
+            return
+        yield (found := replace(candidate.using(ansatz), acceptable=True))
+    while found.acceptable and (cheaper := _cheaper(trainer, found, block, rng)) is not None:
         yield (found := cheaper)
 
 
-def _grow(bench: Trainer, draft: Candidate, block: Block, rng: np.random.Generator) -> Iterator[Candidate]:
-    """The nearest miss at ever greater lengths, and last the first draft that holds, if any does.
+def _grown(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, most: float, rng: np.random.Generator
+) -> Iterator[Candidate]:
+    """The nearest miss at ever greater lengths, and last the first acceptable candidate within `most` CNOTs, if any.
 
-    Earlier templates are held while a miss is lengthened. Left free, they would all fall back on doing nothing.
+    Earlier ansätze are fixed while a miss is lengthened. Left free, they would all fall back on doing nothing.
     """
-    nearest = draft.using(Ansatz.random(block, [], rng)).only(block.name)
-    for length in _lengths(block):
-        with bench.budget.part(1 / 4 if _count(block, length) <= _FEW else 1 / 8):
-            for attempt, (trial, held) in enumerate(_attempts(draft, nearest, block, length, rng)):
-                if attempt and not bench.budget.left:
+    nearest, budget = candidate.using(Ansatz.random(block, [], rng)).only(block.name), trainer.budget
+    for length in _lengths(block, most):
+        with budget.part(1 / 4 if _count(block, length) <= _FEW else 1 / 8):
+            attempts = _attempts(candidate, nearest, block, length, rng)
+            short = ((trial, alone) for trial, alone in attempts if trial.ansatzes[block.name].cnots <= most)
+            for attempt, (trial, alone) in enumerate(short):
+                if attempt and not budget.left:
                     break
-                trial = bench.train(trial.only(block.name) if held else trial)
-                if trial.holds:
+                trial = trainer.train(trial.only(block.name) if alone else trial)
+                if trial.acceptable:
                     yield trial.released()
                     return
-                nearest = trial if held and trial.gap < nearest.gap else nearest
-        if draft.templates and bench.budget.left and (freed := bench.train(nearest.released())).holds:
+                nearest = trial if alone and trial.gap < nearest.gap else nearest
+        if candidate.ansatzes and budget.left and (freed := trainer.train(nearest.released())).acceptable:
             yield freed
             return
         yield nearest
-        if not bench.budget.left:
+        if not budget.left:
             return
 
 
 def _attempts(
-    draft: Candidate, nearest: Candidate, block: Block, length: int, rng: np.random.Generator
+    candidate: Candidate, nearest: Candidate, block: TrainableBlock, length: int, rng: np.random.Generator
 ) -> Iterator[tuple[Candidate, bool]]:
-    """Drafts to train at one length, and for each whether earlier templates are to be held."""
+    """Candidates to train at one length, and for each whether the other ansätze are to stay fixed."""
     if _count(block, length) <= _FEW:
-        words = [
-            word for word in itertools.product(_letters(block), repeat=length) if sum(map(len, word)) <= 2 * length + 1
-        ]
-        starts = max(_STARTS, 4 // len(words))
-        for number in sorted(rng.permutation(len(words)), key=lambda n: sum(map(block.price, words[n]))):
+        every = itertools.product(_alphabet(block), repeat=length)
+        lists = [gates for gates in every if sum(map(len, gates)) <= 2 * length + 1]
+        starts = max(_STARTS, 4 // len(lists))
+        for number in sorted(rng.permutation(len(lists)), key=lambda n: sum(map(block.price, lists[n]))):
             for start in range(starts):
-                yield draft.using(Ansatz.random(block, words[number], rng)), start % 2 == 0
+                yield candidate.using(Ansatz.random(block, lists[number], rng)), start % 2 == 0
         return
     for attempt in range(_TRIES):
         if attempt % 3 < (2 if length > 6 else 1):
-            yield nearest.using(moves.lengthened(nearest.templates[block.name], length, rng)), True
+            yield nearest.using(nearest.ansatzes[block.name].lengthened(length, rng)), True
         else:
-            yield draft.using(Ansatz.random(block, moves.more_links(block, math.inf, rng, length), rng)), True
+            yield candidate.using(Ansatz.random(block, random_entanglers(block, rng, count=length), rng)), True
 
 
-def _cheaper(bench: Trainer, draft: Candidate, block: Block, rng: np.random.Generator) -> Candidate | None:
-    """Try without each link; then new links, and changes to the nearest miss."""
-    template = draft.templates[block.name]
-    if not template.links:
+def _cheaper(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
+) -> Candidate | None:
+    """Try without each entangling gate; then new ansätze, and mutations of the nearest miss."""
+    ansatz = candidate.ansatzes[block.name]
+    if not ansatz.entanglers:
         return None
-    price, order = template.price - _LESS, rng.permutation(len(template.links))
+    price, order = ansatz.price - _LESS, rng.permutation(len(ansatz.entanglers))
     nearest = None
-    longest = int(price / min(map(block.price, block.links(2))))
+    longest = int(price / min(map(block.price, block.entanglers(2))))
     for attempt in range(min(_PATIENCE, 8 * _count(block, longest))):
-        if not bench.budget.left:
+        if not trainer.budget.left:
             break
         if attempt < len(order) or nearest is None:
-            trial = draft.using(moves.without(template, order[attempt], rng))
+            trial = candidate.using(ansatz.without(order[attempt], rng))
         elif rng.random() < min(0.5, 2 / len(order)):
-            trial = draft.using(Ansatz.random(block, moves.more_links(block, price, rng), rng))
+            trial = candidate.using(Ansatz.random(block, random_entanglers(block, rng, price), rng))
         else:
-            trial = nearest.using(moves.changed(nearest.templates[block.name], price, rng)).released()
-        trial = bench.train(trial.only(block.name) if len(order) > 8 and rng.random() < 0.8 else trial)
-        if trial.holds:
+            trial = nearest.using(nearest.ansatzes[block.name].mutated(price, rng)).released()
+        if trial.ansatzes[block.name].cnots > ansatz.cnots:
+            continue
+        trial = trainer.train(trial.only(block.name) if len(order) > 8 and rng.random() < 0.8 else trial)
+        if trial.acceptable:
             return trial.released()
-        if nearest is None or trial.gap < nearest.gap + 1e-6 or attempt % _CHAIN == 0:
+        if nearest is None or trial.gap < nearest.gap * (1 + 1e-4) or attempt % _CHAIN == 0:
             nearest = trial
     return None
 
 
-def _lengths(block: Block) -> Iterator[int]:
+def _lengths(block: TrainableBlock, most: float) -> Iterator[int]:
+    conditional = 2 * len(block.targets) * (2 ** len(block.conditions) - 1)
+    longest = min(most + conditional, _LONGEST)
     length = 0
-    while length <= (_LONGEST if block.links(2) else 0):
+    while length <= (longest if block.entanglers(2) else 0):
         yield length
         length += 1 if length < 4 else 2 * max(1, length // 8)
 
 
-def _letters(block: Block) -> list[Link]:
-    return block.links(2) + block.links(3)
+def _alphabet(block: TrainableBlock) -> list[Entangler]:
+    return block.entanglers(2) + [gate for gate in block.entanglers(3) if block.cnots(gate) <= 1]
 
 
-def _count(block: Block, length: int) -> int:
-    """How many lists of links have that length."""
-    return len(_letters(block)) ** length
+def _count(block: TrainableBlock, length: int) -> int:
+    """How many lists of entangling gates have that length."""
+    return len(_alphabet(block)) ** length
+
+
+def _classically_controlled(candidate: Candidate, block: TrainableBlock) -> Iterator[list[Op]]:
+    """The ops with a switch in a block's place: on all its measured wires, or failing that on all but one."""
+    bits = sorted(block.measured - block.conditions)
+    for chosen in [bits, *(sorted(set(bits) - {spared}) for spared in bits)]:
+        if 0 < len(chosen) < len(block.targets):
+            yield [_switch(op, block, chosen) if op.name == block.name else op for op in candidate.network.ops]
+
+
+def _switch(op: Op, block: TrainableBlock, bits: list[int]) -> Op:
+    assert isinstance(op, Unitary | Switch)
+    others = [index for index in block.targets if index not in bits]
+    controls, wires = (
+        [op.touched[index] for index in indices] for indices in ([*range(block.controls), *bits], others)
+    )
+    stack = _branches(op.matrix, [index - block.controls for index in bits + others], len(bits))
+    return Switch(controls, wires, stack, inverse=op.inverse).replace_unchecked(name=op.name)
+
+
+def _branches(matrix: Array, order: list[int], bits: int) -> Array:
+    """For each value of the first `bits` wires in `order`, the unitary nearest to the likeliest map of the rest."""
+    width, values = len(order), 2**bits
+    axes = [0, *(1 + index for index in order), *(1 + width + index for index in order)]
+    dim = 2**width // values
+    parts = matrix.reshape(-1, *[2] * 2 * width).transpose(axes).reshape(-1, values, dim, values, dim)
+    parts = parts.transpose(0, 3, 1, 2, 4).reshape(-1, values, dim, dim)
+    return polar(parts[np.arange(len(parts)), np.linalg.norm(parts, axis=(2, 3)).argmax(1)])

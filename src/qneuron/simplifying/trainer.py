@@ -1,120 +1,171 @@
-"""Training a draft until it meets the standard, or plainly will not."""
+"""Training a candidate until it meets the requirements, or plainly will not.
 
+The engine sees each block as one matrix, and the chain rule leads on to the angles of its ansatz. So one plan serves
+every ansatz that is tried.
+"""
+
+import copy
 from collections.abc import Iterable
+from typing import Self
 
+import numpy as np
 from msgspec.structs import replace
 
-from qneuron.costs.constraints import MinSuccess
+from qneuron.engine.weights import WeightSpace
 from qneuron.optimize.lbfgs import LBFGS
-from qneuron.optimize.problem import Evaluation
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.quantum.linalg import Array
+from qneuron.simplifying.ansatz import AnsatzMatrix
 from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
-from qneuron.simplifying.masked import Masked
-from qneuron.simplifying.standard import Standard
+from qneuron.simplifying.requirements import CostLimit, Requirements
 from qneuron.tasks.objective import Objective, TaskProblem
 
-_STEP_SECONDS, _OP_SECONDS = 7e-5, 2e-4  # What a step takes besides its plan, and planning for each op.
+_STEP_SECONDS, _OP_SECONDS = 6e-5, 2e-4  # What a step takes besides the engine, and planning for each op.
 _AMPLITUDE_SECONDS = 1.5e-7  # Each plan also goes through the data once.
 _STIFFNESS = 100.0
 _NEAR = 3e-4  # A gap this small is given longer, since the last digits often come slowly.
 _STEPS, _PLANS = 2000, 16
 
 
-class _Guarded(Masked):
-    """Adds a penalty for each guard that is awake and does worse than the model."""
+class CandidateProblem(Problem):
+    """A candidate's cost as a function of its free parameters: the isometries that are left, and then angles.
 
-    def __init__(self, standard: Standard, draft: Candidate, awake: set[int]) -> None:
-        super().__init__(standard.lead.task, draft)
-        self._standard, self._awake = standard, awake
-        self._guards: dict[int, Objective] = {}
+    Each of `penalties` adds the square of the amount by which its cost is above the model's.
+    """
 
-    def guard(self, number: int) -> Objective:
-        if number not in self._guards:
-            task = self._standard.guards[number].task.with_network(self.task.network)
-            self._guards[number] = Objective(task, self.whole)
-        return self._guards[number]
+    def __init__(
+        self, candidate: Candidate, lead: CostLimit, objective: Objective, penalties: list[tuple[CostLimit, Objective]]
+    ) -> None:
+        self._candidate, self._lead, self._penalties = candidate, lead, penalties
+        self._inner = TaskProblem(objective, lead.value)
+        self._parameters, self._free = candidate.parameters, np.flatnonzero(candidate.trainable)
+        self.start = self._parameters[self._free]
+        self.seconds = _STEP_SECONDS + objective.seconds + sum(guard.seconds for _, guard in penalties)
+        self._matrices: list[tuple[slice, slice, AnsatzMatrix]] = []
+        space, stop = candidate.space, candidate.space.size
+        for name, ansatz in candidate.ansatzes.items():
+            angles = slice(stop, stop := stop + ansatz.angles.size)
+            if ansatz.free.any():
+                self._matrices.append((space.span(name), angles, AnsatzMatrix(ansatz, candidate.columns(ansatz.block))))
+                self.seconds += self._matrices[-1][2].seconds
+            else:
+                self._parameters[space.span(name)] = candidate.matrix(ansatz.block).ravel().view(float)
+        blocks, start = [], 0
+        for cut, shape in space.blocks:
+            if count := int(candidate.free[cut].sum()):
+                blocks.append((slice(start, start := start + count), shape))
+        super().__init__(StiefelProduct(len(self._free), blocks), self._inner.scale, lead.value)
 
-    @property
-    def step_seconds(self) -> float:
-        return _STEP_SECONDS + self.seconds + sum(self.guard(number).seconds for number in self._awake)
+    def weights(self, point: Array) -> Array:
+        """The engine's weights for some free parameters."""
+        parameters = self._parameters
+        parameters[self._free] = point
+        for weights, angles, matrix in self._matrices:
+            parameters[weights] = matrix.at(parameters[angles].reshape(-1, 3)).ravel().view(float)
+        return parameters[: self._candidate.space.size]
 
-    def weighed(self, weights: Array, constraints: MinSuccess | None) -> Evaluation:
-        cost, merit, feasible, gradient = super().weighed(weights, constraints)
-        for number in self._awake:
-            guard = self.guard(number).evaluate(weights)
-            if (excess := guard.cost - self._standard.guards[number].value) > 0:
-                merit += _STIFFNESS * excess**2
-                gradient = gradient + 2 * _STIFFNESS * excess * guard.gradient
-        return Evaluation(cost, merit, feasible, gradient)
+    def candidate(self, point: Array) -> Candidate:
+        """The candidate at some free parameters."""
+        parameters = self._parameters.copy()
+        parameters[self._free] = point
+        return self._candidate.at(parameters, self._candidate.trainable)
 
-    def failing(self, point: Array) -> set[int]:
+    def evaluate(self, point: Array) -> Evaluation:
         weights = self.weights(point)
-        return {n for n, aim in enumerate(self._standard.guards) if self.guard(n).judge(weights)[0] > aim.limit}
+        cost, merit, feasible, by_weights = self._inner.evaluate(weights)
+        for limit, objective in self._penalties:
+            guard = objective.evaluate(weights)
+            if (excess := (guard.cost - limit.value) / limit.stake) > 0:
+                merit += _STIFFNESS * self._lead.stake * excess**2
+                by_weights = by_weights + 2 * _STIFFNESS * self._lead.stake * excess / limit.stake * guard.gradient
+        gradient = np.empty(len(self._parameters))
+        gradient[: len(weights)] = by_weights
+        for span, angles, matrix in self._matrices:
+            gradient[angles] = matrix.gradient(gradient[span].view(complex)).ravel()
+        return Evaluation(cost, merit, feasible, gradient[self._free])
 
-    def feasible(self, optimizer: LBFGS) -> bool:
-        """Whether the worst input, and the mean, keep enough runs."""
-        if self.readout.success is None:
-            return True
-        return optimizer.feasible and bool(
-            self.costs(optimizer.point)[1] @ self.sample_weights >= self._standard.success
-        )
+    def update_multipliers(self, point: Array) -> bool:
+        return self._inner.update_multipliers(self.weights(point))
 
 
 class Trainer:
-    """Trains drafts to one standard, out of one budget."""
+    """Trains candidates to one set of requirements, out of one budget."""
 
-    def __init__(self, standard: Standard, budget: Budget) -> None:
-        self.standard, self.budget = standard, budget
-        self._plans: dict[object, _Guarded] = {}
-        self._awake: set[int] = set()
+    def __init__(self, requirements: Requirements, budget: Budget) -> None:
+        self.requirements, self.budget = requirements, budget
+        self._plans: dict[tuple[WeightSpace, int], Objective] = {}
+        self._failed: set[int] = set()
 
-    def train(self, draft: Candidate, *, pace: float = 0.05, polish: bool = False) -> Candidate:
-        """The draft once it holds, or once a stretch of steps has closed less of its gap than the share `pace`.
+    def stricter(self, fraction: float) -> Self:
+        """The trainer with only a fraction of the tolerance."""
+        trainer = copy.copy(self)
+        trainer.requirements = self.requirements.stricter(fraction)
+        return trainer
+
+    def train(self, candidate: Candidate, *, pace: float = 0.05, polish: bool = False) -> Candidate:
+        """The candidate once it is acceptable, or once a stretch of steps has closed less of its gap than `pace`.
 
         To `polish` is to go on past the limit, until training settles.
         """
-        objective, limit = self._objective(draft), self.standard.lead.limit
-        point = objective.load(draft)
-        optimizer = LBFGS().started(TaskProblem(objective, self.standard.lead.value), point)
+        lead, guards = self.requirements.lead, self.requirements.guards
+        objective = self.objective(candidate, lead)
+        penalties = [(guards[number], self.objective(candidate, guards[number])) for number in sorted(self._failed)]
+        problem = CandidateProblem(candidate, lead, objective, penalties)
+        optimizer, size = LBFGS().started(problem, problem.start), problem.manifold.size
         gaps: list[float] = []
         while True:
-            counted, holds = optimizer.evaluations, False
-            gaps.append(optimizer.merit - limit)
-            if optimizer.cost <= limit and objective.feasible(optimizer):
-                failing = objective.failing(optimizer.point)
-                if failing - self._awake:
-                    self._awake |= failing
-                    return self.train(objective.draft(optimizer.point), pace=pace, polish=polish)
-                holds = not failing
-            size = objective.space.size
-            over = (holds and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
+            counted, acceptable = optimizer.evaluations, False
+            gaps.append((optimizer.merit - lead.limit) / problem.scale)
+            if optimizer.cost <= lead.limit and self._is_feasible(objective, problem, optimizer):
+                failing = self._failing(candidate, problem.weights(optimizer.point))
+                if failing - self._failed:
+                    self._failed |= failing
+                    return self.train(problem.candidate(optimizer.point), pace=pace, polish=polish)
+                acceptable = not failing
+            over = (acceptable and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
             moved = size and not over and optimizer.advance()
-            self.budget.spend(objective.step_seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
+            self.budget.spend(problem.seconds * (optimizer.evaluations - counted + (0 if moved else 3)))
             if not moved:
-                trained = objective.draft(optimizer.point)
-                return replace(trained, gap=gaps[-1], feasible=objective.feasible(optimizer), holds=holds)
+                feasible = acceptable or self._is_feasible(objective, problem, optimizer)
+                trained = problem.candidate(optimizer.point)
+                return replace(trained, gap=gaps[-1], feasible=feasible, acceptable=acceptable)
 
-    def first(self, drafts: Iterable[Candidate]) -> Candidate | None:
-        """The first of some drafts that can be trained to hold. With no budget left, none is tried."""
-        for draft in drafts if self.budget.left else ():
-            if (trained := self.train(draft, pace=0.3)).holds:
+    def first(self, candidates: Iterable[Candidate]) -> Candidate | None:
+        """The first of some candidates that can be trained to be acceptable. With no budget left, none is tried."""
+        for candidate in candidates if self.budget.left else ():
+            if (trained := self.train(candidate, pace=0.3)).acceptable:
                 return trained
             if not self.budget.left:
                 break
         return None
 
-    def _objective(self, draft: Candidate) -> _Guarded:
-        key = draft.space, *((name, template.links) for name, template in draft.templates.items())
+    def objective(self, candidate: Candidate, limit: CostLimit) -> Objective:
+        """The cost of one requirement, as a function of the weights of a candidate's network."""
+        key = candidate.space, id(limit.task)
         objective = self._plans.pop(key, None)
         if objective is None:
-            objective = _Guarded(self.standard, draft, self._awake)
-            amplitudes = sum(factor.size for factor in objective.task.samples.inputs.factors)
-            self.budget.spend(_OP_SECONDS * len(objective.task.network.ops) + _AMPLITUDE_SECONDS * amplitudes)
+            task = limit.task.with_network(candidate.task.network)
+            objective = Objective(task, candidate.space)
+            amplitudes = sum(factor.size for factor in task.samples.inputs.factors)
+            self.budget.spend(_OP_SECONDS * len(task.network.ops) + _AMPLITUDE_SECONDS * amplitudes)
         self._plans[key] = objective
         if len(self._plans) > _PLANS:
             del self._plans[next(iter(self._plans))]
         return objective
+
+    def _failing(self, candidate: Candidate, weights: Array) -> set[int]:
+        guards = enumerate(self.requirements.guards)
+        return {number for number, guard in guards if self.objective(candidate, guard).judge(weights)[0] > guard.limit}
+
+    def _is_feasible(self, objective: Objective, problem: CandidateProblem, optimizer: Optimizer) -> bool:
+        """Whether the constraints hold, and the mean success probability is high enough."""
+        if not optimizer.feasible or not objective.task.network.postselects:
+            return optimizer.feasible
+        success = objective.costs(problem.weights(optimizer.point))[1]
+        return success is None or bool(success @ objective.sample_weights >= self.requirements.success)
 
 
 def _stalled(gaps: list[float], size: int, pace: float) -> bool:

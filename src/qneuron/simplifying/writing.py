@@ -1,49 +1,42 @@
-"""A draft as an ordinary task of named gates and rotations."""
+"""A candidate as an ordinary task of named gates and rotations."""
 
 import math
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
-from qneuron.circuits.multiplexor import Multiplexor
-from qneuron.network.op import Op, Trainable
+from qneuron.network.op import Op
 from qneuron.network.rus import RUS
-from qneuron.network.unitaries import Gate, Rotation
+from qneuron.network.unitaries import Gate, Rotation, Switch, Unitary
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.simplifying import single_qubit
-from qneuron.simplifying.ansatz import Ansatz, Step
-from qneuron.simplifying.blocks import Block, blocks
+from qneuron.simplifying.ansatz import Ansatz
+from qneuron.simplifying.blocks import is_piece, owner, with_ops
 from qneuron.simplifying.candidate import Candidate
-from qneuron.simplifying.euler import to_angles, to_matrices
-from qneuron.simplifying.opening import is_piece, rebuilt
-from qneuron.simplifying.single_qubit import Word, rotation, spell
+from qneuron.simplifying.exact import ExactGate, exact_gates, is_decomposable
+from qneuron.simplifying.single_qubit import GateSequence, decompose, rotation, to_angles, to_matrices
 from qneuron.tasks.task import Task
 
 
-def written(task: Task, draft: Candidate) -> Task:
-    """The task with a draft's gates. A block that has no template is decomposed exactly."""
-    templates = {block.name: draft.templates.get(block.name) or exact(draft, block) for block in blocks(draft.network)}
-    writer = _Writer({extra.after for extra in task.require_cost().extra})
-    for op in draft.valued.ops:
-        if op.name in templates:
-            writer.template(templates[op.name], op)
+def written(candidate: Candidate) -> Task:
+    """The task with a candidate's gates. A block that has no ansatz is decomposed exactly, unless it is too large."""
+    network, graph = candidate.network, candidate.task.graph
+    exact = {block.name for block in candidate.matrix_blocks if is_decomposable(candidate, block)}
+    writer = _Writer({extra.after for extra in candidate.task.require_cost().extra})
+    for number, op in enumerate(network.ops):
+        time = graph.time_of(number)
+        if isinstance(op, Unitary | Switch) and op.name in candidate.ansatzes:
+            writer.ansatz(candidate.ansatzes[op.name], op)
+        elif isinstance(op, Unitary | Switch) and op.name in exact:
+            fresh = [wire for wire in op.wires if graph.is_fresh(wire, time)]
+            gates = list(exact_gates(op, fresh, [wire for wire in op.touched if graph.is_classical(wire, time)]))
+            if any(gate.when for gate in gates):
+                writer.keep(op.replace_unchecked(name=owner(op.name)))
+            else:
+                writer.exact(gates)
         elif isinstance(op, Rotation) and is_piece(op):
             writer.rotation(op)
         else:
             writer.keep(_tidied(op))
-    return task.with_network(rebuilt(task, writer.finish()))
-
-
-def exact(draft: Candidate, block: Block) -> Ansatz:
-    """A block's matrix as CNOTs and turns, with no search and no use of the task."""
-    from qneuron.circuits.synthesis import synthesise
-
-    places = tuple(range(block.width))
-    whole = Multiplexor(draft.space.unpack(draft.point)[block.name], places[: block.controls], places[block.controls :])
-    gates = synthesise(whole, {block.controls + place for place in draft.space.weights[block.name].fresh})
-    steps: list[Step] = [(tuple(sorted(g.qubits)), None) if g.controls else (g.qubits, g.matrix) for g in gates]
-    template = Ansatz.of(block._replace(controls=0), steps)
-    return replace(template, targets=tuple(gate.targets[0] for gate in gates if gate.controls))
+    return with_ops(candidate.task, writer.finish())
 
 
 def _tidied(op: Op) -> Op:
@@ -61,35 +54,43 @@ def _tidied(op: Op) -> Op:
 
 
 class _Writer:
-    """Holds back each wire's one-qubit gates until something else touches it, so that those that meet are joined."""
+    """Holds back each wire's single-qubit gates until something else touches it, so that those that meet are joined."""
 
     def __init__(self, marks: set[str | None]) -> None:
         self._ops: list[Op] = []
-        self._waiting: dict[str, Word] = {}
+        self._waiting: dict[str, GateSequence] = {}
         self._marks = marks - {None}
         self._kept = 0
 
-    def template(self, template: Ansatz, op: Op) -> None:
-        assert isinstance(op, Trainable)
-        turns, order = to_matrices(template.angles), list(template.order())
-        for number, is_link in reversed(order) if op.inverse else order:
-            if not is_link:
-                turn = dagger(turns[number]) if op.inverse else turns[number]
-                self._turn(op.touched[template.slots[number].place], spell(turn))
+    def ansatz(self, ansatz: Ansatz, op: Unitary | Switch) -> None:
+        matrices, order = to_matrices(ansatz.angles), list(ansatz.order())
+        for number, entangles in reversed(order) if op.inverse else order:
+            if not entangles:
+                matrix = dagger(matrices[number]) if op.inverse else matrices[number]
+                self._single(op.touched[ansatz.sites[number].qubit], decompose(matrix))
                 continue
-            target = template.targets[number]
-            wires = [op.touched[place] for place in sorted(template.links[number], key=lambda place: place == target)]
-            self._link(wires, "z" if target is None else "x")
+            target, bits = ansatz.targets[number], ansatz.block.conditions
+            indices = sorted(ansatz.entanglers[number], key=lambda index: (index not in bits, index == target))
+            self._entangler([op.touched[index] for index in indices], "z" if target is None else "x")
+
+    def exact(self, gates: Iterable[ExactGate]) -> None:
+        for gate in gates:
+            if len(gate.wires) == 1:
+                self._single(gate.wires[0], decompose(gate.matrix))
+            elif gate.name == "cx":
+                self._entangler(gate.wires, "x")
+            else:
+                self._add(Gate(gate.wires, gate.name))
 
     def rotation(self, op: Rotation) -> None:
         assert op.angle is not None
         angle = math.remainder(-op.angle if op.inverse else op.angle, 2 * math.pi)
         axes = {wire: axis for wire, axis in zip(op.wires, op.axis, strict=True) if axis != "i"}
         if len(axes) > 1 and not single_qubit.is_multiple(angle, math.pi):
-            return self._add(Rotation(list(axes), "".join(axes.values()), angle))
+            self._add(Rotation(list(axes), "".join(axes.values()), angle))
+            return
         for wire, axis in axes.items():
-            self._turn(wire, spell(single_qubit.product(rotation(axis, angle))))
-        return None
+            self._single(wire, decompose(single_qubit.product(rotation(axis, angle))))
 
     def keep(self, op: Op) -> None:
         """An identity gate that marks where an extra cost reads gives its name to a new gate just before it."""
@@ -104,22 +105,20 @@ class _Writer:
         self._flush(list(self._waiting))
         return self._ops
 
-    def _turn(self, wire: str, word: Word) -> None:
-        both = self._waiting.get(wire, ()) + word
-        self._waiting[wire] = (
-            min(spell(single_qubit.product(both)), both, key=single_qubit.price) if both != word else word
-        )
+    def _single(self, wire: str, gates: GateSequence) -> None:
+        if earlier := self._waiting.get(wire):
+            both = earlier + gates
+            gates = min(decompose(single_qubit.product(both)), both, key=single_qubit.price)
+        self._waiting[wire] = gates
 
-    def _link(self, wires: list[str], letter: str) -> None:
-        """A last rotation about the link's own axis passes through it, if the turn that it is part of has three."""
+    def _entangler(self, wires: list[str], axis: str) -> None:
+        """Where three rotations wait, the last is taken about the axis that commutes with the gate, and passes it."""
         passed = {}
         for wire in wires:
-            word = self._waiting.get(wire, ())
-            if len(word) == 3:
-                self._waiting[wire], passed[wire] = _split(
-                    single_qubit.product(word), letter if wire == wires[-1] else "z"
-                )
-        self._add(Gate(wires, "c" * (len(wires) - 1) + letter))
+            if len(gates := self._waiting.get(wire, ())) == 3:
+                matrix = single_qubit.product(gates)
+                self._waiting[wire], passed[wire] = _split(matrix, axis if wire == wires[-1] else "z")
+        self._add(Gate(wires, "c" * (len(wires) - 1) + axis))
         self._waiting |= passed
 
     def _add(self, op: Op) -> None:
@@ -131,13 +130,13 @@ class _Writer:
             self._ops += _ops(wire, self._waiting.pop(wire, ()))
 
 
-def _split(turn: Array, axis: str) -> tuple[Word, Word]:
-    """A turn as two rotations, and a last one about X or Z."""
-    frame = single_qubit.Letter("h" if axis == "x" else "i").matrix
-    a, b, c = to_angles(frame @ turn @ frame).tolist()
+def _split(matrix: Array, axis: str) -> tuple[GateSequence, GateSequence]:
+    """A single-qubit unitary as two rotations, and a last one about X or Z."""
+    basis = single_qubit.NamedGate("h" if axis == "x" else "i").matrix
+    a, b, c = to_angles(basis @ matrix @ basis).tolist()
     return rotation(axis, a) + rotation("y", -b if axis == "x" else b), rotation(axis, c)
 
 
-def _ops(wire: str, word: Word) -> Iterator[Op]:
-    for name, angle in word:
+def _ops(wire: str, gates: GateSequence) -> Iterator[Op]:
+    for name, angle in gates:
         yield Gate([wire], name) if angle is None else Rotation([wire], name[1], angle)
