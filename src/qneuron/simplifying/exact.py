@@ -55,7 +55,9 @@ def exact_cnots(candidate: Candidate, block: TrainableBlock) -> float:
     op = candidate.task.network[block.name]
     assert isinstance(op, Unitary | Switch)
     fresh = [op.wires[index] for index in candidate.space.weights[block.name].fresh]
-    op = op.with_values(candidate.space.unpack(candidate.point)).replace_unchecked(inverse=False)
+    op = op.with_values(candidate.space.unpack(candidate.point), candidate.task.network.wires).replace_unchecked(
+        inverse=False
+    )
     return _exported(op, fresh, [op.touched[index] for index in block.measured]).counts.cnots
 
 
