@@ -18,6 +18,8 @@ from .export.jax import JaxFunction as JaxFunction
 from .export.pennylane import to_pennylane as to_pennylane
 from .export.qasm import to_qasm as to_qasm
 from .export.qiskit import to_qiskit as to_qiskit
+from .export.quantikz import to_quantikz as to_quantikz
+from .export.stim import to_stim as to_stim
 from .export.torch import TorchModule as TorchModule
 from .landscapes.landscape import landscape as landscape
 from .network.builders import bricks as bricks

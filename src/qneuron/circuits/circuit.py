@@ -37,10 +37,13 @@ _TEXTBOOK = {"cx": 1, "ccx": 6, "ccy": 6, "ccz": 6, "cswap": 8}
 
 
 class OpInstructions(NamedTuple):
-    """The instructions of one op, and its name if it has one."""
+    """The instructions of one op, with its name if it has one, and its place for messages."""
 
     name: str | None
+    place: str
     steps: Instructions
+    states: tuple[tuple[States, tuple[int, ...]], ...]
+    """If the op does nothing but prepare states, each of them with its qubits."""
 
 
 class CircuitCounts(msgspec.Struct, frozen=True):

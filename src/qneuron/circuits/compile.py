@@ -129,6 +129,7 @@ class _CircuitWriter:
         self._graph, self._inputs, self._outputs = on_qubits(graph)
         self._steps: list[Instruction] = []
         self._qubits = QubitAllocator(self._graph.inputs if reuse else list(self._graph.dims), self._steps)
+        self._states: list[tuple[States, tuple[int, ...]]] = []
         self._bits = BitAllocator(self._steps)
 
     def circuit(self, measure: bool) -> Circuit:
@@ -139,10 +140,10 @@ class _CircuitWriter:
             for time in range(graph.time_of(number), graph.time_of(number + 1)):
                 self._write(time, checks.place(number, op))
                 self._release(graph.actions[time].touched, time + 1)
-            parts.append(self._part(op.name))
+            parts.append(self._part(op.name, checks.place(number, op)))
         outputs = self._numbered(self._outputs)
         readout = self._bits.new_register(self._qubits.numbers(graph.outputs)) if measure else range(0)
-        parts.append(self._part(None))
+        parts.append(self._part(None, "outputs"))
         return Circuit(
             model=self._model,
             graph=self._source,
@@ -156,8 +157,9 @@ class _CircuitWriter:
     def _numbered(self, wires: dict[str, tuple[str, ...]]) -> dict[str, tuple[int, ...]]:
         return {wire: self._qubits.numbers(qubits) for wire, qubits in wires.items()}
 
-    def _part(self, name: str | None) -> OpInstructions:
-        part = OpInstructions(name, tuple(self._steps))
+    def _part(self, name: str | None, place: str) -> OpInstructions:
+        part = OpInstructions(name, place, tuple(self._steps), tuple(self._states))
+        self._states.clear()
         self._steps.clear()
         return part
 
@@ -185,6 +187,7 @@ class _CircuitWriter:
             case actions.PrepareAction():
                 with at(place):
                     steps = self._prepare(action.state, targets)
+                self._states.append((action.state, targets))
             case actions.MeasureAction():
                 steps = self._measure(action, targets)
             case actions.DiscardAction():

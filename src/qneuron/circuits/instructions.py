@@ -101,3 +101,13 @@ def changed(step: Instruction) -> Qubits:
         case QubitReset(qubit):
             return (qubit,)
     return ()
+
+
+def qubits_of(step: Instruction) -> Qubits:
+    """The qubits that an instruction involves, leaving its body aside."""
+    match step:
+        case StandardGate(qubits=qubits) | UnitaryBlock(Multiplexor(qubits=qubits)):
+            return qubits
+        case Measurement(qubit):
+            return (qubit,)
+    return changed(step)

@@ -18,6 +18,8 @@ from qneuron.export.listing import acceptance_rules, bit_names
 from qneuron.export.pennylane import pennylane_text
 from qneuron.export.qasm import qasm_text
 from qneuron.export.qiskit import write_qpy
+from qneuron.export.quantikz import quantikz_text
+from qneuron.export.stim import stim_text
 from qneuron.files import claim, write_text
 from qneuron.tasks.model import Model
 from qneuron.viz.summary import Rows, number, score_rows, table
@@ -25,16 +27,19 @@ from qneuron.viz.summary import Rows, number, score_rows, table
 _Written = tuple[dict[str, Any], Rows]
 """What a user of the file must know, for JSON and as text."""
 
-_TEXTS: dict[str, Callable[[Circuit], str]] = {"qasm3": qasm_text, "pennylane": pennylane_text}
+_TEXTS: dict[str, Callable[[Circuit], str]] = {"qasm3": qasm_text, "pennylane": pennylane_text, "stim": stim_text}
 
 
 def _write_circuit(model: Model, target: str, output: str, matrices: bool = False, **options: Any) -> _Written:
     circuit = to_circuit(model, **options)
     if target == "qiskit":
         write_qpy(output, circuit, matrices)
+    elif target == "quantikz":
+        write_text(output, quantikz_text(circuit, matrices))
     else:
         write_text(output, _TEXTS[target](circuit))
-    counts = {"qubits": circuit.qubits} if matrices or target == "pennylane" else msgspec.structs.asdict(circuit.counts)
+    has_own_gates = matrices or target in ("pennylane", "stim")
+    counts = {"qubits": circuit.qubits} if has_own_gates else msgspec.structs.asdict(circuit.counts)
     sizes = {key: counted(count, key[:-1]) for key, count in counts.items() if count}
     if sizes.pop("cnots", None):
         sizes["gates"] += f" (worth {counted(counts['cnots'], 'CNOT')})"
@@ -42,9 +47,10 @@ def _write_circuit(model: Model, target: str, output: str, matrices: bool = Fals
     for title, wires in (("inputs", circuit.input_wires), ("outputs", circuit.output_wires)):
         if wires:
             rows.append((title, _located(wires)))
+    names = [f"m{bit}" for bit in range(circuit.bits)] if target == "stim" else bit_names(circuit)
     if bits := circuit.registers.get("out"):
-        rows.append(("readout", listed(bit_names(circuit)[bits.start : bits.stop])))
-    rows += [("accept", f"the runs in which {rule}") for rule in acceptance_rules(circuit)]
+        rows.append(("readout", listed(names[bits.start : bits.stop])))
+    rows += [("accept", f"the runs in which {rule}") for rule in acceptance_rules(circuit, names)]
     scores, score_lines = _flat_scores(circuit.model) if options["flat"] else ({}, [])
     left_out = circuit.omitted + circuit.noise if target == "qasm3" else circuit.omitted
     return {**circuit.layout, **counts, "left_out": left_out, **scores}, rows + score_lines
@@ -122,6 +128,8 @@ _FORMATS: dict[str, tuple[Callable[..., _Written], tuple[str, ...]]] = {
     "qasm3": (_write_circuit, _CIRCUIT),
     "qiskit": (_write_circuit, (*_CIRCUIT, "matrices")),
     "pennylane": (_write_circuit, _CIRCUIT),
+    "stim": (_write_circuit, _CIRCUIT),
+    "quantikz": (_write_circuit, (*_CIRCUIT, "matrices")),
     "npz": (_write_arrays, ()),
     **dict.fromkeys(("perceval", "parts", "drawing"), (_write_optics, ("optics", "splitters"))),
 }
@@ -141,7 +149,7 @@ def _negated(context: click.Context, option: click.Parameter, value: bool) -> bo
 @click.option("--flat", is_flag=True, help="Circuits: no loops; each rus neuron gets one post-selected attempt.")
 @click.option("--no-noise", "noise", is_flag=True, callback=_negated, help="Circuits: leave out the noise ops.")
 @click.option("--protocol-only", is_flag=True, help="Circuits: take the states of the prepare ops as inputs.")
-@click.option("--matrices", is_flag=True, help="Qiskit: keep each unitary as one matrix, in place of its gates.")
+@click.option("--matrices", is_flag=True, help="Qiskit, quantikz: keep each unitary whole, in place of its gates.")
 @click.option(
     "--optics",
     type=click.Choice(["mesh", "module"]),
@@ -161,8 +169,8 @@ def _negated(context: click.Context, option: click.Parameter, value: bool) -> bo
 def command(context: click.Context, /, model: str, target: str, output: str, as_json: bool, **options: Any) -> None:
     """Write a model for another tool.
 
-    qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, and npz each op's matrix. The photonic
-    formats are perceval, parts (a list with settings, as CSV) and drawing.
+    qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, stim a Clifford circuit, quantikz a LaTeX
+    drawing, and npz each op's matrix. The photonic formats are perceval, parts (a list with settings, as CSV) and drawing.
     """
     write, taken = _FORMATS[target]
     for option in context.command.params:

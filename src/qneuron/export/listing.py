@@ -1,7 +1,7 @@
 """What the exporters that write a circuit as a program share: its opening comment, its paragraphs and its angles."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 from qneuron.circuits.circuit import Circuit
@@ -17,9 +17,8 @@ def heading(circuit: Circuit, qubit: Callable[[int], str]) -> list[str]:
     return lines
 
 
-def acceptance_rules(circuit: Circuit) -> list[str]:
-    """The outcomes to accept, in words. The bits that must all be 0 share one rule."""
-    names = bit_names(circuit)
+def acceptance_rules(circuit: Circuit, names: Sequence[str]) -> list[str]:
+    """The outcomes to accept, in words, with these names for the bits. The bits that must all be 0 share one rule."""
     zeros = [names[keep.bits[0]] for keep in circuit.keep if keep.outcomes == ("0",)]
     rules = [f"{', '.join(zeros)} {'is' if len(zeros) == 1 else 'are all'} 0"] if zeros else []
     return rules + [
@@ -38,7 +37,7 @@ def paragraphs(circuit: Circuit, lines: Callable[[Iterable[Instruction]], Iterab
     """The lines of every step. Each named op is a paragraph under its name, quoted so that it stays one comment."""
     text: list[str] = []
     apart = True
-    for name, steps in circuit.parts:
+    for name, _, steps, _ in circuit.parts:
         if name is not None:
             text += ["", f"{comment} {name!r}"]
         elif apart:
@@ -57,10 +56,15 @@ def angles_text(angles: Iterable[float], pi: str) -> str:
     return ", ".join(_angle_text(angle, pi) for angle in angles)
 
 
-def _angle_text(angle: float, pi: str) -> str:
+def multiple_of_pi(angle: float) -> Fraction | None:
+    """An angle over π, if that is a multiple of 1/24."""
     parts = round(angle / math.pi * 24) if abs(angle) < 100 else 0
-    if abs(angle - parts * math.pi / 24) > 1e-14:
+    return Fraction(parts, 24) if abs(angle - parts * math.pi / 24) <= 1e-14 else None
+
+
+def _angle_text(angle: float, pi: str) -> str:
+    if (fraction := multiple_of_pi(angle)) is None:
         return repr(angle)
-    top, bottom = Fraction(parts, 24).as_integer_ratio()
+    top, bottom = fraction.as_integer_ratio()
     multiple = {0: "0", 1: pi, -1: f"-{pi}"}.get(top, f"{top}*{pi}")
     return f"{multiple}/{bottom}" if bottom > 1 else multiple

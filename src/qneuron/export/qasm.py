@@ -44,7 +44,7 @@ def to_qasm(model: Subject, **options: Unpack[CircuitOptions]) -> str:
 def qasm_text(circuit: Circuit) -> str:
     """A circuit as OpenQASM 3."""
     notes = heading(circuit, "q[{}]".format) + [
-        f"Accept only runs in which {rule}." for rule in acceptance_rules(circuit)
+        f"Accept only runs in which {rule}." for rule in acceptance_rules(circuit, bit_names(circuit))
     ]
     declarations = [f"qubit[{circuit.qubits}] q;", *(f"bit[{len(bits)}] {n};" for n, bits in circuit.registers.items())]
     if any(isinstance(step, StandardGate) and step.plain == "iswap" for step in walk(circuit.steps)):
