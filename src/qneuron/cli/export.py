@@ -170,7 +170,8 @@ def command(context: click.Context, /, model: str, target: str, output: str, as_
     """Write a model for another tool.
 
     qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, stim a Clifford circuit, quantikz a LaTeX
-    drawing, and npz each op's matrix. The photonic formats are perceval, parts (a list with settings, as CSV) and drawing.
+    drawing, and npz each op's matrix. The photonic formats are perceval, parts (a list with settings, as CSV) and
+    drawing.
     """
     write, taken = _FORMATS[target]
     for option in context.command.params:
