@@ -8,9 +8,11 @@ from .bounds.floors import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
 from .costs.cost import Cost as Cost
+from .costs.custom import CustomCost as CustomCost
 from .costs.distances import FidelityCost as FidelityCost
 from .costs.distances import LogLossCost as LogLossCost
 from .costs.distances import PauliCost as PauliCost
+from .costs.formula import FormulaCost as FormulaCost
 from .costs.observable import ObservableCost as ObservableCost
 from .errors import QneuronError as QneuronError
 from .explaining.explain import explain as explain

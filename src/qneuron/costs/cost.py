@@ -1,14 +1,15 @@
 """The base class of costs."""
 
 import math
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from qneuron.costs.terms import Rows, Score, Term, of_rows
 from qneuron.engine.readings import Reading
-from qneuron.errors import QneuronError, at
+from qneuron.errors import QneuronError, at, listed, printable
+from qneuron.formulas import Formula
 from qneuron.io.sets import StateSet
 from qneuron.network.op import Dims, Wires, check_distinct
 from qneuron.quantum.linalg import Array
@@ -24,6 +25,8 @@ class Scope(NamedTuple):
     stop: int | None
     samples: int
     given: States | None
+    parameters: Mapping[str, Any] = {}
+    """The task's parameters: each a number, or an array with a value for each sample."""
 
     @property
     def targets(self) -> States:
@@ -37,7 +40,9 @@ class Cost(Spec, frozen=True, kw_only=True):
     """What every kind of cost has in common. A new kind gives `score`, and declares what is known of it.
 
     Under post-selection each sample is scored on its own accepted runs, unless they are `pooled`, and training keeps
-    every sample's success probability above `min_success`.
+    every sample's success probability above `min_success`. Every sample must also meet each condition in `subject_to`,
+    such as "fidelity >= 0.9", in which `expect(H)` names an entry of `observables`. The cost is the mean `over` the
+    samples, or that of the "worst" one.
 
     Each cost in `extra` is added `weight` times. It reads `wires`, just `after` the first op of that name, against
     its own `targets`; by default the outputs, at the end, against the data's targets.
@@ -50,6 +55,9 @@ class Cost(Spec, frozen=True, kw_only=True):
     wires: Wires | None = None
     after: Name | None = None
     targets: StateSet = None
+    over: Literal["mean", "worst"] = "mean"
+    subject_to: Sequence[str] = ()
+    observables: Any = None
 
     needs_targets: ClassVar[bool] = True
     linear: ClassVar[bool] = False
@@ -61,13 +69,17 @@ class Cost(Spec, frozen=True, kw_only=True):
 
     def _check(self) -> None:
         check_distinct(self.wires or ())
+        if self.pooled and self.over == "worst":
+            raise QneuronError('pooled is a mean over the samples, so it cannot go with over = "worst". Remove one.')
+        if not isinstance(self.observables, Mapping | None):
+            raise QneuronError("observables must be a table of names, such as { H = { ZZ = 1 } }.")
         if not isinstance(self.extra, list | tuple):
             raise QneuronError("extra must be a list of costs. In a task file, write [[cost.extra]].")
         extras = []
         for number, extra in enumerate(self.extra, 1):
             with at(f"extra {number}"):
                 extras.append(member(Cost, "kind", extra))
-                extras[-1].refuse_keys(("extra", "min_success", "pooled"), "belongs in [cost] itself")
+                extras[-1].refuse_keys(("extra", "min_success", "pooled", "over"), "belongs in [cost] itself")
         self._set("extra", tuple(extras))
 
     @property
@@ -89,7 +101,32 @@ class Cost(Spec, frozen=True, kw_only=True):
         """The success probability that every sample must have. With none set, the rarest runs are rounding error."""
         return min(max(self.min_success, 0 if self.pooled else 1e-12), 1 - 1e-9)
 
-    def haar_degree(self, copies: int) -> int:
+    def no_feasible_start(self) -> str:
+        """What to say when no start of training has met the constraints."""
+        conditions = [printable(text) for cost in (self, *self.extra) for text in cost.subject_to]
+        if conditions:
+            return (
+                f"no start met {listed(conditions)} for every input, with a success probability of at least "
+                f"min_success = {self.min_success:g}. Loosen them, or try more restarts: they may be impossible."
+            )
+        return (
+            f"no start kept every input's success probability above min_success = {self.min_success:g}. "
+            "Lower it in [cost], or accept other outcomes: this post-selection may be impossible."
+        )
+
+    def is_infidelity(self, wires: int) -> bool:
+        """Whether, on that many wires, it is 1 − F for their joint fidelity F, leaving `extra` aside."""
+        return False
+
+    def formula(self, parameters: Mapping[str, Any]) -> Formula | None:
+        """The cost of one sample as a formula, if it is written as one."""
+        return None
+
+    def settled(self, scope: Scope) -> Self:
+        """The cost with any files that it names read, so that it needs them no more."""
+        return self
+
+    def haar_degree(self, copies: int, parameters: Mapping[str, Any]) -> int:
         """A bound on its degree in the input state, if it is a polynomial and the targets hold that many copies."""
         return copies + 1
 

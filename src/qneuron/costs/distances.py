@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class PauliCost(Cost, frozen=True, tag_field="kind", tag="pauli"):
     order: Count | None = None
     coefficients: Mapping[str, NonNegative] | None = None
 
-    def haar_degree(self, copies: int) -> int:
+    def haar_degree(self, copies: int, parameters: Mapping[str, Any]) -> int:
         # Over all strings the target enters squared only as its purity, which is constant.
         return 2 * copies if self.order or self.coefficients or self.wires else copies + 1
 
@@ -61,11 +61,14 @@ class FidelityCost(Cost, frozen=True, tag_field="kind", tag="fidelity"):
 
     logarithmic: ClassVar[bool] = False
 
+    def is_infidelity(self, wires: int) -> bool:
+        return not self.logarithmic and (not self.local or wires == 1)
+
     def terms(self, scope: Scope) -> list[Term]:
         targets = scope.targets
         parts: list[tuple[Sequence[str], States]] = [(scope.wires, targets)]
         if self.local:
-            parts = [([wire], targets.marginal([place])) for place, wire in enumerate(scope.wires)]
+            parts = [([wire], targets.marginal([index])) for index, wire in enumerate(scope.wires)]
         weight = self.weight / len(parts)
         return [
             Infidelity(overlap_reading(states, wires, scope.stop), weight, self.logarithmic)
@@ -90,4 +93,4 @@ def _strings(qubits: int, order: int) -> Iterator[str]:
         for support in itertools.combinations(range(qubits), size):
             for letters in itertools.product("XYZ", repeat=size):
                 chosen = dict(zip(support, letters, strict=True))
-                yield "".join(chosen.get(place, "I") for place in range(qubits))
+                yield "".join(chosen.get(index, "I") for index in range(qubits))

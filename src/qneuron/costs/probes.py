@@ -24,16 +24,16 @@ def string_readings(
     """Readings that cover some Pauli strings, each with the strings of its values. Each keeps a small light cone."""
     supports: dict[tuple[int, ...], list[str]] = {}
     for string in strings:
-        supports.setdefault(tuple(place for place, letter in enumerate(string) if letter != "I"), []).append(string)
-    if len(union := {place for support in supports for place in support}) <= DENSE_QUBITS:
+        supports.setdefault(tuple(index for index, letter in enumerate(string) if letter != "I"), []).append(string)
+    if len(union := {index for support in supports for index in support}) <= DENSE_QUBITS:
         supports = {tuple(sorted(union)): list(strings)}
     for support, members in supports.items():
         if len(support) <= DENSE_QUBITS:
-            stack = np.array([pauli("".join(string[place] for place in support)) for string in members])
-            yield Reading((Probe(tuple(wires[place] for place in support), stack),), stop=stop), members
+            stack = np.array([pauli("".join(string[index] for index in support)) for string in members])
+            yield Reading((Probe(tuple(wires[index] for index in support), stack),), stop=stop), members
             continue
         for string in members:
-            probes = tuple(Probe((wires[place],), pauli(string[place])[None]) for place in support)
+            probes = tuple(Probe((wires[index],), pauli(string[index])[None]) for index in support)
             yield Reading(probes, stop=stop), [string]
 
 

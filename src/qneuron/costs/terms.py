@@ -5,10 +5,12 @@ d cost = Re Σ gradient · d value.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from qneuron.engine.readings import Reading
 from qneuron.errors import QneuronError
@@ -27,6 +29,24 @@ class Score(NamedTuple):
     by_success: Array | None = None
 
 
+class Degree(NamedTuple):
+    """Says that a function of the input |ψ⟩⟨ψ| is a polynomial of this degree, over a `power` of the success."""
+
+    numerator: float
+    power: float = 0
+
+    @classmethod
+    def of_sum(cls, degrees: Iterable["Degree"]) -> "Degree":
+        """The degree of a sum, on its common denominator. The success probability is linear in the input."""
+        parts = list(degrees)
+        power = max(part.power for part in parts)
+        return cls(max(part.numerator + power - part.power for part in parts), power)
+
+    def times_success(self, power: int) -> float:
+        """The degree of the function times that power of the success probability; infinite if that is no polynomial."""
+        return self.numerator + power - self.power if power >= self.power else math.inf
+
+
 class Term(msgspec.Struct, frozen=True, eq=False):
     """One term of a cost, counted `weight` times.
 
@@ -35,6 +55,26 @@ class Term(msgspec.Struct, frozen=True, eq=False):
 
     reading: Reading
     weight: float
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        """All its readings, whose values `score` gets one after another. A convex term has only `reading`."""
+        return (self.reading,)
+
+    @property
+    def parameters(self) -> dict[int, str]:
+        """The readings, by index, whose values are followed by their derivatives, each with the parameter's name."""
+        return {}
+
+    @property
+    def linear_in_success(self) -> bool:
+        """Whether it is a constant plus a multiple of the success probability."""
+        return False
+
+    @property
+    def finite(self) -> bool:
+        """Whether its cost is finite at every state. If not, `score` has a finite stand-in and `exact` the cost."""
+        return True
 
     @property
     def linear(self) -> bool:
@@ -79,6 +119,23 @@ class Term(msgspec.Struct, frozen=True, eq=False):
         """Each sample's cost, with its derivatives. `success` is (..., sample), or None where it is always 1."""
         raise NotImplementedError
 
+    def exact(self, values: Array, rows: Rows, success: Array | None = None) -> Array:
+        """Each sample's cost as it is reported, which may be infinite."""
+        return self.score(values, rows, success).cost
+
+    def rescaled(self, factor: float, shift: float) -> "Term | None":
+        """The term of the same kind whose cost is factor · cost + shift, if there is one."""
+        return None
+
+    def input_degree(self, copies: int, postselected: bool) -> Degree:
+        """Its degree in a pure input state, if the targets hold that many copies of the input."""
+        if self.degree == math.inf:
+            return Degree(math.inf)
+        in_targets = 0 if self.same_for_all and self.reading.same_for_all else min(copies, len(self.reading.wires))
+        if postselected:
+            return Degree(self.degree * (1 + in_targets), self.degree)
+        return Degree(2 * max(1, in_targets) if self.sum_of_squares else self.degree + in_targets)
+
     def residuals(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """Residuals (row, sample) whose squares sum to the cost less its bound, and gradients (row, sample, k)."""
         cost, gradient, _ = self.score(values, rows)
@@ -115,6 +172,10 @@ class Expectation(Term, frozen=True, eq=False):
         coefficients = of_rows(self.coefficients, rows)
         cost = self.weight * (of_rows(self.offset, rows) + (coefficients * values).sum(-1))
         return Score(cost, self.weight * coefficients)
+
+    def rescaled(self, factor: float, shift: float) -> Term:
+        factor *= self.weight
+        return replace(self, weight=1.0, offset=factor * self.offset + shift, coefficients=factor * self.coefficients)
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
         return self.score(_signs(values, runs, rng), rows).cost
@@ -156,10 +217,18 @@ class Distance(Term, frozen=True, eq=False):
 
 
 class Infidelity(Term, frozen=True, eq=False):
-    """1 − F, or −ln F. Pure targets are probes of the reading; mixed ones are BB†, with B in `roots`."""
+    """weight · (1 − F) + offset, or the same with −ln F.
+
+    Pure targets are probes of the reading; mixed ones are BB†, with B in `roots`.
+    """
 
     logarithmic: bool = False
     roots: Array | None = None
+    offset: float = 0.0
+
+    @property
+    def finite(self) -> bool:
+        return not self.logarithmic
 
     @property
     def linear(self) -> bool:
@@ -178,7 +247,7 @@ class Infidelity(Term, frozen=True, eq=False):
         return super().seconds if self.roots is None else 1e-6 + 1e-7 * self.roots[0].size
 
     def lower_bound(self, rows: Rows = slice(None)) -> float:
-        return 0.0
+        return self.offset
 
     def fidelity(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """Each sample's fidelity, and its gradient."""
@@ -192,15 +261,61 @@ class Infidelity(Term, frozen=True, eq=False):
     def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
         fidelity, gradient = self.fidelity(values, rows)
         if not self.logarithmic:
-            return Score(self.weight - self.weight * fidelity, -self.weight * gradient)
+            return Score(self.weight + self.offset - self.weight * fidelity, -self.weight * gradient)
         fidelity = above_zero(fidelity)
-        return Score(-self.weight * np.log(fidelity), -self.weight * gradient / fidelity[..., None])
+        return Score(self.offset - self.weight * np.log(fidelity), -self.weight * gradient / fidelity[..., None])
+
+    def exact(self, values: Array, rows: Rows, success: Array | None = None) -> Array:
+        if self.finite or not self.weight:
+            return self.score(values, rows).cost
+        fidelity = self.fidelity(values, rows)[0]
+        # A random state has the fidelity 1/d, and an amplitude that is only rounding error gives 1e-30 of that.
+        rounding = 1e-30 * math.prod(1 / probe.array.shape[-1] for probe in self.reading.probes)
+        logarithm = np.log(fidelity, out=np.full(fidelity.shape, -np.inf), where=fidelity > rounding)
+        return self.offset - self.weight * logarithm
+
+    def rescaled(self, factor: float, shift: float) -> Term | None:
+        weight = factor * self.weight
+        return replace(self, weight=weight, offset=factor * self.offset + shift) if weight > 0 else None
 
     def sampled(self, values: Array, runs: Array, rows: Rows, rng: np.random.Generator) -> Array:
         if self.roots is not None:
             raise QneuronError('the fidelity with a mixed target cannot be measured by shots. Use kind = "pauli".')
         hits = rng.binomial(runs, values.clip(0, 1))
         return self.score((hits + 0.5) / (runs + 1) if self.logarithmic else hits / np.maximum(runs, 1), rows).cost
+
+
+class Failure(Term, frozen=True, eq=False):
+    """weight · (1 − p) + offset, for the success probability p. The weight may be negative."""
+
+    offset: float = 0.0
+
+    @property
+    def linear_in_success(self) -> bool:
+        return True
+
+    @property
+    def same_for_all(self) -> bool:
+        return True
+
+    @property
+    def scale(self) -> float:
+        return abs(self.weight)
+
+    def lower_bound(self, rows: Rows = slice(None)) -> float:
+        return self.offset + min(self.weight, 0)
+
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        success = np.ones(values.shape[:-1]) if success is None else success
+        return Score(self.weight + self.offset - self.weight * success, 0 * _ONE, np.full(success.shape, -self.weight))
+
+    def rescaled(self, factor: float, shift: float) -> Term:
+        return replace(self, weight=factor * self.weight, offset=factor * self.offset + shift)
+
+    def input_degree(self, copies: int, postselected: bool) -> Degree:
+        if not postselected:
+            return Degree(0)
+        return Degree(1) if self.weight + self.offset else Degree(0, -1)
 
 
 _ONE = np.ones((1, 1))

@@ -1,11 +1,15 @@
-"""Replacing many samples by a few that give the same Pauli cost."""
+"""Replacing many samples by a few that give the same cost."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from qneuron.costs.terms import Distance, Term
+from qneuron.engine.plan import equal_weights
+from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States
 from qneuron.tasks.task import Task
@@ -13,29 +17,39 @@ from qneuron.tasks.task import Task
 _WIDEST = 16
 
 
-def compressible(task: Task) -> bool:
-    """Whether the cost is quadratic in the input, and there are more samples than that needs."""
-    side = math.prod(task.samples.inputs.dims)
-    quadratic = all(term.sum_of_squares for term in task.terms) and not task.network.postselects
-    return quadratic and side <= _WIDEST and len(task.samples) > side**2
+class Posed(NamedTuple):
+    """A cost as the engine takes it: the weighted mean of the terms over the inputs, plus `offset`."""
+
+    graph: WireGraph
+    inputs: States
+    sample_weights: Array
+    terms: Sequence[Term]
+    offset: float = 0.0
 
 
-def compressed(inputs: States, sample_weights: Array, terms: list[Term]) -> tuple[States, list[Term], float]:
+def compressed(task: Task, posed: Posed) -> Posed:
+    """The same mean cost from fewer samples, where there is a way."""
+    dim = math.prod(posed.inputs.dims)
+    if posed.graph.postselections:
+        return posed
+    if all(term.sum_of_squares for term in posed.terms) and dim <= _WIDEST and len(posed.sample_weights) > dim**2:
+        return _least_squares(posed, dim)
+    return posed
+
+
+def _least_squares(posed: Posed, dim: int) -> Posed:
     """Least squares in the input's d² real entries needs only d² samples: the rows of R, where those entries are QR.
 
-    The new inputs are Hermitian matrices, not states. Gives them, their terms, and the cost that no network can reach.
+    The new inputs are Hermitian matrices, not states. The offset is the part of the cost that no network can remove.
     """
-    rho, roots = inputs.rho, np.sqrt(sample_weights)[:, None]
-    side = rho.shape[-1]
+    rho, roots = posed.inputs.rho, np.sqrt(posed.sample_weights)[:, None]
     basis, triangle = np.linalg.qr((rho.real + rho.imag).reshape(len(rho), -1) * roots)
-    squares = triangle.reshape(-1, side, side) * side
+    squares = triangle.reshape(-1, dim, dim) * dim
     matrices = (squares + squares.swapaxes(1, 2) + 1j * (squares - squares.swapaxes(1, 2))) / 2
-    few: list[Term] = []
-    offset = 0.0
-    for term in terms:
-        assert isinstance(term, Distance)
+    terms, offset = [], 0.0
+    for term in cast(Sequence[Distance], posed.terms):
         desired = term.desired * roots
         reachable = basis.T @ desired
         offset += term.weight * float(((desired - basis @ reachable) ** 2).sum(0) @ term.scales)
-        few.append(replace(term, desired=reachable * side))
-    return States(inputs.dims, [matrices]), few, offset
+        terms.append(replace(term, desired=reachable * dim))
+    return Posed(posed.graph, States(posed.inputs.dims, [matrices]), equal_weights(dim**2), terms, offset)

@@ -7,17 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from qneuron import notebook
-from qneuron.costs import distances, observable  # noqa: F401  Task files find costs by their classes.
+from qneuron.costs.assembly import assembled, constraints_of
+from qneuron.costs.constraints import Constraint
 from qneuron.costs.cost import Cost, Scope
-from qneuron.costs.reductions import Pooled, Reduction
-from qneuron.costs.terms import Term
-from qneuron.errors import QneuronError, at
+from qneuron.costs.domains import Domain
+from qneuron.costs.reductions import Pooled, Reduction, Worst
+from qneuron.costs.terms import Failure, Term
+from qneuron.engine.readings import Reading
+from qneuron.errors import QneuronError, at, unknown
 from qneuron.network.checks import check_known
 from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States, is_basis
 from qneuron.spec import Spec, member
+from qneuron.tasks import haar
 from qneuron.tasks.data import Data, Samples, copies, is_map, settle_targets
 from qneuron.tasks.networks import network_from_table
 from qneuron.tasks.settings import Settings
@@ -49,7 +53,7 @@ class Task(Spec, frozen=True):
         if self.cost is not None or self.data != Data():
             _ = self.samples
         if self.cost is not None:
-            _ = self.terms, self.validation
+            _ = self.terms, self.reduction, self.constraints, self.validation
 
     def _repr_html_(self) -> str | None:
         return notebook.html(self)
@@ -66,9 +70,13 @@ class Task(Spec, frozen=True):
         spans = (span for factor, span in zip(inputs.factors, inputs.spans, strict=True) if is_basis(factor))
         return frozenset(self.network.inputs[index] for span in spans for index in span)
 
-    @property
+    @cached_property
     def reduction(self) -> Reduction:
         """How the samples' costs become one number."""
+        if self.require_cost().over == "worst" and len(self.samples) > 1:
+            terms = self.terms
+            with at('[cost]: over = "worst"'):
+                return Worst(self.domain_of(terms))
         pooled = self.require_cost().pooled and self.network.postselects and len(self.samples) > 1
         return Pooled() if pooled else Reduction()
 
@@ -84,8 +92,8 @@ class Task(Spec, frozen=True):
 
     def lower_bound_of(self, terms: Sequence[Term]) -> float:
         """The same for some terms alone."""
-        weights, reduction = self.samples.sample_weights, self.reduction
-        return sum((reduction.lower_bound(term.lower_bound() + 0 * weights, weights) for term in terms), 0.0)
+        weights = self.samples.sample_weights
+        return self.reduction.lower_bound_of_sum([term.lower_bound() + 0 * weights for term in terms], weights)
 
     @cached_property
     def samples(self) -> Samples:
@@ -98,24 +106,43 @@ class Task(Spec, frozen=True):
     @cached_property
     def terms(self) -> list[Term]:
         """The terms that the cost adds up."""
-        cost, network, samples = self.require_cost(), self.network, self.samples
+        samples = self.samples
         with at("[cost]"):
-            terms = cost.terms(self.scope)
-            extras = []
-            for number, extra in enumerate(cost.extra, 1):
-                with at(f"extra {number}"):
-                    extra, scope = self._scoped(extra)
-                    terms += extra.terms(scope)
-                    extras.append(extra)
-            self._set("cost", cost.replace_unchecked(extra=tuple(extras)))
-            most = (1 if cost.pooled else 0) if network.postselects else 2
-            if self.data.is_haar and len(samples) > 1 and max(term.degree for term in terms) > most:
-                raise QneuronError(
-                    'the "haar" average is exact only for a cost that is a polynomial in the input: not log_loss, '
-                    "mixed targets (which local makes of entangled ones) or post-selection (unless the cost is linear "
-                    "and pooled). Use { random = N }."
-                )
+            cost, terms = assembled(self.require_cost(), self.scope, self._scoped)
+            self._set("cost", cost)
+            if self.data.is_haar and len(samples) > 1 and cost.over == "mean":
+                haar.require_exact_mean(terms, self._copies, self.network.postselects, cost.pooled)
         return terms
+
+    @cached_property
+    def constraints(self) -> list[Constraint]:
+        """What every input must meet: the conditions in `subject_to`, and with "haar" inputs `min_success` too."""
+        _ = self.terms
+        cost = self.require_cost()
+        with at("[cost]"):
+            constraints = list(constraints_of(cost, self.scope, self._scoped, self.domain_of))
+        if self._all_states and self.network.postselects and cost.min_success:
+            shortfall = Failure(Reading(), 1.0, cost.least_success - 1)
+            constraints.append(Constraint(f"success >= {cost.min_success:g}", [shortfall], False, self.success_domain))
+        return constraints
+
+    def domain_of(self, terms: Sequence[Term]) -> Domain:
+        """The inputs over which the worst case of a sum of terms is taken: the samples, or all pure states."""
+        samples = self.samples
+        if not self._all_states:
+            return Domain(samples.sample_weights)
+        return haar.all_states(
+            terms, samples.inputs.kets, samples.sample_weights, self._copies, self.network.postselects
+        )
+
+    @property
+    def success_domain(self) -> Domain:
+        """The same for the success probability."""
+        return self.domain_of([Failure(Reading(), 1.0)])
+
+    def shifted_graph(self, name: str, step: float) -> WireGraph:
+        """The graph with one parameter raised by a step."""
+        raise unknown("parameter", name, ())
 
     @property
     def scope(self) -> Scope:
@@ -190,10 +217,22 @@ class Task(Spec, frozen=True):
         return task
 
     def _degree(self) -> int:
-        """A bound on the cost's degree in the input state, where it is a polynomial."""
-        costs = [] if self.cost is None else [self.cost, *self.cost.extra]
-        most = max(copies(targets) for targets in (self.data.targets, *(cost.targets for cost in costs)))
-        return max((cost.haar_degree(most) for cost in costs), default=most + 1)
+        """The degree of the design that stands for "haar" inputs."""
+        if not self.data.is_haar:
+            return 2
+        return haar.design_degree(self.cost, max(self._copies, 1), self.graph.dim(self.network.inputs), {})
+
+    @property
+    def _all_states(self) -> bool:
+        """Whether the samples stand for all pure states."""
+        return self.data.is_haar and bool(self.network.inputs)
+
+    @property
+    def _copies(self) -> int:
+        """The most copies of the input that any targets hold. It is zero where they are all fixed states."""
+        extras = () if self.cost is None else self.cost.extra
+        given = [self.data.targets, *(extra.targets for extra in extras if extra.targets is not None)]
+        return max(copies(targets) if targets is None or is_map(targets) else 0 for targets in given)
 
     def _scoped(self, extra: Cost) -> tuple[Cost, Scope]:
         """An extra cost with its targets' files read, and what it reads."""

@@ -62,10 +62,4 @@ class GradientEstimator(Problem):
 
     def _costs(self, points: Array, rows: Array | None) -> tuple[Array, Array]:
         """The costs at a stack of points, and the same with the constraints' penalty."""
-        costs, success = self._objective.costs(self.weights(points), rows, self._shots, self.rng)
-        if success is None or self._constraints is None:
-            return costs, costs
-        rare = 0.5 / self._shots if self._shots else 0  # A count of zero does not mean a probability of zero.
-        picked = slice(None) if rows is None else rows
-        penalty = self._constraints.on(np.maximum(success, rare), picked, self._objective.sample_weights[picked])[0]
-        return costs, costs + penalty
+        return self._objective.merits(self.weights(points), self._constraints, rows, self._shots, self.rng)
