@@ -9,7 +9,7 @@ import oracle
 import perceval
 import pytest
 from perceval.serialization import deserialize_file
-from random_tasks import KINDS, kets, mixed, pick, random_network, with_random_values
+from random_tasks import ADAPTIVE_KINDS, KINDS, kets, mixed, pick, random_network, with_random_values
 from scipy.linalg import expm
 from scipy.stats import unitary_group
 
@@ -36,11 +36,11 @@ def chain(neurons, form="controlled", seed=0):
     )
 
 
-def random_mesh(seed, most_modes):
+def random_mesh(seed, most_modes, kinds=KINDS):
     """A network of any ops that has no loop, and its mesh."""
     rng = np.random.default_rng(seed)
     while True:
-        network = random_network(rng, KINDS, length=4)
+        network = random_network(rng, kinds, length=4)
         ops = [op.replace(max_attempts=1) if op.kind == "rus" else op for op in network.ops]
         model = qn.Model(with_random_values(network.replace(ops=ops), rng))
         try:
@@ -93,6 +93,11 @@ def assert_runs_the_network(model, layout):
     expected, success = oracle.run(network, rho)
     found = output_state(layout, rho)
     np.testing.assert_allclose(found, expected * success, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_mesh_of_a_random_adaptive_network_runs_it(seed):
+    assert_runs_the_network(*random_mesh(seed, 24, ADAPTIVE_KINDS))
 
 
 def read_back(layout, folder):

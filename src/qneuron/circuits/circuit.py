@@ -17,6 +17,7 @@ from qneuron.circuits.instructions import (
     Instructions,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     RetryLoop,
     UnitaryBlock,
@@ -25,7 +26,7 @@ from qneuron.circuits.instructions import (
 from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.sampler import Sampler, Shots
 from qneuron.engine.plan import equal_weights
-from qneuron.errors import at, counted
+from qneuron.errors import QneuronError, at, counted
 from qneuron.io.sets import StateSet, settle
 from qneuron.network.graph import WireGraph
 from qneuron.quantum.linalg import Array
@@ -118,6 +119,11 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
         """The ops that are noise."""
         return tuple(dict.fromkeys(step.place for step in walk(self.steps) if isinstance(step, KrausChannel)))
 
+    @cached_property
+    def slots(self) -> tuple[OpaqueGate, ...]:
+        """Its unknown gates."""
+        return tuple(step for step in walk(self.steps) if isinstance(step, OpaqueGate))
+
     @property
     def layout(self) -> dict[str, object]:
         """What a user of the circuit must know, as plain lists: its qubits and bits, and the outcomes to accept."""
@@ -155,6 +161,8 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     def _inputs(self, inputs: StateSet) -> tuple[States, Array]:
         """Some input states, and their sample weights."""
+        if self.slots:
+            raise QneuronError(f"the slot {self.slots[0].name!r} is an unknown gate. Pick a case, as in case=0.")
         dims = self.graph.dims_of(self.graph.inputs)
         if inputs is None:
             samples = self.model.task.samples

@@ -11,15 +11,25 @@ from qneuron import limits
 from qneuron.circuits import rus
 from qneuron.circuits.allocation import BitAllocator, QubitAllocator
 from qneuron.circuits.circuit import Circuit, OpInstructions
-from qneuron.circuits.dilation import qubits_for
+from qneuron.circuits.dilation import accepted_outcomes, conditioned_stack, qubits_for
 from qneuron.circuits.encoding import on_qubits, refuse_qudits
 from qneuron.circuits.gate import TINY
-from qneuron.circuits.instructions import Acceptance, Instruction, KrausChannel, QubitReset, changed, walk
-from qneuron.circuits.multiplexor import Multiplexor
+from qneuron.circuits.instructions import (
+    Acceptance,
+    Conditional,
+    Instruction,
+    KrausChannel,
+    Measurement,
+    OpaqueGate,
+    QubitReset,
+    changed,
+    walk,
+)
+from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.synthesis import prepare
 from qneuron.circuits.unitaries import rotation_gates, unitary_steps
 from qneuron.engine.channels import unused_name
-from qneuron.errors import at
+from qneuron.errors import QneuronError, at
 from qneuron.network import actions, checks
 from qneuron.network.graph import WireGraph
 from qneuron.network.noise import Noise
@@ -75,7 +85,7 @@ def to_circuit(
     omitted = {} if noise else {index: op for index, op in enumerate(model.network.ops) if isinstance(op, Noise)}
     if omitted:
         quiet = [[] if index in omitted else listed for index, listed in enumerate(graph.op_actions)]
-        graph = WireGraph(graph.inputs, graph.outputs, quiet, graph.dims)
+        graph = graph.with_actions(quiet)
     if protocol_only:
         graph, given = _with_given_states_as_inputs(graph)
     circuit = _CircuitWriter(model, graph, reuse).circuit(measure)
@@ -108,7 +118,7 @@ def _with_given_states_as_inputs(graph: WireGraph) -> tuple[WireGraph, list[Stat
             continue
         given.append(action.state)
         for wire in action.wires:
-            if graph.previous(wire, time) is None:
+            if graph.previous(wire, time) is None and action.when is None:
                 inputs.append(wire)
                 continue
             source = unused_name(wire, graph)
@@ -116,9 +126,11 @@ def _with_given_states_as_inputs(graph: WireGraph) -> tuple[WireGraph, list[Stat
                 source += "'"
             inputs.append(source)
             dims[source] = dims[wire]
-            identity = np.eye(dims[wire])[None]
-            listed.append(actions.IsometryAction((source, wire), takes=(source,), gives=(wire,), matrix=identity))
-    return WireGraph(inputs, graph.outputs, op_actions, dict.fromkeys(inputs, 0) | dims), given
+            move = actions.IsometryAction(
+                (source, wire), takes=(source,), gives=(wire,), matrix=np.eye(dims[wire])[None]
+            )
+            listed.append(move.conditioned(action.when))
+    return WireGraph(inputs, graph.outputs, op_actions, dict.fromkeys(inputs, 0) | dims, hidden=graph.hidden), given
 
 
 class _CircuitWriter:
@@ -166,15 +178,21 @@ class _CircuitWriter:
     def _write(self, time: int, place: str) -> None:
         graph, action = self._graph, self._graph.actions[time]
         controls, targets = self._qubits.numbers(action.controls), self._qubits.numbers(action.wires)
+        tested = self._qubits.numbers(action.when.wires if action.when else ())
+        self._bits.measure_once(tested)
         fresh = self._qubits.numbers(wire for wire in action.touched if graph.is_fresh(wire, time))
         classical = self._qubits.numbers(wire for wire in action.touched if graph.is_classical(wire, time))
-        measured = {*classical, *(qubit for qubit in controls + targets if qubit in self._bits.of)}
+        measured = {qubit for qubit in controls + targets if qubit in classical or qubit in self._bits.of}
+        when = action.when
         steps: list[Instruction]
         match action:
             case actions.RotationAction(angle=float(angle)) if not measured:
                 steps = [*rotation_gates(action.axis, -angle if action.inverse else angle, targets)]
             case actions.UnitaryAction() | actions.RotationAction():
                 unitary = Multiplexor(action.stack(), controls, targets)
+                if when and measured:  # One conditional tests all the bits, since devices allow none inside another.
+                    unitary = Multiplexor(conditioned_stack(unitary.stack, when), tested + controls, targets)
+                    measured, when = measured.union(tested), None
                 steps = unitary_steps(unitary, fresh, measured, self._bits, place)
             case actions.RUSAction():
                 self._bits.measure_once(qubit for qubit in controls if qubit in measured)
@@ -184,18 +202,32 @@ class _CircuitWriter:
                 self._qubits.give_back(ancillas, clean=True)
             case actions.ChannelAction():
                 steps = [KrausChannel(action.kraus, targets, place)]
+            case actions.CaseAction(slot=str(name)):
+                steps = [OpaqueGate(name, targets, action.inverse, action.conjugate)]
             case actions.PrepareAction():
                 with at(place):
                     steps = self._prepare(action.state, targets)
-                self._states.append((action.state, targets))
+                if not when:
+                    self._states.append((action.state, targets))
             case actions.MeasureAction():
-                steps = self._measure(action, targets)
+                self._measure(action, targets, tested, measured.union(fresh))
+                return
             case actions.DiscardAction():
                 steps = [QubitReset(qubit) for qubit in targets if qubit not in fresh]
-        self._steps += steps
+            case _:
+                raise QneuronError(f"{place}: it stands for a map on too many wires to be written as gates.")
+        self._steps.extend(self._conditional(steps, when, tested) if when else steps)
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
                 del self._bits.of[qubit]
+
+    def _conditional(self, steps: list[Instruction], when: actions.Condition, tested: Qubits) -> list[Instruction]:
+        """Instructions under a condition: once for each value of the `tested` qubits that passes it."""
+        if not steps:
+            return []
+        register = self._bits.register(tested)
+        worth = [1 << register.index(self._bits.of[qubit]) for qubit in tested]
+        return [Conditional(register, int(value), tuple(steps)) for value in sorted(when.values @ worth)]
 
     def _prepare(self, state: States, qubits: tuple[int, ...]) -> list[Instruction]:
         """A mixed state is purified on extra qubits, which are then discarded."""
@@ -209,12 +241,18 @@ class _CircuitWriter:
             self._qubits.give_back(extra, clean=False)
         return [*prepare(ket.ravel(), qubits + extra)]
 
-    def _measure(self, action: actions.MeasureAction, qubits: tuple[int, ...]) -> list[Instruction]:
-        self._bits.measure_once(qubits)
-        if action.accept is None or len(action.accept) == 1 << len(qubits):
-            return []
-        outcomes = tuple("".join(map(str, digits)) for digits in action.accept.tolist())
-        return [Acceptance(tuple(self._bits.of[qubit] for qubit in qubits), outcomes)]
+    def _measure(self, action: actions.MeasureAction, qubits: Qubits, tested: Qubits, classical: set[int]) -> None:
+        """Under a condition, only the qubits that are not yet `classical` need a conditional measurement."""
+        when, accept = action.when, action.accept
+        pending = {qubit: self._bits.take() for qubit in qubits if when and qubit not in classical}
+        self._bits.measure_once(qubit for qubit in qubits if qubit not in pending)
+        if when:
+            self._steps.extend(self._conditional([*itertools.starmap(Measurement, pending.items())], when, tested))
+        if accept is None or len(accept) == 1 << len(qubits):
+            return
+        bits = tuple(pending[qubit] if qubit in pending else self._bits.of[qubit] for qubit in tested + qubits)
+        outcomes = accepted_outcomes(action, [2] * len(qubits)).tolist()
+        self._steps.append(Acceptance(bits, tuple("".join(map(str, digits)) for digits in outcomes)))
 
     def _release(self, wires: Sequence[str], time: int) -> None:
         """With `reuse`, give back the qubits of the wires that nothing touches from a time on."""

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from qneuron import limits
-from qneuron.circuits.dilation import operation, qubits_for
+from qneuron.circuits.dilation import is_hidden, operation, qubits_for
 from qneuron.errors import QneuronError
 from qneuron.network import actions
 from qneuron.network.graph import WireGraph
@@ -112,24 +112,39 @@ class _Encoder:
         return EncodedGraph(encoded, inputs, outputs)
 
     def _encode(self, time: int) -> None:
-        action = self._graph.actions[time]
+        graph, action = self._graph, self._graph.actions[time]
         if isinstance(action, actions.IsometryAction):
             self._dilate(time)
             return
         wires = action.wires
-        if isinstance(action, actions.DiscardAction) and not (wires := tuple(filter(self._held.__contains__, wires))):
+        if isinstance(action, actions.DiscardAction):
+            wires = tuple(wire for wire in wires if wire in self._held)
+        if not wires or is_hidden(graph, action):
             return
-        dims, values = self._graph.dims_of(wires), self._graph.dims_of(action.controls)
-        action = replace(action, wires=self._qubits(wires), controls=self._qubits(action.controls))
+        dims, values, when = graph.dims_of(wires), graph.dims_of(action.controls), self._condition(action.when)
+        action = replace(action, wires=self._qubits(wires), controls=self._qubits(action.controls), when=when)
         self._actions.append(action if set(dims + values) == {2} else _padded(action, dims, values))
+
+    def _condition(self, when: actions.Condition | None) -> actions.Condition | None:
+        if when is None:
+            return None
+        qubits = self._qubits(when.wires)
+        mask = np.zeros(1 << len(qubits), bool)
+        mask[codes(when.mask.shape)] = when.mask.ravel()
+        return actions.Condition(qubits, mask.reshape([2] * len(qubits)))
 
     def _dilate(self, time: int) -> None:
         graph, action = self._graph, self._graph.actions[time]
         takes, gives, accepted, rejected = operation(graph, time)
-        controls, taken = self._qubits(action.controls), self._qubits(takes)
-        released = {wire: self._held.pop(wire) for wire in takes if wire not in gives}
+        when, controls, taken = self._condition(action.when), self._qubits(action.controls), self._qubits(takes)
+        consumed = [wire for wire in takes if wire not in gives]
+        if when:  # Where the condition fails, every wire that is still needed must be where it was, and as it was.
+            self._qubits(gives)
+            consumed = [wire for wire in consumed if not graph.is_live(wire, time + 1)]
+        released = {wire: self._held.pop(wire) for wire in consumed}
         free = [qubit for qubits in released.values() for qubit in qubits]
-        free += [qubit for wire in gives if wire not in takes for qubit in self._held.pop(wire, ())]
+        if not when:
+            free += [qubit for wire in gives if wire not in takes for qubit in self._held.pop(wire, ())]
 
         def take(name: str, count: int) -> tuple[str, ...]:
             return tuple(free.pop(0) if free else self._new(name) for _ in range(count))
@@ -141,13 +156,10 @@ class _Encoder:
         environment = take("environment", qubits_for(accepted.shape[1]))
         rows = 1 << len(environment + given)
         flags = take("flag", qubits_for(rows + rejected.shape[1]) - len(environment + given))
-        unused = set(environment + flags)
-        self._spent |= {wire: qubits for wire, qubits in released.items() if unused.issuperset(qubits)}
+        ends = (*(qubit for qubit in taken if qubit not in flags + environment + given), *flags, *environment, *given)
+        self._spent |= {wire: qubits for wire, qubits in released.items() if set(qubits).isdisjoint(given)}
 
-        ends = (*(qubit for qubit in free if qubit in taken), *flags, *environment, *given)
         starts = (*(qubit for qubit in ends if qubit not in taken), *taken)
-        if not starts:
-            return
         stack = _identities(1 << len(controls), 1 << len(starts))
         columns = codes(graph.dims_of(takes))
         isometry = np.zeros((len(accepted), 1 << len(starts), len(columns)), complex)
@@ -157,8 +169,10 @@ class _Encoder:
         axes = [1 + ends.index(qubit) for qubit in starts]
         isometry = isometry.reshape(len(accepted), *[2] * len(ends), -1).transpose(0, *axes, -1).reshape(isometry.shape)
         stack[codes(graph.dims_of(action.controls))] = complete(isometry, columns)
-        self._actions.append(actions.UnitaryAction(starts, controls, action.name, matrix=stack))
-        self._actions += [actions.MeasureAction((flag,), accept=np.zeros((1, 1), int)) for flag in flags]
+        if starts:
+            self._actions.append(actions.UnitaryAction(starts, controls, action.name, when, matrix=stack))
+        if flags:
+            self._actions.append(actions.MeasureAction(flags, when=when, accept=np.zeros((1, len(flags)), int)))
 
     def _qubits(self, wires: Sequence[str]) -> tuple[str, ...]:
         for wire in wires:
@@ -191,6 +205,10 @@ def _padded(action: actions.Action, dims: Sequence[int], values: Sequence[int]) 
             kraus[1:] = 0
             kraus[np.ix_(range(len(kraus)), levels, levels)] = action.kraus
             return replace(action, kraus=kraus)
+        case actions.CaseAction():
+            raise QneuronError(
+                f"the slot {action.slot!r} is not on qubits, so it is no gate. Pick a case, with --case."
+            )
         case actions.PrepareAction():
             return replace(action, state=encoded_states(action.state))
         case actions.MeasureAction(accept=accept) if accept is not None:

@@ -42,6 +42,15 @@ class KrausChannel(msgspec.Struct, frozen=True, eq=False):
     place: str
 
 
+class OpaqueGate(msgspec.Struct, frozen=True):
+    """The unknown operation of the slot `name`: U, or with `inverse` U†, with `conjugate` U*, and with both Uᵀ."""
+
+    name: str
+    qubits: Qubits
+    inverse: bool
+    conjugate: bool
+
+
 class Measurement(msgspec.Struct, frozen=True):
     """Measure a qubit in Z. `ends_attempt` marks the end of an attempt of a rus neuron's innermost loop."""
 
@@ -80,7 +89,15 @@ class RetryLoop(msgspec.Struct, frozen=True, eq=False):
 
 
 Instruction = (
-    StandardGate | UnitaryBlock | KrausChannel | Measurement | QubitReset | Acceptance | Conditional | RetryLoop
+    StandardGate
+    | UnitaryBlock
+    | OpaqueGate
+    | KrausChannel
+    | Measurement
+    | QubitReset
+    | Acceptance
+    | Conditional
+    | RetryLoop
 )
 Instructions = tuple[Instruction, ...]
 
@@ -97,6 +114,8 @@ def changed(step: Instruction) -> Qubits:
     """The qubits whose value in Z an instruction may change, leaving its body aside."""
     match step:
         case StandardGate(targets=qubits) | UnitaryBlock(Multiplexor(targets=qubits)) | KrausChannel(qubits=qubits):
+            return qubits
+        case OpaqueGate(qubits=qubits):
             return qubits
         case QubitReset(qubit):
             return (qubit,)

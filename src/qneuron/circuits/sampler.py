@@ -14,7 +14,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.circuits.dilation import qubits_for
-from qneuron.circuits.gate import StandardGate, apply
+from qneuron.circuits.gate import StandardGate, apply, matrix_of
 from qneuron.circuits.instructions import (
     Acceptance,
     Conditional,
@@ -194,6 +194,9 @@ class Trajectories:
                     coherent = qubit in self.coherent
                     self.bits[bit, rows] = self._collapse(amplitudes, qubit) if coherent else self.values[qubit, rows]
                     self.attempts[rows] += self.accepted[rows] & ends_attempt
+                case QubitReset(qubit) if qubit in self.coherent:
+                    ones = self._collapse(amplitudes, qubit)
+                    apply(amplitudes, matrix_of("x"), [self.coherent.index(qubit)], {}, ones)
                 case QubitReset(qubit):
                     self.values[qubit, rows] = False
                 case Acceptance(bits, outcomes):

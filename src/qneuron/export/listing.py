@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 from qneuron.circuits.circuit import Circuit
-from qneuron.circuits.instructions import Instruction
+from qneuron.circuits.instructions import Instruction, OpaqueGate
 
 
 def heading(circuit: Circuit, qubit: Callable[[int], str]) -> list[str]:
@@ -31,6 +31,17 @@ def acceptance_rules(circuit: Circuit, names: Sequence[str]) -> list[str]:
 def bit_names(circuit: Circuit) -> list[str]:
     """Each bit by its register and its index there."""
     return [f"{name}[{index}]" for name, bits in circuit.registers.items() for index in range(len(bits))]
+
+
+def slot_identifier(gate: OpaqueGate, prefix: str) -> str:
+    """A name of letters, digits and underscores for a slot's gate, which no other slot's gate has.
+
+    >>> slot_identifier(OpaqueGate("U 1", (0,), inverse=True, conjugate=False), "slot_")
+    'slot_U_20_1_dg'
+    """
+    letters = (letter if letter.isascii() and letter.isalnum() else f"_{ord(letter):x}_" for letter in gate.name)
+    suffix = [["", "_conjugate"], ["_dg", "_transpose"]][gate.inverse][gate.conjugate]
+    return f"{prefix}{''.join(letters)}{suffix}"
 
 
 def paragraphs(circuit: Circuit, lines: Callable[[Iterable[Instruction]], Iterable[str]], comment: str) -> list[str]:

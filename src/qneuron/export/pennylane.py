@@ -16,6 +16,7 @@ from qneuron.circuits.instructions import (
     Instruction,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     RetryLoop,
     UnitaryBlock,
@@ -30,12 +31,13 @@ _GATES = {name: name.upper() for name in _CAPITALISED.split()} | {"h": "Hadamard
 _WRITTEN = 1 << 20
 
 
-def to_pennylane(model: Subject, **options: Unpack[CircuitOptions]) -> Callable[[], list[Any]]:
+def to_pennylane(model: Subject, **options: Unpack[CircuitOptions]) -> Callable[..., list[Any]]:
     """A model as a function to call inside a QNode, with the options of `to_circuit`.
 
     Its attributes `wires`, `inputs` and `outputs` say where it acts. It post-selects by itself, and returns the value
     of each bit. Noise needs the device "default.mixed"; that cannot post-select, so in a network that does, noise
     becomes unitaries on spare wires. PennyLane cannot loop on a measurement, so a rus neuron needs `flat`.
+    If there are slots, the function takes a dictionary of their unitaries by name.
 
     >>> import pennylane as qml
     >>> from qneuron import Gate, Network
@@ -74,11 +76,14 @@ class _Program:
         self._mixed = not circuit.keep  # The device for channels cannot post-select.
         self._spares = itertools.count(circuit.qubits)
         self._wanted = {keep.bits[0]: int(keep.outcomes[0]) for keep in circuit.keep if len(keep.bits) == 1}
+        self._copies: dict[int, int] = {}
+        """For each bit that is measured under a condition, the spare wire that is measured in its stead."""
         body = paragraphs(circuit, self._lines, "#")
         notes = heading(circuit, "wire {}".format)
         if self._mixed and circuit.noise:
             notes.append('It has noise, so it needs the device "default.mixed".')
-        opening = ["import numpy as np", "import pennylane as qml", "", "", "def network():"]
+        arguments = "slots" if circuit.slots else ""
+        opening = ["import numpy as np", "import pennylane as qml", "", "", f"def network({arguments}):"]
         body[:0] = ['"""Call this inside a QNode. It returns the value of each bit."""', *(f"# {n}" for n in notes)]
         body.append(f"return [{', '.join(f'c{bit}' for bit in range(circuit.bits))}]")
         self.lines = [*opening, *(f"    {line}".rstrip() for line in body), "", ""]
@@ -93,13 +98,22 @@ class _Program:
                     yield _call(*_operator(step), angles, condition)
                 case UnitaryBlock(unitary):
                     yield _call("qml.QubitUnitary", unitary.qubits, self._named("UNITARY", step.matrix), condition)
-                case KrausChannel(kraus, qubits) if not self._mixed:
-                    yield self._dilated(kraus, qubits)
+                case OpaqueGate(name, qubits, inverse, conjugate):
+                    matrix = f"np.conj(slots[{name!a}])" if inverse != conjugate else f"slots[{name!a}]"
+                    yield _call("qml.QubitUnitary", qubits, f"np.transpose({matrix})" if inverse else matrix, condition)
+                case KrausChannel(kraus, qubits) if condition or not self._mixed:
+                    yield self._dilated(kraus, qubits, condition)
                 case KrausChannel(kraus, qubits):
                     yield _call("qml.QubitChannel", qubits, f"list({self._named('KRAUS', kraus)})")
                 case Measurement(qubit, bit):
+                    if condition:  # PennyLane has no conditional measurement.
+                        if bit not in self._copies:
+                            self._copies[bit] = next(self._spares)
+                        yield _call("qml.CNOT", [qubit, qubit := self._copies[bit]], "", condition)
                     option = f", postselect={self._wanted[bit]}" if bit in self._wanted else ""
                     yield f"c{bit} = qml.measure({qubit}{option})"
+                case QubitReset(qubit) if condition:
+                    yield _call("qml.SWAP", [qubit, next(self._spares)], "", condition)
                 case QubitReset(qubit):
                     yield f"qml.measure({qubit}, reset=True)"
                 case Acceptance(bits, outcomes) if outcomes != (str(self._wanted.get(bits[0])),):
@@ -108,20 +122,21 @@ class _Program:
                     yield _call("qml.X", [spare := next(self._spares)], "", " | ".join(cases))
                     yield f"qml.measure({spare}, postselect=1)"
                 case Conditional(bits, value, body):
-                    yield from self._lines(body, _holds(bits, (value >> place & 1 for place in range(len(bits)))))
+                    test = _holds(bits, (value >> index & 1 for index in range(len(bits))))
+                    yield from self._lines(body, f"{condition} & {test}" if condition else test)
                 case RetryLoop():
                     raise QneuronError(
                         "PennyLane cannot loop on a measurement, as a rus neuron does. Export it to Qiskit or QASM, or "
                         "ask for the flat profile (--flat, or flat=True), which post-selects one attempt."
                     )
 
-    def _dilated(self, kraus: Array, qubits: tuple[int, ...]) -> str:
+    def _dilated(self, kraus: Array, qubits: tuple[int, ...], condition: str) -> str:
         """Noise as a unitary that writes which Kraus operator acted on spare wires."""
         spares, dim = [next(self._spares) for _ in range((len(kraus) - 1).bit_length())], kraus.shape[-1]
         limits.require_at_most(dim << len(spares), limits.MATRIX_DIM, "rows of noise as a unitary", "Use Qiskit.")
         isometry = np.pad(kraus.reshape(-1, dim), [(0, (dim << len(spares)) - len(kraus) * dim), (0, 0)])
         name = self._named("NOISE", complete(isometry, np.arange(dim)))
-        return _call("qml.QubitUnitary", [*spares, *qubits], name)
+        return _call("qml.QubitUnitary", [*spares, *qubits], name, condition)
 
     def _named(self, kind: str, array: Array) -> str:
         name = f"{kind}_{len(self.arrays) + 1}"

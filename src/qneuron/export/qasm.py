@@ -13,13 +13,14 @@ from qneuron.circuits.instructions import (
     Instruction,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     RetryLoop,
     UnitaryBlock,
     walk,
 )
 from qneuron.errors import listed
-from qneuron.export.listing import acceptance_rules, angles_text, bit_names, heading, paragraphs
+from qneuron.export.listing import acceptance_rules, angles_text, bit_names, heading, paragraphs, slot_identifier
 from qneuron.tasks.subjects import Subject
 
 _CONTROLLED = ("cx", "cy", "cz", "ch", "cry", "ccx", "cswap")
@@ -49,6 +50,10 @@ def qasm_text(circuit: Circuit) -> str:
     declarations = [f"qubit[{circuit.qubits}] q;", *(f"bit[{len(bits)}] {n};" for n, bits in circuit.registers.items())]
     if any(isinstance(step, StandardGate) and step.plain == "iswap" for step in walk(circuit.steps)):
         declarations.insert(0, _ISWAP)
+    opaque = {slot_identifier(gate, "slot_"): len(gate.qubits) for gate in circuit.slots}
+    declarations[:0] = [f"gate {name} {', '.join(f'a{n}' for n in range(size))} {{ }}" for name, size in opaque.items()]
+    if opaque:
+        notes.append(f"The slots are unknown, so their gates are empty. Fill in {', '.join(opaque)}.")
     body = paragraphs(circuit, _Lines(circuit).of, "//")
     if circuit.noise:
         left_out = f"OpenQASM has no noise, so this leaves out {listed(circuit.noise)}."
@@ -70,6 +75,8 @@ class _Lines:
                     yield _gate(step)
                 case UnitaryBlock():
                     yield from map(_gate, step.gates)
+                case OpaqueGate(qubits=qubits):
+                    yield f"{slot_identifier(step, 'slot_')} {_qubits(qubits)};"
                 case KrausChannel(_, qubits, index):
                     yield f"// Left out: {index} on {_qubits(qubits)}"
                 case Measurement(qubit, bit):
@@ -103,6 +110,6 @@ def _qubits(qubits: Iterable[int]) -> str:
 
 def _braced(opening: str, body: Iterable[str]) -> list[str]:
     lines = list(body)
-    return (
-        [f"{opening} {{ {lines[0]} }}"] if len(lines) == 1 else [f"{opening} {{", *(f"  {line}" for line in lines), "}"]
-    )
+    if len(lines) == 1 and not lines[0].startswith("//"):
+        return [f"{opening} {{ {lines[0]} }}"]
+    return [f"{opening} {{", *(f"  {line}" for line in lines), "}"]

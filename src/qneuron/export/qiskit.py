@@ -11,11 +11,13 @@ from qneuron.circuits.instructions import (
     Instruction,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     RetryLoop,
     UnitaryBlock,
 )
 from qneuron.errors import require
+from qneuron.export.listing import slot_identifier
 from qneuron.files import PathLike, writing
 from qneuron.tasks.subjects import Subject
 
@@ -72,6 +74,9 @@ class _Builder:
                     built.unitary(step.matrix, unitary.qubits[::-1])
                 case UnitaryBlock():
                     self.add(step.gates)
+                case OpaqueGate(name, qubits):  # Qiskit's own gates have names in lower case.
+                    name = slot_identifier(step, "" if "A" <= name[0] <= "Z" else "slot_")
+                    built.append(require("qiskit.circuit", "qiskit").Gate(name, len(qubits), []), qubits)
                 case KrausChannel(kraus, qubits):
                     channel = require("qiskit.quantum_info", "qiskit").Kraus(list(kraus))
                     built.append(channel.to_instruction(), qubits[::-1])

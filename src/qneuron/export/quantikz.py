@@ -14,6 +14,7 @@ from qneuron.circuits.instructions import (
     Instruction,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     RetryLoop,
     UnitaryBlock,
@@ -136,6 +137,8 @@ class _Grid:
                     self._box(unitary.qubits, name)
                 case UnitaryBlock():
                     self.add(step.gates, name)
+                case OpaqueGate(slot, qubits, inverse, conjugate):
+                    self._box(qubits, latex(slot) + [["", "^*"], [r"^\dagger", "^T"]][inverse][conjugate])
                 case KrausChannel(_, qubits):
                     self._box(qubits, r"\mathcal{N}")
                 case Measurement(qubit, bit):

@@ -18,6 +18,7 @@ from qneuron.circuits.instructions import (
     Instruction,
     KrausChannel,
     Measurement,
+    OpaqueGate,
     QubitReset,
     UnitaryBlock,
 )
@@ -94,7 +95,9 @@ class _StimWriter:
                 return [f"R {qubit}"]
             case Acceptance():
                 return []
-        raise QneuronError(f"Stim has no loop on a measurement, and no unknown gate. {_OTHERS}")
+            case OpaqueGate():
+                raise QneuronError("Stim has no unknown gates. Pick a case, with --case.")
+        raise QneuronError(f"Stim has no loop on a measurement. {_OTHERS}")
 
     def _pauli(self, body: Sequence[Instruction]) -> Any:
         """The Pauli string that the gates of a conditional amount to."""

@@ -11,12 +11,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from qneuron import limits
-from qneuron.circuits.dilation import fewest_operators, qubits_for
+from qneuron.circuits.dilation import (
+    accepted_outcomes,
+    conditioned_stack,
+    fewest_operators,
+    is_hidden,
+    operation,
+    qubits_for,
+)
 from qneuron.errors import QneuronError, at
 from qneuron.network.actions import (
     Action,
+    CaseAction,
     ChannelAction,
+    Condition,
     DiscardAction,
+    IsometryAction,
     MeasureAction,
     PrepareAction,
     RotationAction,
@@ -80,17 +90,30 @@ class Dilation:
             self.steps.append(self._settle(network.outputs))
 
     def _op(self, actions: Sequence[Action]) -> list[RegisterUnitary]:
-        changed = [
-            wire for action in actions if not isinstance(action, MeasureAction | DiscardAction) for wire in action.wires
-        ]
-        read = [wire for action in actions for wire in (*action.controls, *action.wires * action.postselects)]
-        steps = self._settle([*changed, *(wire for wire in read if self._owed.get(self.numbers[wire]) == "move")])
+        steps = self._settle(wire for action in actions for wire in self._disturbed(action))
         for action in actions:
-            steps += self._action(action, self._numbered(action.wires), self._numbered(action.controls))
+            if not is_hidden(self._graph, action):
+                steps += self._settle(self._disturbed(action))
+                own = self._action(action)
+                steps += [self._conditioned(step, action.when) for step in own] if action.when else own
             self._time += 1
         return steps
 
-    def _action(self, action: Action, targets: tuple[int, ...], controls: tuple[int, ...]) -> list[RegisterUnitary]:
+    def _disturbed(self, action: Action) -> list[str]:
+        """The wires whose records must be made before an action."""
+        passive = isinstance(action, MeasureAction | DiscardAction) and action.when is None
+        read = action.touched if action.postselects else action.all_controls
+        reset = [wire for wire in read if wire in self.numbers and self._owed.get(self.numbers[wire]) == "move"]
+        return reset if passive else [*(wire for wire in action.wires if wire in self.numbers), *reset]
+
+    def _conditioned(self, step: RegisterUnitary, when: Condition) -> RegisterUnitary:
+        controls = self._numbered(when.wires) + step.controls
+        return RegisterUnitary(conditioned_stack(step.stack, when), step.targets, controls)
+
+    def _action(self, action: Action) -> list[RegisterUnitary]:
+        if isinstance(action, IsometryAction):
+            return [step] if (step := self._operation(action)).targets else []
+        targets, controls = self._numbered(action.wires), self._numbered(action.controls)
         match action:
             case UnitaryAction() | RotationAction():
                 return [RegisterUnitary(action.stack(), targets, controls)]
@@ -99,17 +122,55 @@ class Dilation:
             case PrepareAction():
                 return [self._isometry(square_root(action.state.rho[0]).T[:, :, None], targets)]
             case ChannelAction():
-                return [self._isometry(fewest_operators(action.kraus[None], 1e-24)[0], targets)]
-            case MeasureAction(accept=accept) if accept is not None:
-                dims = self._graph.dims_of(action.wires)
-                self.accept.append(DetectorRule(targets, tuple(outcome_text(row, dims) for row in accept)))
-        for wire, register in zip(action.wires, targets, strict=True):
-            content = self._graph.content(wire, self._time)
-            if isinstance(action, DiscardAction) and content != "fresh":
-                self._owed[register] = "move"
-            elif action.postselects or content == "quantum":
+                return [self._isometry(fewest_operators(action.kraus, 1e-24), targets)]
+            case MeasureAction():
+                return self._measurement(action)
+            case DiscardAction():
+                used = self._numbered(wire for wire in action.wires if not self._graph.is_fresh(wire, self._time))
+                if action.when:
+                    return [self._record(register, "move") for register in used]
+                self._owed |= dict.fromkeys(used, "move")
+                return []
+            case CaseAction():
+                raise QneuronError("optics have no unknown parts. Pick a case for the slot, with --case.")
+        raise QneuronError("it stands for a map on too many wires for one photon.")
+
+    def _measurement(self, action: MeasureAction) -> list[RegisterUnitary]:
+        graph, steps = self._graph, []
+        quantum = self._numbered(wire for wire in action.wires if graph.content(wire, self._time) == "quantum")
+        read = list(self._numbered(action.touched))
+        for register in quantum:
+            if action.when:
+                steps.append(self._record(register, "copy"))
+                read[read.index(register)] = steps[-1].targets[0]
+            else:
                 self._owed[register] = "copy"
-        return []
+        if action.postselects:
+            dims, outcomes = graph.dims_of(action.touched), accepted_outcomes(action, graph.dims_of(action.wires))
+            self.accept.append(DetectorRule(tuple(read), tuple(outcome_text(row, dims) for row in outcomes)))
+            self._owed |= dict.fromkeys(read, "copy")
+        return steps
+
+    def _operation(self, action: IsometryAction) -> RegisterUnitary:
+        """The environment is any wires that it consumes for good, and then records. One more record flags rejection."""
+        graph, after = self._graph, self._time + 1
+        takes, gives, accepted, rejected = operation(graph, self._time)
+        consumed = [wire for wire in takes if wire not in gives]
+        spare = [wire for wire in consumed if graph.following(wire, after) is None and not graph.is_live(wire, after)]
+        records = self._records([2] * qubits_for(-(-accepted.shape[1] // graph.dim(spare))))
+        flag = self._records([2]) if rejected.size else ()
+        if flag:
+            self.accept.append(DetectorRule(flag, ("0",)))
+        cleared = [wire for wire in consumed if wire not in spare]
+        ends = (*flag, *self._numbered(cleared), *records, *self._numbered([*spare, *gives]))
+        starts = (*(register for register in ends if register not in self._numbered(takes)), *self._numbered(takes))
+        shape, (values, _, _, columns) = [self.dims[register] for register in ends], accepted.shape
+        isometry = np.zeros((values, math.prod(shape), columns), complex)
+        isometry[:, : accepted[0].size // columns] = accepted.reshape(values, -1, columns)
+        isometry[:, math.prod(shape[1:]) :][:, : rejected.shape[1]] = rejected
+        axes = [1 + ends.index(register) for register in starts]
+        isometry = isometry.reshape(values, *shape, columns).transpose(0, *axes, -1).reshape(isometry.shape)
+        return RegisterUnitary(complete(isometry, np.arange(columns)), starts, self._numbered(action.controls))
 
     def _settle(self, wires: Iterable[str]) -> list[RegisterUnitary]:
         """Make the records that these wires are owed."""
@@ -117,19 +178,22 @@ class Dilation:
         for register in self._numbered(wires):
             if (role := self._owed.pop(register, None)) is None:
                 continue
-            dim = self.dims[register]
-            (record,) = self._records([dim])
-            if role == "copy":
-                shifts = np.array([np.roll(np.eye(dim), value, axis=0) for value in range(dim)])
-                steps.append(RegisterUnitary(shifts, (record,), (register,), role))
-            else:
-                swap = np.eye(dim**2)[np.arange(dim**2).reshape(dim, dim).T.ravel()]
-                steps.append(RegisterUnitary(swap[None], (register, record), (), role))
+            steps.append(self._record(register, role))
+            record = steps[-1].targets[-1]
             self.accept = [
                 DetectorRule(tuple(record if qubit == register else qubit for qubit in qubits), outcomes)
                 for qubits, outcomes in self.accept
             ]
         return steps
+
+    def _record(self, register: int, role: Literal["copy", "move"]) -> RegisterUnitary:
+        dim = self.dims[register]
+        (record,) = self._records([dim])
+        if role == "copy":
+            shifts = np.array([np.roll(np.eye(dim), value, axis=0) for value in range(dim)])
+            return RegisterUnitary(shifts, (record,), (register,), role)
+        swap = np.eye(dim**2)[np.arange(dim**2).reshape(dim, dim).T.ravel()]
+        return RegisterUnitary(swap[None], (register, record), (), role)
 
     def _isometry(self, kraus: Array, targets: tuple[int, ...]) -> RegisterUnitary:
         """The step that applies operators (k, d, columns), and writes on records which one it was."""

@@ -112,7 +112,7 @@ class _Photon:
 
 
 def _is_neuron(op: Op | None) -> bool:
-    return isinstance(op, Neuron) and op.form in ("controlled", "projector")
+    return isinstance(op, Neuron) and op.form in ("controlled", "projector") and op.when is None
 
 
 def _check(network: Network, dilation: Dilation) -> None:
