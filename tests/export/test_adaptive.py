@@ -20,6 +20,7 @@ def small_case(seed, kinds, qubits, **options):
         model, ket = random_case(attempt, kinds, depth=1)
         if (circuit := qn.to_circuit(model, **options)).qubits <= qubits and circuit.bits <= 6:
             return circuit.model, ket
+    raise AssertionError("no small case was drawn")
 
 
 def assert_exact(model, ket, circuit, layout):
