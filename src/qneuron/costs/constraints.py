@@ -17,6 +17,7 @@ from qneuron.optimize.state import Arrays, Stateful
 from qneuron.quantum.linalg import Array, above_zero
 
 _TOLERANCE = 1e-9  # The fraction of its scale by which a constraint may be missed.
+_AT_EDGE = 1e-12  # The same for one such as "fidelity >= 1", where a miss gains the cost its square root.
 _ROUNDING = 1e-14
 _STIFFEST = 1e16
 _GAP = 1e-9  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
@@ -37,7 +38,7 @@ class Constraint:
         self.scale = sum(term.scale for term in terms) or 1.0
         lowest = float(np.max(sum(term.lower_bound() for term in terms)))
         self.room = min(-lowest / self.scale, 1) if -lowest > _ROUNDING * self.scale else 0.0
-        self.tolerance = self.scale * (min(_TOLERANCE, 1e-6 * self.room + _ROUNDING) if self.room else _TOLERANCE)
+        self.tolerance = self.scale * (min(_TOLERANCE, 1e-6 * self.room + _ROUNDING) if self.room else _AT_EDGE)
 
     @property
     def signs(self) -> tuple[int, ...]:
@@ -93,7 +94,7 @@ class Penalty(Stateful):
         self._constraint, self._scale = constraint, scale
         self._margin = 0.0 if constraint.equality else margin * constraint.room
         self.multipliers = np.stack([0 * constraint.domain.uniform] * len(constraint.signs))
-        self.stiffness, self.residual = 30 * stiffness * float(constraint.domain.sample_weights.max()), math.inf
+        self.stiffness, self.residual = 300 * stiffness * float(constraint.domain.sample_weights.max()), math.inf
 
     def acts(self, violation: float) -> bool:
         """Whether the penalty is other than zero where the worst input misses the constraint by this much."""

@@ -6,9 +6,8 @@ import numpy as np
 
 from qneuron.errors import require
 from qneuron.export.layer import Layer, Output
-from qneuron.network.network import Network
 from qneuron.tasks.model import Model
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import Subject
 
 jax = require("jax", "jax")
 
@@ -17,8 +16,8 @@ class JaxFunction:
     """`function(weights, states)`, which `jax.grad`, `jax.jit` and `jax.vmap` accept, by qneuron's reverse pass.
 
     `states` are kets (sample, d) or density matrices (sample, d, d); without them it takes the task's own inputs. It
-    gives `output`: density matrices (sample, d, d) or probabilities (sample, d). They are normalised over the kept
-    runs; without `normalize`, their trace is the chance of success. `seed` draws any weights that have no values.
+    gives `output`: density matrices (sample, d, d) or probabilities (sample, d). They are normalised over the accepted
+    runs; without `normalize`, their trace is the success probability. `seed` draws any weights that have no values.
 
     Attributes:
         weights: The flat array of weights to start from.
@@ -26,7 +25,7 @@ class JaxFunction:
 
     def __init__(
         self,
-        subject: Network | Task | Model,
+        subject: Subject,
         output: Output = "rho",
         *,
         normalize: bool = True,
@@ -41,7 +40,7 @@ class JaxFunction:
         """The outputs, at JAX's precision."""
         self._layer.check(weights)
         states = None if states is None else jax.numpy.asarray(states) + 0j
-        return self._layer.apply(self._function, weights, states)
+        return self._layer.apply(self._function, jax.numpy.asarray(weights) + 0.0, states)
 
     def model(self, weights: Any) -> Model:
         """The network at these weights, as an ordinary model."""

@@ -14,13 +14,11 @@ from qneuron.engine.readings import Reading
 from qneuron.engine.simulator import Simulator
 from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError
-from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States
 from qneuron.spec import Natural, checked
 from qneuron.tasks.model import Model
-from qneuron.tasks.subjects import task_of
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import Subject, task_of
 
 Output = Literal["rho", "probabilities"]
 
@@ -31,11 +29,11 @@ class Layer:
     A gradient G in a complex array z has dL = Re Σ Ḡ dz.
     """
 
-    def __init__(self, subject: Network | Task | Model, output: Output, normalize: bool, seed: int | None) -> None:
+    def __init__(self, subject: Subject, output: Output, normalize: bool, seed: int | None) -> None:
         self.task, self._normalize = task_of(subject), normalize
         self._rho = checked("output", output, Output) == "rho"
         network = self.task.network
-        self._side = math.prod(network.dims_of(network.outputs))
+        self._dim = math.prod(network.dims_of(network.outputs))
         self._alphas = Alphas(space := WeightSpace(network.graph))
         self._simulators: dict[tuple[int, ...] | None, Simulator] = {}
         self._lock = threading.Lock()
@@ -58,15 +56,13 @@ class Layer:
     def shape(self, states: Any) -> tuple[int, ...]:
         """The shape of the result for some input states, or for the task's own."""
         network = self.task.network
-        side = math.prod(network.dims_of(network.inputs))
-        if states is not None and (
-            tuple(states.shape[1:]) not in ((side,), (side, side)) or side == 1 or not len(states)
-        ):
+        dim = math.prod(network.dims_of(network.inputs))
+        if states is not None and (tuple(states.shape[1:]) not in ((dim,), (dim, dim)) or dim == 1 or not len(states)):
             raise QneuronError(
                 f"states of shape {tuple(states.shape)} do not fit the inputs. "
-                f"Give kets (sample, {side}) or density matrices (sample, {side}, {side})."
+                f"Give kets (sample, {dim}) or density matrices (sample, {dim}, {dim})."
             )
-        return len(self.task.samples if states is None else states), *[self._side] * (1 + self._rho)
+        return len(self.task.samples if states is None else states), *[self._dim] * (1 + self._rho)
 
     def apply(self, function: Any, weights: Any, states: Any) -> Any:
         """Call a framework's differentiable form of `forward`, doing in the framework what it can do itself."""
@@ -81,7 +77,7 @@ class Layer:
         return result / result.sum(-1)[:, None]
 
     def forward(self, weights: Array, states: Array | None) -> Array:
-        """The outputs of the kept runs, not normalised."""
+        """The outputs of the accepted runs, not normalised."""
         shape = self.shape(states)
         with self._lock, cores.one_blas_thread:
             simulator, point = self._simulator(states), self._point(weights)
