@@ -7,7 +7,7 @@ import heapq
 import itertools
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -164,11 +164,16 @@ class WireGraph:
     @cached_property
     def widths(self) -> list[int]:
         """The dimension of the cut at each time."""
-        widths = [self.dim(self.crossing(0))]
-        for index, action in enumerate(self.actions):
-            before, after = ([wire for wire in action.touched if self._crosses(wire, t)] for t in (index, index + 1))
-            widths.append(widths[-1] // self.dim(before) * self.dim(after))
-        return widths
+        return self._widths(self._crosses)
+
+    @cached_property
+    def input_widths(self) -> list[int]:
+        """The dimension, at each time, of the wires of the cut that the inputs may have affected."""
+        return self._widths(lambda wire, time: self._crosses(wire, time) and self.carries_input(wire, time))
+
+    def carries_input(self, wire: str, time: int) -> bool:
+        """Whether the inputs may have affected what a wire holds at a time: whether it is in their future."""
+        return bisect_right(self._input_spans.get(wire, ()), time) % 2 == 1
 
     def light_cone(self, wires: Mapping[str, bool], stop: int | None = None) -> frozenset[int]:
         """The indices of the actions that can change a reading of some wires at the time `stop`, by default the end.
@@ -207,6 +212,24 @@ class WireGraph:
 
     def _crosses(self, wire: str, time: int) -> bool:
         return self.is_live(wire, time) and not self.is_fresh(wire, time)
+
+    def _widths(self, counts: Callable[[str, int], bool]) -> list[int]:
+        widths = [self.dim(wire for wire in self.dims if counts(wire, 0))]
+        for index, action in enumerate(self.actions):
+            before, after = ([wire for wire in action.touched if counts(wire, t)] for t in (index, index + 1))
+            widths.append(widths[-1] // self.dim(before) * self.dim(after))
+        return widths
+
+    @cached_property
+    def _input_spans(self) -> dict[str, list[int]]:
+        """For each wire, the times at which it comes to carry the input and ceases to, in turn."""
+        spans: dict[str, list[int]] = {wire: [] for wire in self.dims} | {wire: [0] for wire in self.inputs}
+        for time, action in enumerate(self.actions, 1):
+            reached = any(len(spans[wire]) % 2 for wire in action.reads)
+            for wire in action.touched:
+                if len(spans[wire]) % 2 != (reached and wire not in action.clears):
+                    spans[wire].append(time)
+        return spans
 
     @cached_property
     def _outputs(self) -> frozenset[str]:
