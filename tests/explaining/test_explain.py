@@ -23,11 +23,11 @@ What is shared
 
 Measurement
   alice measures psi and a in the Bell basis, and sends the result to bob.
-    state of psi, a  chance  then bob, on b  fidelity
-    Φ+               0.25    applies I       1
-    Φ−               0.25    applies Z       1
-    Ψ+               0.25    applies X       1
-    Ψ−               0.25    applies Y       1
+    state of psi, a  probability  then bob, on b  fidelity
+    Φ+               0.25         applies I       1
+    Φ−               0.25         applies Z       1
+    Ψ+               0.25         applies X       1
+    Ψ−               0.25         applies Y       1
 """
 
 
@@ -79,15 +79,15 @@ def test_an_untrained_model_is_given_no_names():
 def test_entanglement_swapping_in_random_bases_is_recognised():
     """A Bell measurement, with local unitaries that the given pairs let the last party undo."""
     u, v = unitary_group.rvs(2, 2, random_state=3)
-    ops = [qn.Prepare(["a", "b"], "phi+"), qn.Prepare(["c", "d"], "phi+"), qn.Gate(["b"], matrix=u)]
+    ops = [qn.Prepare(["a", "b"], "phi+"), qn.Prepare(["c", "d"], "phi+"), qn.Unitary(["b"], u)]
     ops += [
-        qn.Gate(["c"], matrix=v),
+        qn.Unitary(["c"], v),
         qn.Gate(["b", "c"], "cx"),
         qn.Gate(["b"], "h"),
         qn.Send(["b", "c"], "D", "classical"),
     ]
-    ops += [qn.Gate(["d"], matrix=v.conj()), qn.Gate(["c", "d"], "cx"), qn.Gate(["b", "d"], "cz")]
-    ops += [qn.Gate(["d"], matrix=u.conj().T)]
+    ops += [qn.Unitary(["d"], v.conj()), qn.Gate(["c", "d"], "cx"), qn.Gate(["b", "d"], "cz")]
+    ops += [qn.Unitary(["d"], u.conj().T)]
     network = qn.Network([], ["a", "d"], ops, parties={"A": ["a"], "relay": ["b", "c"], "D": ["d"]})
     text = told(qn.Task(network, qn.Data(targets=["phi+"]), qn.FidelityCost()))
     assert "relay measures b and c in the Bell basis" in text and "It leaves a, d in Φ+" in text
@@ -106,7 +106,7 @@ def test_a_filter_is_given_with_the_entanglement_before_and_after():
     ops = [qn.Prepare(["a", "b"], np.array([[0.8, 0, 0, 0.6]])), qn.Switch(["a"], ["f"], [turn, np.eye(2)])]
     text = told(qn.Network([], ["a", "b"], [*ops, qn.Postselect(["f"], ["0"])], parties={"A": ["a"], "B": ["b"]}))
     assert "0.8|00⟩ + 0.6|11⟩" in text and "partly entangled, with 0.943 ebits" in text
-    assert "chance of that is 0.72" in text and "keeps |1⟩ always and |0⟩ with chance 0.563" in text
+    assert "probability of that is 0.72" in text and "accepts |1⟩ always and |0⟩ with probability 0.563" in text
     assert "It leaves a, b in Φ+" in text
 
 
@@ -142,7 +142,7 @@ def test_qutrits_are_described_by_what_no_basis_changes():
     assert "1.585 ebits" in text and text.count("a maximally entangled state 0.111 applies a unitary 1") == 9
 
 
-def test_an_input_that_is_never_kept_gives_nothing():
+def test_an_input_that_is_never_accepted_gives_nothing():
     assert "q q 0 0 1 nothing" in told(qn.Network(["q"], ["q"], [qn.Postselect(["q"], ["0"])]))
 
 
@@ -220,13 +220,13 @@ def test_entanglement_has_its_known_values():
 @pytest.mark.parametrize(
     ("kraus", "phrase"),
     [
-        ([oracle.rotation("y", -1.0)], "applies a turn of 57.3° about −Y"),
+        ([oracle.rotation("y", -1.0)], "applies a rotation by 57.3° about −Y"),
         ([oracle.GATES["h"]], "applies H"),
         ([reduce(np.kron, [oracle.GATES["x"], oracle.GATES["z"]])], "applies XZ"),
         ([np.diag([1, 0]), np.diag([1], 1)], "ignores its input and prepares |0⟩"),
         (
             [np.diag([1, 0.8]), np.diag([0.6], 1)],
-            "shrinks the Bloch sphere's axes to 0.8, 0.8 and 0.64, and shifts it by 0.36",
+            "shrinks the Bloch sphere's X, Y and Z axes to 0.8, 0.8 and 0.64, and shifts it by 0.36",
         ),
         ([oracle.GATES[p] / 3**0.5 for p in "xyz"], "reverses and shrinks every Bloch vector to 0.333 of its length"),
     ],

@@ -3,89 +3,201 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from qneuron.engine.channels import output_states, unused_name
 from qneuron.explaining.channels import isometry
-from qneuron.explaining.codes import code
-from qneuron.explaining.section import MOST_ROWS, WIDEST, Finding, Picture, Section, remark
-from qneuron.explaining.stages import Cut, Source
+from qneuron.explaining.effects import parities
+from qneuron.explaining.section import MOST_ROWS, WIDEST, LegOperators, PendingSection, Section, remark
+from qneuron.explaining.stages import SharedState
 from qneuron.explaining.timeline import Timeline
-from qneuron.explaining.words import EXACT, figure, is_pure, joined, mixture
-from qneuron.quantum.linalg import Array
+from qneuron.explaining.words import EXACT, NEARLY, figure, impurity, joined, ket, mixture
+from qneuron.network.actions import ChannelAction
+from qneuron.network.noise import Noise
+from qneuron.quantum.labels import basis_label
+from qneuron.quantum.linalg import Array, dagger, projectors
+from qneuron.quantum.states import States
 
-_MOST_CUTS = 4
+_MOST_PASSAGES = 4
+_NEARLY_ISOMETRIC = 1e-3
 
 
-def encodings(line: Timeline, sources: Sequence[Source]) -> Iterator[Finding]:
-    """A finding for each of the first few cuts."""
-    for cut in itertools.islice(itertools.chain(_passages(line, sources), _bottleneck(line)), _MOST_CUTS):
-        inputs, samples = line.network.inputs, len(line.task.samples)
-        if line.side(cut.wires) > WIDEST:
-            yield remark(cut.time, "encoding", cut.title, f"{cut.sentence} They are too wide to describe.")
+class Passage(NamedTuple):
+    """Some wires that the inputs pass through at a time, with words for them and the steps of any noise there."""
+
+    title: str
+    sentence: str
+    time: int
+    wires: list[str]
+    noise: range = range(0)
+
+
+def encodings(line: Timeline, shared: Sequence[SharedState]) -> Iterator[PendingSection]:
+    """A section for each of the first few passages."""
+    inputs, samples = line.network.inputs, len(line.task.samples)
+    for passage in itertools.islice(itertools.chain(_passages(line, shared), _bottleneck(line)), _MOST_PASSAGES):
+        title, sentence, time, wires, noise = passage
+        if line.dim(wires) > WIDEST:
+            yield remark(time, "encoding", title, f"{sentence} They are too wide to describe.")
             continue
-        legs = tuple(line.leg(wire, cut.time) for wire in cut.wires)
-        if line.side([*inputs, *cut.wires]) <= 2 * WIDEST and (samples > line.side(inputs) or cut.title == "Code"):
-            choi = line.choi(range(cut.time), inputs, cut.wires)
-            if is_pure(choi[0]) and abs(np.trace(choi[0]) - line.side(inputs)) < EXACT:
-                picture = Picture((*(line.leg(wire, 0) for wire in inputs), *legs), choi, len(inputs))
-                yield Finding(cut.time, [picture], partial(code, line, cut, isometry(choi[0], line.side(inputs))))
+        legs = tuple(line.leg(wire, time) for wire in wires)
+        if line.dim([*inputs, *wires]) <= 2 * WIDEST and (samples > line.dim(inputs) or noise):
+            choi = line.choi(range(time), inputs, wires)
+            if max(impurity(choi[0]), abs(np.trace(choi[0]) / line.dim(inputs) - 1)) < _NEARLY_ISOMETRIC:
+                operators = LegOperators((*(line.leg(wire, 0) for wire in inputs), *legs), choi, len(inputs))
+                yield PendingSection(time, [operators], partial(_code, line, passage, choi[0]))
                 continue
-        rho = line.at(cut.time, cut.wires).rho
+        rho = line.at(time, wires).rho
         if samples <= MOST_ROWS and not line.task.data.is_haar:
-            yield Finding(cut.time, [Picture(legs, rho)], partial(_states, line, cut))
+            yield PendingSection(time, [LegOperators(legs, rho)], partial(_states, line, passage))
             continue
         purity = line.task.samples.sample_weights @ np.einsum("sab,sba->s", rho, rho).real
-        yield remark(cut.time, "encoding", cut.title, f"{cut.sentence} The mean purity there is {figure(purity)}.")
+        shown = figure(purity, line.precision(range(time)))
+        yield remark(time, "encoding", title, f"{sentence} The mean purity there is {shown}.")
 
 
-def _passages(line: Timeline, sources: Sequence[Source]) -> Iterator[Cut]:
+def _passages(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Passage]:
     """Each run of noise or of sending that takes wires which gates have filled from the inputs."""
     for kind, group in itertools.groupby(range(line.end), lambda time: line.steps[time].kind):
+        if kind not in ("noise", "send"):
+            continue
         first, *others = group
         times = range(first, first + len(others) + 1)
-        wires = line.ordered({wire for time in times for wire in line.steps[time].wires} & line.informed[first])
+        taken = {wire for time in times for wire in line.steps[time].changes or line.steps[time].wires}
+        wires = line.ordered(wire for wire in taken if line.carries_input(wire, first))
+        if kind == "send":
+            wires = [
+                wire for wire in wires if not line.is_classical(wire, first) or not _was_measured(line, wire, first)
+            ]
         last = (line.last(wire, first, ["gate", "noise", "measure"]) for wire in wires)
         if not any(time >= 0 and line.steps[time].kind == "gate" for time in last):
             continue
-        if kind == "noise" and line.side(wires) > line.side(line.network.inputs):
-            sentence = (
-                f"Before the noise, the state of {', '.join(line.network.inputs)} is spread over {', '.join(wires)}."
-            )
-            yield Cut("Code", sentence, first, wires, times)
-        elif kind == "send":
-            yield _message(line, sources, times, wires)
+        if kind == "send":
+            yield _message(line, shared, times, wires)
+        elif line.dim(wires) > line.dim(line.network.inputs):
+            inputs = ", ".join(line.network.inputs)
+            sentence = f"Before the noise, the state of {inputs} is spread over {', '.join(wires)}."
+            yield Passage("Code", sentence, first, wires, times)
 
 
-def _message(line: Timeline, sources: Sequence[Source], times: range, wires: list[str]) -> Cut:
+def _was_measured(line: Timeline, wire: str, time: int) -> bool:
+    return line.last(wire, time, ["measure"]) >= 0
+
+
+def _message(line: Timeline, shared: Sequence[SharedState], times: range, wires: list[str]) -> Passage:
     """What is sent is shown together with what the receiver has of the same shared state."""
     to = {wire: line.holder(wire, times.stop) for wire in wires}
-    halves = (wire for source in sources if not source.ready.keys().isdisjoint(wires) for wire in source.ready)
+    halves = (wire for state in shared if not state.ready.keys().isdisjoint(wires) for wire in state.ready)
     waiting = [wire for wire in halves if wire not in wires and line.holder(wire, times.start) in to.values()]
     sentence = joined(f"{line.holder(wire, times.start)} sends {wire} to {party}" for wire, party in to.items())
-    return Cut(
-        "Message",
-        f"{sentence}, who has {joined(waiting)}." if waiting else f"{sentence}.",
-        times.start,
-        wires + waiting,
-    )
+    sentence += f", who has {joined(waiting)}." if waiting else "."
+    return Passage("Message", sentence, times.start, wires + waiting)
 
 
-def _bottleneck(line: Timeline) -> Iterator[Cut]:
-    """The first time at which all that is kept of the inputs fits in less than they and the outputs take."""
-    narrowest = min(line.side(line.network.inputs), line.side(line.network.outputs))
-    sides = [line.side(informed & needed) for informed, needed in zip(line.informed, line.needed, strict=True)]
-    time = min(range(len(sides)), key=sides.__getitem__)
-    wires = line.ordered(line.informed[time] & line.needed[time])
-    if 1 < sides[time] < narrowest and time and not line.network.parties:
-        yield Cut("Bottleneck", f"All that is kept of the inputs passes through {joined(wires)}.", time, wires)
+def _bottleneck(line: Timeline) -> Iterator[Passage]:
+    """The first time at which all that is left of the inputs fits in less than they and the outputs take."""
+    if line.network.parties:
+        return
+    widths = [line.graph.input_widths[line.graph_time(time)] for time in range(line.end + 1)]
+    time = min(range(len(widths)), key=widths.__getitem__)
+    if time and 1 < widths[time] < min(line.dim(line.network.inputs), line.dim(line.network.outputs)):
+        wires = line.ordered(w for w in line.graph.crossing(line.graph_time(time)) if line.carries_input(w, time))
+        yield Passage("Bottleneck", f"All that is left of the inputs passes through {joined(wires)}.", time, wires)
 
 
-def _states(line: Timeline, cut: Cut, stacks: list[Array]) -> Section:
-    (rho,), dims = stacks, line.network.dims_of(cut.wires)
-    rows = [(name, mixture(state, dims)) for name, state in zip(line.input_names, rho, strict=True)]
+def _states(line: Timeline, passage: Passage, stacks: list[Array]) -> Section:
+    (rho,), dims, precision = stacks, line.dims_of(passage.wires), line.precision(range(passage.time))
+    rows = [(name, mixture(state, dims, precision)) for name, state in zip(line.input_names, rho, strict=True)]
     overlaps = np.einsum("sab,tba->st", rho, rho).real[np.triu_indices(len(rho), 1)]
-    apart = len(rho) > 1 and overlaps.max() < EXACT < np.einsum("saa->s", rho).real.min()
-    sentences = [cut.sentence, *["These states are orthogonal, so they can be told apart for certain."] * bool(apart)]
-    table = [("input", ", ".join(cut.wires)), *rows]
-    return Section("encoding", cut.title, sentences, table, {"wires": cut.wires, "states": rho})
+    sentences = [passage.sentence]
+    if len(rho) > 1 and overlaps.max() <= precision.probability and np.einsum("saa->s", rho).real.min() > 0.5:
+        sentences.append("These states are orthogonal, so they can be told apart for certain.")
+    table = [("input", ", ".join(passage.wires)), *rows]
+    return Section("encoding", passage.title, sentences, table, {"wires": passage.wires, "states": rho})
+
+
+def _code(line: Timeline, passage: Passage, choi: Array, stacks: list[Array]) -> Section:
+    """`choi` is the encoder's Choi matrix in the task's bases, and the stack has it in the fixed gauge."""
+    inputs, dims, precision = line.network.inputs, line.dims_of(passage.wires), line.precision(range(passage.time))
+    words = isometry(stacks[0][0], line.dim(inputs)).T
+    labels = [f"|{basis_label(row, line.dims_of(inputs))}⟩" for row in range(len(words))]
+    kets = (ket(word, dims, precision, keep_phase=True) for word in words)
+    table = [(", ".join(inputs), "code word"), *zip(labels, kets, strict=True)]
+    sentences, facts = [passage.sentence], {"wires": passage.wires, "code_words": words}
+    lost = 1 - np.linalg.eigvalsh(choi)[-1] / len(words)
+    if lost > precision.probability:
+        sentences.append(f"The encoding is not quite an isometry: these words leave out {lost:.2g} of it.")
+    code = projectors(words).sum(0)[None]
+    if len(words[0]) > len(words) and (checks := parities(code, passage.wires, dims, precision, signed=True)):
+        sentences.append(f"The code is the states with {joined(checks)}.")
+    more, figures = _protection(line, passage, isometry(choi, len(words)))
+    return Section("encoding", passage.title, sentences + more, table, facts | figures)
+
+
+def _protection(line: Timeline, passage: Passage, encoder: Array) -> tuple[list[str], dict[str, Any]]:
+    """How well a code, and then the rest of the network, deal with one error."""
+    if not (found := list(_errors(line, passage, encoder))):
+        return [], {}
+    strengths, errors = zip(*found, strict=True)
+    misses = _knill_laflamme(np.array([encoder, *errors]))
+    miss = float(misses.max())
+    facts: dict[str, Any] = {"knill_laflamme": miss}
+    # A code for weak noise may give up the conditions by as little as the noise's own strength.
+    tolerance = max(min(line.precision(range(passage.time)).amplitude, min(strengths)) / 2, EXACT.amplitude)
+    start = "For single errors of this noise, the code"
+    if miss <= tolerance:
+        sentences = [f"{start} meets the Knill-Laflamme conditions, so any one can be undone."]
+    else:
+        how = "nearly meets" if miss < NEARLY else "does not meet"
+        sentences = [f"{start} {how} the Knill-Laflamme conditions: they are off by {miss:.3g}."]
+        if misses[0].max() <= tolerance:
+            sentences.append("It does detect any one of them.")
+    if fidelities := _recovery(line, passage, errors):
+        precision = line.precision(time for time in range(line.end) if time not in passage.noise)
+        facts["recovery"], low, high = (
+            fidelities,
+            figure(min(fidelities), precision),
+            figure(max(fidelities), precision),
+        )
+        reach = low if low == high else f"between {low} and {high}"
+        sentences.append(f"After one error, the network restores the input with entanglement fidelity {reach}.")
+    return sentences, facts
+
+
+def _errors(line: Timeline, passage: Passage, encoder: Array) -> Iterator[tuple[float, Array]]:
+    """For each Kraus operator K, but for a named channel's first, ‖K‖² and the code words after K/‖K‖."""
+    dims = line.dims_of(passage.wires)
+    for step in (line.steps[time] for time in passage.noise):
+        action, op = step.action, line.op(step)
+        if isinstance(action, ChannelAction) and set(action.wires) <= set(passage.wires):
+            axes = [passage.wires.index(wire) for wire in action.wires]
+            words = np.moveaxis(encoder.reshape(*dims, -1), axes, range(len(axes)))
+            is_named = isinstance(op, Noise) and op.channel is not None
+            for kraus in action.kraus[1:] if is_named else action.kraus:
+                if (size := float(np.linalg.norm(kraus, 2))) > EXACT.amplitude:
+                    hit = (kraus / size @ words.reshape(len(kraus), -1)).reshape(words.shape)
+                    yield size**2, np.moveaxis(hit, range(len(axes)), axes).reshape(encoder.shape)
+
+
+def _recovery(line: Timeline, passage: Passage, errors: Sequence[Array]) -> list[float]:
+    """The entanglement fidelity after each error, if the task is to give the inputs back and only the code has them."""
+    network, after = line.network, passage.noise.stop
+    dim, others = line.dim(network.inputs), set(line.graph.crossing(line.graph_time(after))) - set(passage.wires)
+    returns_inputs = line.task.data.targets is None and line.dims_of(network.inputs) == line.dims_of(network.outputs)
+    kets = np.array([error.T.ravel() / size for error in errors if (size := np.linalg.norm(error)) > 1e-3])
+    if others or network.postselects or not returns_inputs or not len(kets):
+        return []
+    reference = unused_name("reference", line.graph)
+    ends = [reference, *passage.wires], [reference, *network.outputs]
+    stretch = line.graph.stretch(line.actions(range(after, line.end)), *ends, {reference: dim})
+    rho, pair = output_states(stretch, States(stretch.dims_of(ends[0]), [kets])), np.eye(dim).ravel()
+    return ((rho @ pair @ pair).real / dim).tolist()
+
+
+def _knill_laflamme(words: Array) -> Array:
+    """For each pair of errors, how far V† E† F V is from a multiple of the identity, in the operator norm."""
+    overlaps, dim = dagger(words)[:, None] @ words, words.shape[-1]
+    even = np.einsum("efii->ef", overlaps)[..., None, None] / dim * np.eye(dim)
+    return np.linalg.norm(overlaps - even, 2, axis=(2, 3))

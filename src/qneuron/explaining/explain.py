@@ -4,29 +4,31 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from qneuron import limits
 from qneuron.engine import cores
-from qneuron.explaining.bases import plainest
+from qneuron.errors import QneuronError
 from qneuron.explaining.encoding import encodings
-from qneuron.explaining.entanglement import shared
-from qneuron.explaining.keeping import keeping
+from qneuron.explaining.entanglement import sharing
+from qneuron.explaining.gauge import fix_gauge
 from qneuron.explaining.logic import hidden_neurons
-from qneuron.explaining.measuring import measurements
+from qneuron.explaining.measurements import measurements
 from qneuron.explaining.overall import overall, used
-from qneuron.explaining.section import Finding, Section
-from qneuron.explaining.stages import sources
+from qneuron.explaining.postselection import filters, postselection
+from qneuron.explaining.section import PendingSection, Section
+from qneuron.explaining.stages import shared_states
 from qneuron.explaining.symmetry import generators
 from qneuron.explaining.timeline import Timeline
 from qneuron.quantum.linalg import dagger
-from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores, score
-from qneuron.tasks.subjects import task_of
+from qneuron.tasks.subjects import Subject, model_of
+from qneuron.tasks.task import Task
 
-MOST_OPS = 5000
+MOST_OPS = 20_000
 _NEARLY_PERFECT = 2e-3
-_BASES = "Above, each wire is written in the basis that is plainest, where the task leaves that choice free."
-_CODES = "Code words are given up to a unitary that passes through the noise unseen."
+_BASES = "Above, each wire between trained gates is written in its simplest basis, where the task leaves that free."
+_CODES = "Code words are given up to a unitary that commutes with the noise."
 
 
 class Explanation(msgspec.Struct, frozen=True, eq=False):
@@ -44,47 +46,58 @@ class Explanation(msgspec.Struct, frozen=True, eq=False):
         return [section.facts for section in self.sections if section.kind == kind]
 
 
-def explain(model: Model) -> Explanation:
-    """Say what a model does: what is shared, encoded, measured, corrected and kept, and what that comes to.
+def explain(model: Subject) -> Explanation:
+    """Say what a model does: what is shared, encoded, measured, corrected and accepted, and what that comes to.
 
     Every statement is computed from the network. Bases that training was free to choose are chosen anew, so two
     models of one protocol read alike.
 
-    >>> from qneuron import load_task, train
-    >>> print(explain(train(load_task("teleport"), seed=1).model).sections[0])
+    >>> from qneuron import train
+    >>> print(explain(train("teleport", seed=1)).sections[0])
     What is shared
       alice holds a and bob holds b. Their state is Φ+.
       They are maximally entangled, with 1 ebit.
     """
-    task = Model(task_of(model)).task
+    model = model_of(model)
+    task = model.task
     limits.require_at_most(len(task.network.ops), MOST_OPS, "ops to explain", "Explain a part of the network.")
     with cores.one_blas_thread:
-        line = Timeline(task)
-        scores = None if task.cost is None else score(task)
-        return Explanation((*_in_plain_bases(line, _findings(line), scores), overall(line, scores), used(line)))
+        line = Timeline(task, model.origin)
+        scores, notes = _scored(task)
+        return Explanation((*_gauge_fixed(line, _stages(line), scores), overall(line, task, scores, notes), used(task)))
 
 
-def _findings(line: Timeline) -> list[Finding]:
-    given = sources(line)
-    barred = {time for source in given for time in source.times}
-    found = [*shared(line, given), *encodings(line, given), *measurements(line, barred), *keeping(line, barred)]
-    return sorted([*found, *hidden_neurons(line)], key=lambda finding: finding.time)
+def _scored(task: Task) -> tuple[Scores | None, list[str]]:
+    """The scores, or else a sentence on why there are none. The protocol can be told without them."""
+    try:
+        return None if task.cost is None else score(task), []
+    except limits.TooLarge:
+        raise
+    except QneuronError as error:
+        return None, [f"It has no scores, since {error}"]
 
 
-def _in_plain_bases(line: Timeline, findings: list[Finding], scores: Scores | None) -> Iterator[Section]:
-    pictures = [picture for finding in findings for picture in finding.pictures]
-    moves = generators(line, pictures) if pictures else []
-    turns = iter(plainest(pictures, moves, _roughness(scores)))
-    coded = False
-    for finding in findings:
-        own = [next(turns) for _ in finding.pictures]
-        section = finding.write(
-            [u @ picture.stack @ dagger(u) for u, picture in zip(own, finding.pictures, strict=True)]
-        )
-        coded |= section.title == "Code"
+def _stages(line: Timeline) -> list[PendingSection]:
+    shared = shared_states(line)
+    barred = {time for state in shared for time in state.times}
+    found = [*sharing(line, shared), *encodings(line, shared), *filters(line), *measurements(line, barred)]
+    return sorted([*found, *postselection(line, barred), *hidden_neurons(line)], key=lambda section: section.time)
+
+
+def _gauge_fixed(line: Timeline, pending: list[PendingSection], scores: Scores | None) -> Iterator[Section]:
+    shown = [operators for section in pending for operators in section.operators]
+    is_trained = any(step.trained for step in line.steps)
+    moves = generators(line, shown) if shown and is_trained else []
+    unitaries = iter(fix_gauge(shown, moves, _roughness(scores)))
+    sentences = [_BASES]
+    for _, operators, write in pending:
+        own = [next(unitaries) for _ in operators]
+        section = write([u @ each.stack @ dagger(u) for u, each in zip(own, operators, strict=True)])
+        if section.title == "Code" and own and not np.array_equal(own[0], np.eye(len(own[0]))):
+            sentences = [_BASES, _CODES]
         yield msgspec.structs.replace(section, facts={**section.facts, "bases": own}) if own else section
     if any(stack.size for stack in moves):
-        yield Section("bases", "Bases", [_BASES, *[_CODES] * coded])
+        yield Section("bases", "Bases", sentences)
 
 
 def _roughness(scores: Scores | None) -> float:

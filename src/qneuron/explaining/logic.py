@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qneuron.explaining.section import MOST_ROWS, Finding, Section
+from qneuron.explaining.section import MOST_ROWS, PendingSection, Section
 from qneuron.explaining.timeline import Timeline
-from qneuron.explaining.words import EXACT, figure, joined
-from qneuron.network.rus import RUS
+from qneuron.explaining.words import TRAINED, Precision, figure, joined
+from qneuron.network.actions import RUSAction
 from qneuron.quantum.linalg import Array
 
 _MOST_TERMS = 10
@@ -15,26 +15,21 @@ _SHARP = 0.9
 
 
 def functions(line: Timeline, wires: Sequence[str], time: int) -> dict[str, tuple[str | None, float]]:
-    """For each qubit, its likelier value as a formula in the inputs, if one is short, and the least chance of that.
+    """For each qubit, its likelier value as a formula in the inputs, if one is short, and its least probability.
 
     It is empty unless the task's inputs are all the strings of bits.
     """
     names, inputs = line.network.inputs, line.task.samples.inputs
-    if (
-        not names
-        or not line.takes_bits
-        or {*inputs.dims, *line.network.dims_of(wires)} != {2}
-        or len(inputs) < 2 ** len(names)
-    ):
+    if not names or not line.takes_bits or {*inputs.dims, *line.dims_of(wires)} != {2} or len(inputs) < 2 ** len(names):
         return {}
-    places = line.input_digits @ (1 << np.arange(len(names))[::-1])
-    rows = np.unique(places, return_index=True)[1]
+    indices = line.input_digits @ (1 << np.arange(len(names))[::-1])
+    rows = np.unique(indices, return_index=True)[1]
     found = {}
     result = line.at(time, wires)
     for wire, rho in result.marginals.items() if len(rows) == 2 ** len(names) and result.success.min() > 1e-9 else ():
         ones = rho[rows, 1, 1].real
         sureness = float(np.maximum(ones, 1 - ones).min())
-        found[wire] = formula(ones > 0.5, names) if sureness > 0.5 + EXACT else None, sureness
+        found[wire] = formula(ones > 0.5, names) if sureness > 0.5 + TRAINED.amplitude else None, sureness
     return found
 
 
@@ -54,24 +49,26 @@ def formula(values: Array, names: Sequence[str]) -> str | None:
         return f"1 when the number of ones is {joined(map(str, counts), 'or')}"
     if len(products) > max(_MOST_TERMS, len(names) + 1):
         return None
-    return " ⊕ ".join("·".join(names[place] for place in product) or "1" for product in products) or "0"
+    return " ⊕ ".join("·".join(names[index] for index in product) or "1" for product in products) or "0"
 
 
-def hidden_neurons(line: Timeline) -> Iterator[Finding]:
+def hidden_neurons(line: Timeline) -> Iterator[PendingSection]:
     """What the first few repeat-until-success neurons compute, of those whose wires are not outputs."""
-    times = {step.op.wires[-1]: time for time, step in enumerate(line.steps) if isinstance(step.op, RUS)}
+    times = {step.changes[-1]: time for time, step in enumerate(line.steps) if isinstance(step.action, RUSAction)}
     hidden = [wire for wire in times if wire not in line.network.outputs]
     found = {wire: each for wire in hidden[:MOST_ROWS] for each in functions(line, [wire], times[wire] + 1).values()}
-    sharp = {wire: (text, chance) for wire, (text, chance) in found.items() if text is not None and chance > _SHARP}
-    sentences = [statement(wire, *pair) for wire, pair in sharp.items()]
+    sharp = {wire: (text, least) for wire, (text, least) in found.items() if text is not None and least > _SHARP}
+    sentences = [statement(wire, *pair, line.precision(range(times[wire] + 1))) for wire, pair in sharp.items()]
     if others := [wire for wire in found if wire not in sharp]:
-        sentences.append(f"No short formula gives the value of {joined(others, 'or')} with a chance above {_SHARP}.")
-    sentences += [f"These are the first {MOST_ROWS} of {len(hidden):,}."] * (len(hidden) > MOST_ROWS)
+        sentences.append(f"No short formula gives {joined(others, 'or')} with a probability above {_SHARP}.")
+    if len(hidden) > MOST_ROWS:
+        sentences.append(f"These are the first {MOST_ROWS} of {len(hidden):,}.")
     facts = {"formulas": {wire: text for wire, (text, _) in sharp.items()}}
     if found:
-        yield Finding(line.end, [], lambda _: Section("neurons", "Hidden neurons", sentences, facts=facts))
+        yield PendingSection(line.end, [], lambda _: Section("neurons", "Hidden neurons", sentences, facts=facts))
 
 
-def statement(wire: str, text: str | None, chance: float) -> str:
+def statement(wire: str, text: str | None, probability: float, precision: Precision) -> str:
     """That a wire has the value of a formula."""
-    return f"{wire} = {text}{f', with a chance of at least {figure(chance)}' * (chance < 1 - EXACT / 2)}."
+    shown = figure(probability, precision)
+    return f"{wire} = {text}." if shown == "1" else f"{wire} = {text}, with a probability of at least {shown}."

@@ -1,4 +1,4 @@
-"""One part of an explanation, before and after its bases are chosen."""
+"""One section of an explanation, before and after its gauge is fixed."""
 
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ class Leg(NamedTuple):
     since: int
 
 
-class Picture(NamedTuple):
+class LegOperators(NamedTuple):
     """Positive operators (k, d, d) on some legs. The first `mirrored` legs are the inputs of a Choi matrix."""
 
     legs: tuple[Leg, ...]
@@ -50,14 +50,14 @@ class Section(msgspec.Struct, frozen=True):
         return "\n  ".join([printable(self.title), *lines])
 
 
-class Finding(NamedTuple):
-    """A stage of a protocol. `write` takes the stacks of its pictures, once those are in their plainest bases."""
+class PendingSection(NamedTuple):
+    """A section that waits for the gauge. `write` takes the stacks of its operators, once that is fixed."""
 
     time: int
-    pictures: list[Picture]
+    operators: list[LegOperators]
     write: Callable[[list[Array]], Section]
 
 
-def remark(time: int, kind: str, title: str, sentence: str) -> Finding:
-    """A finding of one sentence."""
-    return Finding(time, [], lambda _: Section(kind, title, [sentence]))
+def remark(time: int, kind: str, title: str, sentence: str) -> PendingSection:
+    """A section of one sentence."""
+    return PendingSection(time, [], lambda _: Section(kind, title, [sentence]))

@@ -1,92 +1,130 @@
-"""The changes of basis that a task cannot tell: those that keep its data, its given states and its noise."""
+"""The gauge group: changes of basis that trained gates can absorb, and that keep the data, the states and the noise."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from qneuron.explaining.section import WIDEST, Leg, Picture
-from qneuron.explaining.timeline import Timeline
+from qneuron.explaining.section import WIDEST, Leg, LegOperators
+from qneuron.explaining.timeline import CHANGES_BASIS, Timeline
+from qneuron.explaining.words import EXACT
 from qneuron.network.actions import ChannelAction, PrepareAction
 from qneuron.quantum.linalg import Array, projectors
 from qneuron.quantum.paulis import pauli
 
-Word = Mapping[Leg, str]
+PauliOnLegs = Mapping[Leg, str]
 """A Pauli string, by the letter on each leg."""
 
-_GIVEN_SIDE = 64  # A given state that is larger is taken to have no symmetry.
+_WIDEST_GIVEN = 64  # A given state that is larger is taken to have no symmetry.
 _GIVEN_SAMPLES = 4096
+_MOST_LEGS = 128
 _PIVOT = 0.05  # Of rows that start as unit vectors. A smaller entry may be noise.
-_STILL = np.zeros((1, 0, 0))
-"""The stack of a picture whose legs keep their bases, as those of any picture on qudits do."""
+_NO_SYMMETRY = np.zeros((1, 0, 0))
+"""The stack of operators whose legs keep their bases, as those of any operators on qudits do."""
 
 
-def generators(line: Timeline, pictures: Sequence[Picture]) -> list[Array]:
-    """For each picture, Hermitian matrices (g, d, d) that generate the changes of basis, which act on all at once."""
+def generators(line: Timeline, shown: Sequence[LegOperators]) -> list[Array]:
+    """For each stack, Hermitian matrices (g, d, d) that generate the changes of basis, which act on all at once."""
     givens = [_data(line), *_states_and_noise(line)]
-    still = {leg for each in [*pictures, *givens] if each.stack.shape[-1] != 2 ** len(each.legs) for leg in each.legs}
-    legs = dict.fromkeys(leg for each in [*pictures, *givens] for leg in each.legs if leg not in still)
-    words: list[Word] = [{leg: letter} for leg in legs for letter in "XYZ"]
-    mixes, joint = _keeping(givens, words), list(_unseen_by_noise(line, pictures, set(legs)))
+    held = {leg for each in [*shown, *givens] if each.stack.shape[-1] != 2 ** len(each.legs) for leg in each.legs}
+    legs = [leg for leg in _linked(shown, givens, held) if not _is_fixed(line, leg)][:_MOST_LEGS]
+    strings: list[PauliOnLegs] = [{leg: letter} for leg in legs for letter in "XYZ"]
+    mixes, joint = _commutant(givens, strings), list(_unseen_by_noise(line, shown, set(legs)))
     stacks = [
-        np.concatenate([np.tensordot(mixes, _matrices(words, picture), 1), _matrices(joint, picture)])
-        for picture in pictures
+        np.concatenate([np.tensordot(mixes, _matrices(strings, each), 1), _matrices(joint, each)]) for each in shown
     ]
     acts = sum(np.abs(stack).sum((1, 2)) for stack in stacks) > 1e-9
     return [stack[acts] for stack in stacks]
 
 
-def _keeping(givens: Sequence[Picture], words: Sequence[Word]) -> Array:
-    """A basis of the sums of words that commute with every given operator, as rows of coefficients."""
-    gram = np.zeros((len(words), len(words)))
+def _linked(shown: Sequence[LegOperators], givens: Sequence[LegOperators], held: Collection[Leg]) -> list[Leg]:
+    """The legs that are shown, and then those that a chain of given operators ties to them."""
+    ties: dict[Leg, list[LegOperators]] = {}
     for given in givens:
-        if places := [place for place, word in enumerate(words) if not word.keys().isdisjoint(given.legs)]:
-            matrices = _matrices([words[place] for place in places], given)
-            moves = (matrices @ given.stack - given.stack @ matrices).reshape(len(places), -1)
-            gram[np.ix_(places, places)] += (moves.conj() @ moves.T).real
+        for leg in given.legs:
+            ties.setdefault(leg, []).append(given)
+    legs = list(dict.fromkeys(leg for each in shown for leg in each.legs if leg not in held))
+    for leg in legs:
+        for given in ties.pop(leg, ()) if len(legs) < _MOST_LEGS else ():
+            legs += [other for other in dict.fromkeys(given.legs) if other not in held and other not in legs]
+    return legs
+
+
+def _is_fixed(line: Timeline, leg: Leg) -> bool:
+    """Whether the user has fixed a leg's basis: by a gate of their own at either end, or by measuring it as it is."""
+    if leg.since >= 0 and (first := line.steps[leg.since]).kind in ("gate", "filter") and not first.trained:
+        return True
+    meets_trained = False
+    for step in (line.steps[time] for time in line.later(leg.wire, leg.since + 1)):
+        if step.kind in ("gate", "filter") and not step.trained:
+            return True
+        if step.kind in CHANGES_BASIS and leg.wire in step.changes:
+            return step.kind in ("measure", "postselect") and not meets_trained
+        meets_trained |= step.trained
+    return False
+
+
+def _commutant(givens: Sequence[LegOperators], strings: Sequence[PauliOnLegs]) -> Array:
+    """A basis of the sums of strings that commute with every given operator, as rows of coefficients."""
+    gram, indices_of = np.zeros((len(strings), len(strings))), dict[Leg, list[int]]()
+    for index, (leg,) in enumerate(strings):
+        indices_of.setdefault(leg, []).append(index)
+    for given in givens:
+        if indices := [index for leg in dict.fromkeys(given.legs) for index in indices_of.get(leg, ())]:
+            matrices = _matrices([strings[index] for index in indices], given)
+            for space in _eigenspaces(given.stack[0]):
+                moves = (matrices @ space - space @ matrices).reshape(len(indices), -1)
+                gram[np.ix_(indices, indices)] += (moves.conj() @ moves.T).real
     values, vectors = np.linalg.eigh(gram)
-    return echelon(vectors[:, values < 1e-12].T)
+    return echelon(vectors[:, values < 1e-11].T)
 
 
-def _data(line: Timeline) -> Picture:
+def _eigenspaces(operator: Array) -> Iterator[Array]:
+    """The projectors onto an operator's eigenspaces, in which weak noise breaks a symmetry as clearly as strong."""
+    values, vectors = np.linalg.eigh(operator)
+    for group in np.split(vectors, np.flatnonzero(np.diff(values) > EXACT.probability) + 1, axis=1)[1:]:
+        yield group @ group.conj().T
+
+
+def _data(line: Timeline) -> LegOperators:
     """The mean of input ⊗ target, which is all that a linear cost knows of the data."""
     samples, targets = line.task.samples, line.targets
     ends = [(wire, 0) for wire in line.network.inputs] + [(wire, line.end) for wire in line.network.outputs]
-    legs, side = tuple(line.leg(*end) for end in ends), line.side(wire for wire, _ in ends)
-    if targets is None or side > _GIVEN_SIDE or len(samples) > _GIVEN_SAMPLES:
-        return Picture(legs, _STILL)
+    legs, dim = tuple(line.leg(*end) for end in ends), line.dim(wire for wire, _ in ends)
+    if targets is None or dim > _WIDEST_GIVEN or len(samples) > _GIVEN_SAMPLES:
+        return LegOperators(legs, _NO_SYMMETRY)
     each = np.broadcast_to(targets.rho, (len(samples), *targets.rho.shape[1:]))
-    return Picture(
-        legs, np.einsum("s,sab,scd->acbd", samples.sample_weights, samples.inputs.rho, each).reshape(1, side, side)
-    )
+    mean = np.einsum("s,sab,scd->acbd", samples.sample_weights, samples.inputs.rho, each)
+    return LegOperators(legs, mean.reshape(1, dim, dim))
 
 
-def _states_and_noise(line: Timeline) -> Iterator[Picture]:
-    """Each prepared state, and each channel's Choi matrix. Noise on a fresh wire makes a state, which is held still."""
+def _states_and_noise(line: Timeline) -> Iterator[LegOperators]:
+    """Each prepared state, and each channel's Choi matrix. Noise on a fresh wire makes a state, whose basis is kept."""
     for time, step in enumerate(line.steps):
-        for action in step.op.actions(line.network.wires) if step.kind in ("prepare", "noise") else ():
-            legs, side = tuple(line.leg(wire, time + 1) for wire in action.wires), line.side(action.wires)
-            fresh = any(line.is_fresh(wire, time) for wire in action.wires)
-            if isinstance(action, PrepareAction) and side <= _GIVEN_SIDE:
-                yield Picture(legs, action.state.rho)
-            elif isinstance(action, ChannelAction) and side**2 <= _GIVEN_SIDE and not fresh:
-                kets = action.kraus.swapaxes(1, 2).reshape(-1, side**2)
-                yield Picture(legs * 2, projectors(kets).sum(0, keepdims=True), mirrored=len(legs))
-            else:
-                yield Picture(legs, _STILL)
+        if step.kind not in ("prepare", "noise"):
+            continue
+        action, dim = step.action, line.dim(step.changes)
+        legs = tuple(line.leg(wire, time + 1) for wire in step.changes)
+        fresh = any(line.is_fresh(wire, time) for wire in step.changes)
+        if isinstance(action, PrepareAction) and dim <= _WIDEST_GIVEN:
+            yield LegOperators(legs, action.state.rho)
+        elif isinstance(action, ChannelAction) and dim**2 <= _WIDEST_GIVEN and not fresh:
+            kets = action.kraus.swapaxes(1, 2).reshape(-1, dim**2)
+            yield LegOperators(legs * 2, projectors(kets).sum(0, keepdims=True), mirrored=len(legs))
+        else:
+            yield LegOperators(legs, _NO_SYMMETRY)
 
 
-def _unseen_by_noise(line: Timeline, pictures: Sequence[Picture], free: set[Leg]) -> Iterator[Word]:
+def _unseen_by_noise(line: Timeline, shown: Sequence[LegOperators], free: set[Leg]) -> Iterator[PauliOnLegs]:
     """Products of Paulis that commute with the noise on a code's wires, and so can pass from encoder to decoder."""
     unseen: dict[Leg, set[str]] = {}
     for time, step in enumerate(line.steps):
-        for action in step.op.actions(line.network.wires) if step.kind == "noise" else ():
-            assert isinstance(action, ChannelAction)
-            for leg in (line.leg(wire, time) for wire in action.wires):
-                unseen[leg] = unseen.get(leg, set("XYZ")) & _commuting(action.kraus)
+        if isinstance(step.action, ChannelAction):
+            for leg in free.intersection(line.leg(wire, time) for wire in step.changes):
+                unseen[leg] = unseen.get(leg, set("XYZ")) & _commuting(step.action.kraus)
     encoded = (leg for leg in unseen if leg.since >= 0 and line.steps[leg.since].kind == "gate")
-    legs = [leg for leg in encoded if unseen[leg] and leg in free and leg != line.leg(leg.wire, line.end)]
-    whole = all(set(legs) <= set(picture.legs) or set(legs).isdisjoint(picture.legs) for picture in pictures)
+    legs = [leg for leg in encoded if unseen[leg] and leg != line.leg(leg.wire, line.end)]
+    whole = all(set(legs) <= set(each.legs) or set(legs).isdisjoint(each.legs) for each in shown)
     for size in range(2, len(legs) + 1) if whole and 2 ** len(legs) <= WIDEST else ():
         for chosen in itertools.combinations(legs, size):
             yield {leg: min(unseen[leg]) for leg in chosen}
@@ -94,17 +132,17 @@ def _unseen_by_noise(line: Timeline, pictures: Sequence[Picture], free: set[Leg]
 
 def _commuting(kraus: Array) -> set[str]:
     letters = "XYZ" if kraus.shape[-1] == 2 else ""
-    return {letter for letter in letters if np.allclose(pauli(letter) @ kraus, kraus @ pauli(letter))}
+    return {each for each in letters if np.abs(pauli(each) @ kraus - kraus @ pauli(each)).max() < EXACT.amplitude}
 
 
-def _matrices(words: Sequence[Word], picture: Picture) -> Array:
-    """Each word on a picture. A leg may be there twice, and the inputs of a Choi matrix turn the mirrored way."""
-    matrices = np.zeros((len(words), *picture.stack.shape[1:]), complex)
-    for matrix, word in zip(matrices, words, strict=True):
-        places = [[place for place, leg in enumerate(picture.legs) if leg == wanted] for wanted in word]
-        for chosen in itertools.product(*places):
-            term = pauli("".join(word[leg] if place in chosen else "I" for place, leg in enumerate(picture.legs)))
-            matrix += -term.T if chosen[0] < picture.mirrored else term
+def _matrices(strings: Sequence[PauliOnLegs], on: LegOperators) -> Array:
+    """Each string on some legs. A leg may be there twice, and the inputs of a Choi matrix transform as −Gᵀ."""
+    matrices = np.zeros((len(strings), *on.stack.shape[1:]), complex)
+    for matrix, string in zip(matrices, strings, strict=True):
+        indices = [[index for index, leg in enumerate(on.legs) if leg == wanted] for wanted in string]
+        for chosen in itertools.product(*indices):
+            term = pauli("".join(string[leg] if index in chosen else "I" for index, leg in enumerate(on.legs)))
+            matrix += -term.T if chosen[0] < on.mirrored else term
     return matrices
 
 

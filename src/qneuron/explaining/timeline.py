@@ -1,19 +1,19 @@
-"""A network as steps on wires: who holds what, what depends on what, and the engine's answers for any stretch."""
+"""A view of the wire graph as a protocol: its actions and its messages in one order, each with its role."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from qneuron.engine import channels
 from qneuron.explaining.section import WIDEST, Leg
-from qneuron.explaining.words import mixture
-from qneuron.network.actions import ChannelAction, DiscardAction, MeasureAction, PrepareAction
-from qneuron.network.channels import Dephase, Reset, Send
-from qneuron.network.network import Network
-from qneuron.network.noise import Noise
+from qneuron.explaining.words import EXACT, TRAINED, Precision, mixture
+from qneuron.network.actions import Action, ChannelAction, DiscardAction, MeasureAction, PrepareAction
+from qneuron.network.graph import WireGraph
+from qneuron.network.instruments import Filter
 from qneuron.network.op import Op
 from qneuron.quantum.labels import digits_label
 from qneuron.quantum.linalg import Array
@@ -22,52 +22,149 @@ from qneuron.tasks.data import Data
 from qneuron.tasks.outputs import Outputs
 from qneuron.tasks.task import Task
 
-Kind = Literal["gate", "prepare", "noise", "send", "measure", "keep", "reset"]
-_KINDS: dict[type, Kind] = {
-    PrepareAction: "prepare",
-    ChannelAction: "noise",
-    MeasureAction: "measure",
-    DiscardAction: "reset",
-}
+StepKind = Literal["gate", "filter", "prepare", "noise", "send", "measure", "postselect", "reset"]
+CHANGES_BASIS: tuple[StepKind, ...] = ("gate", "filter", "prepare", "reset", "measure", "postselect")
+_KINDS: dict[type, StepKind] = {PrepareAction: "prepare", ChannelAction: "noise", DiscardAction: "reset"}
 
 
-class Step(NamedTuple):
-    """An op, or its share on one wire if it treats each apart. A "gate" is whatever a party chooses to do."""
+class ProtocolStep(NamedTuple):
+    """An action of the graph, or the sending of one wire. A "gate" is whatever a party chooses to do."""
 
-    kind: Kind
-    op: Op
-    changes: frozenset[str]
-    holders: Mapping[str, str]
-    """Who holds each of its wires just before it; empty without parties."""
+    kind: StepKind
+    action: Action | None
+    wires: frozenset[str]
+    """Those that it changes or sends, and its controls."""
+    op: int
+    """The index of its op."""
+    start: int
+    """The graph's time just before it."""
+    trained: bool = False
+    """Whether training or `simplify` chose it, and not the user."""
 
     @property
-    def wires(self) -> frozenset[str]:
-        """Those that it changes, and its controls."""
-        return frozenset(self.op.touched)
+    def changes(self) -> tuple[str, ...]:
+        """The wires that it acts on."""
+        return () if self.action is None else self.action.wires
 
 
 class Timeline:
-    """The steps of a task's network. A time is the number of steps that are done."""
+    """The steps of a task's network. A time is the number of steps that are done.
 
-    def __init__(self, task: Task) -> None:
+    `origin` is the task that a simplified network came from. Only on the wires that its fixed gates touch are the
+    gates of the circuit taken to be the user's.
+    """
+
+    def __init__(self, task: Task, origin: Task | None = None) -> None:
         self.network = network = task.network
         self.has_data = task.data.inputs is not None or not network.inputs
-        self.task = task if self.has_data else Task(network, Data("basis"))
-        self.steps = [
-            step
-            for number, op in enumerate(network.ops)
-            for step in _steps(
-                op, [network.graph.holder(wire, number) for wire in op.touched] if network.parties else [], network
-            )
-        ]
+        self.task = task if self.has_data else task.replace(data=Data("basis"))
+        self.graph = network.graph.with_classical_inputs(task.classical_inputs if self.has_data else ())
+        self.steps = list(_steps(network.graph, network.ops))
+        if origin is not None:
+            graph = origin.network.graph
+            given = (step for step in _steps(graph, origin.network.ops) if step.kind == "gate" and not step.trained)
+            own = {wire for step in given for wire in step.wires if not graph.is_classical(wire, step.start + 1)}
+            self.steps = [
+                step._replace(trained=own.isdisjoint(step.wires)) if step.kind == "gate" else step
+                for step in self.steps
+            ]
+        self.is_simplified = origin is not None
         self.end = len(self.steps)
+        self._time_of_action = {step.start: time for time, step in enumerate(self.steps) if step.action is not None}
+        self._input_order = {wire: index for index, wire in enumerate(network.inputs)}
+
+    def op(self, step: ProtocolStep) -> Op:
+        """The op that a step belongs to."""
+        return self.network.ops[step.op]
+
+    def is_fresh(self, wire: str, time: int) -> bool:
+        """Whether a wire is still in |0⟩, or is so again."""
+        return self.graph.is_fresh(wire, self.graph_time(time))
+
+    def is_classical(self, wire: str, time: int) -> bool:
+        """Whether a wire holds a classical value: a result, or an input that is a basis state."""
+        return self.graph.is_classical(wire, self.graph_time(time))
+
+    def is_live(self, wire: str, time: int) -> bool:
+        """Whether a later step or the output reads a wire."""
+        return self.graph.is_live(wire, self.graph_time(time))
+
+    def carries_input(self, wire: str, time: int) -> bool:
+        """Whether the inputs may have affected a wire."""
+        return self.graph.carries_input(wire, self.graph_time(time))
+
+    def holder(self, wire: str, time: int) -> str | None:
+        """The party that holds a wire at a time, if there are parties."""
+        return self.graph.holder(wire, self.steps[time].op if time < self.end else len(self.network.ops))
+
+    def graph_time(self, time: int) -> int:
+        """The graph's own time, which counts actions."""
+        return self.steps[time].start if time < self.end else self.graph.end
+
+    def earlier(self, wire: str, time: int) -> Iterator[int]:
+        """The steps before a time that act on a wire or are controlled by it, from the latest back."""
+        index: int | None = self.graph_time(time)
+        while index is not None and (index := self.graph.previous(wire, index)) is not None:
+            if index in self._time_of_action:
+                yield self._time_of_action[index]
+
+    def later(self, wire: str, time: int) -> Iterator[int]:
+        """The same from a time on, in order."""
+        index: int | None = self.graph_time(time) - 1
+        while index is not None and (index := self.graph.following(wire, index + 1)) is not None:
+            if index in self._time_of_action:
+                yield self._time_of_action[index]
+
+    def last(self, wire: str, time: int, kinds: Collection[StepKind]) -> int:
+        """The last step of some kinds that changes a wire before a time, or -1."""
+        steps = self.steps
+        return next((t for t in self.earlier(wire, time) if steps[t].kind in kinds and wire in steps[t].changes), -1)
+
+    def leg(self, wire: str, time: int) -> Leg:
+        """A wire's leg at a time."""
+        return Leg(wire, self.last(wire, time, CHANGES_BASIS))
+
+    def ordered(self, wires: Iterable[str]) -> list[str]:
+        """Inputs first and then by name, so that the order does not depend on that of the ops."""
+        order = self._input_order
+        return sorted(wires, key=lambda wire: (order.get(wire, len(order)), re.sub(r"\d+", _padded, wire)))
+
+    def dims_of(self, wires: Iterable[str]) -> tuple[int, ...]:
+        """The dimensions of some wires."""
+        return self.graph.dims_of(wires)
+
+    def dim(self, wires: Iterable[str]) -> int:
+        """The dimension of some wires together."""
+        return self.graph.dim(wires)
+
+    def precision(self, times: Iterable[int]) -> Precision:
+        """How precisely to describe what some steps do.
+
+        Trained gates are only as good as their training. What they do to an imperfect state or channel that the task
+        gives, however weak the imperfection, or what a rare post-selection magnifies, is no fault of training.
+        """
+        steps = [self.steps[time] for time in times]
+        if not any(step.trained or (self.is_simplified and step.kind == "gate") for step in steps):
+            return EXACT
+        if any(map(_is_imperfect, steps)):
+            return Precision(TRAINED.amplitude, EXACT.probability)
+        return Precision(TRAINED.amplitude, max(TRAINED.probability * self._least_success, EXACT.probability))
+
+    @property
+    def is_imperfect(self) -> bool:
+        """Whether it has noise, or is given a state that is mixed or has amplitudes of several sizes."""
+        return any(map(_is_imperfect, self.steps))
 
     @cached_property
-    def bit_inputs(self) -> frozenset[str]:
-        """The inputs that are basis states in every sample."""
-        inputs = self.task.samples.inputs
-        spans = [span for factor, span in zip(inputs.factors, inputs.spans, strict=True) if is_basis(factor)]
-        return frozenset(self.network.inputs[place] for span in spans for place in span if self.has_data)
+    def success(self) -> Array:
+        """Each input's probability of being accepted."""
+        if not self.graph.postselections:
+            return np.ones(len(self.task.samples))
+        return self.at(self.end, self.network.outputs).success
+
+    @cached_property
+    def _least_success(self) -> float:
+        return float(self.success.min())
 
     @property
     def targets(self) -> States | None:
@@ -85,19 +182,20 @@ class Timeline:
         outputs, targets = self.network.outputs, self.targets
         if self.task.cost is None:
             last = (self.last(wire, self.end, ["gate"]) for wire in outputs)
-            neurons = all(time >= 0 and self.steps[time].op.kind in ("rus", "neuron") for time in last)
-            return neurons or all(self.is_bit(wire, self.end) for wire in outputs)
+            neurons = all(time >= 0 and self.op(self.steps[time]).kind in ("rus", "neuron") for time in last)
+            return neurons or all(self.is_classical(wire, self.end) for wire in outputs)
         if targets is not None:
             return len(targets) > 1 and all(map(is_basis, targets.factors))
-        return all(all(term.reading.wires.values()) for term in self.task.terms)
+        diagonal = [each for term in self.task.terms for reading in term.readings for each in reading.wires.values()]
+        return bool(diagonal) and all(diagonal)
 
     @cached_property
     def input_digits(self) -> Array:
         """Each input wire's value in each sample, where it `takes_bits`."""
         inputs = self.task.samples.inputs
-        places = (np.abs(factor).argmax(1) for factor in inputs.factors)
+        indices = (np.abs(factor).argmax(1) for factor in inputs.factors)
         dims = (inputs.dims[span.start : span.stop] for span in inputs.spans)
-        return np.array([digit for pair in zip(places, dims, strict=True) for digit in np.unravel_index(*pair)]).T
+        return np.array([digit for pair in zip(indices, dims, strict=True) for digit in np.unravel_index(*pair)]).T
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -108,101 +206,57 @@ class Timeline:
         names = [mixture(rho, inputs.dims) for rho in inputs.rho] if math.prod(inputs.dims) <= WIDEST else []
         return names if names and max(map(len, names)) <= 32 else [f"#{row + 1}" for row in range(len(inputs))]
 
-    def ordered(self, wires: Iterable[str]) -> list[str]:
-        """Inputs first and then by name, so that the order does not depend on that of the ops."""
-        inputs = {wire: place for place, wire in enumerate(self.network.inputs)}
-        return sorted(wires, key=lambda wire: (inputs.get(wire, len(inputs)), re.sub(r"\d+", _padded, wire)))
+    def actions(self, times: Iterable[int]) -> list[Action]:
+        """The actions of some steps, in order."""
+        return [action for time in sorted(times) if (action := self.steps[time].action) is not None]
 
-    def side(self, wires: Iterable[str]) -> int:
-        """The dimension of some wires together."""
-        return math.prod(self.network.dims_of(list(wires)))
-
-    def last(self, wire: str, time: int, kinds: Sequence[Kind]) -> int:
-        """The last step of some kinds that changes a wire before a time, or -1."""
-        return max((t for t in self._changers.get(wire, ()) if t < time and self.steps[t].kind in kinds), default=-1)
-
-    def leg(self, wire: str, time: int) -> Leg:
-        """A wire's leg at a time."""
-        return Leg(wire, self.last(wire, time, ("gate", "prepare", "reset", "measure", "keep")))
-
-    def is_fresh(self, wire: str, time: int) -> bool:
-        """Whether a wire is still in |0⟩, or is so again."""
-        last = self.last(wire, time, ("gate", "prepare", "noise", "reset"))
-        return wire not in self.network.inputs if last < 0 else self.steps[last].kind == "reset"
-
-    def is_bit(self, wire: str, time: int) -> bool:
-        """Whether a wire holds a measured result, or an input that is a basis state."""
-        last = self.last(wire, time, ("gate", "prepare", "noise", "reset", "measure", "keep"))
-        return wire in self.bit_inputs if last < 0 else self.steps[last].kind in ("measure", "keep")
-
-    def holder(self, wire: str, time: int) -> str | None:
-        """The party that holds a wire at a time, if there are parties."""
-        sends = [step.op for step in self.steps[:time] if isinstance(step.op, Send) and wire in step.wires]
-        return sends[-1].to if sends else self.network.graph.holder(wire)
-
-    @cached_property
-    def informed(self) -> list[frozenset[str]]:
-        """For each time, the wires that the inputs may have affected."""
-        informed = [frozenset(self.network.inputs)]
-        for step in self.steps:
-            now = informed[-1]
-            informed.append(now - step.wires if step.kind == "reset" else now | step.wires if now & step.wires else now)
-        return informed
-
-    @cached_property
-    def needed(self) -> list[frozenset[str]]:
-        """For each time, the wires that a later step or the output reads."""
-        needed = [frozenset(self.network.outputs)]
-        for step in reversed(self.steps):
-            needed.append(needed[-1] - step.wires if step.kind == "reset" else needed[-1] | step.wires)
-        return needed[::-1]
-
-    def run(self, times: Iterable[int], inputs: Sequence[str], states: States, outputs: Sequence[str]) -> Outputs:
-        """What some of the steps make of some states. Any other wire starts in |0⟩."""
-        graph = self.network.graph
-        actions = [action for time in sorted(times) for action in self.steps[time].op.actions(graph.dims)]
-        dims = dict(zip(inputs, states.dims, strict=True))
-        return Outputs(graph.stretch(actions, inputs, outputs, dims), states, strict=False)
+    def run(self, actions: Iterable[Action], outputs: Sequence[str]) -> Outputs:
+        """What some actions make of the task's inputs."""
+        stretch = self.graph.stretch(actions, self.network.inputs, outputs)
+        return Outputs(stretch, self.task.samples.inputs, strict=False)
 
     def at(self, time: int, wires: Sequence[str]) -> Outputs:
         """The state of some wires at a time, for each of the task's inputs."""
-        return self.run(range(time), self.network.inputs, self.task.samples.inputs, wires)
+        return self.run(self.actions(range(time)), wires)
 
     def choi(
         self, times: Iterable[int], inputs: Sequence[str], outputs: Sequence[str], bits: Sequence[str] = ()
     ) -> Array:
         """Σ |i⟩⟨j| ⊗ Λ(|i⟩⟨j|) for what some steps do, for each value of the wires `bits` in counting order."""
-        dims, side, values = self.network.dims_of(inputs), self.side(inputs), self.network.dims_of(bits)
-        digits = np.array(list(np.ndindex(*values)), int).reshape(math.prod(values), len(values))
-        pair = [np.tile(np.eye(side).ravel() / math.sqrt(side), (len(digits), 1))] * bool(inputs)
-        states = States(dims + dims + values, [*pair, *States.from_digits(digits, values).factors])
-        mirrors = mirrored(inputs)
-        result = self.run(times, [*mirrors, *inputs, *bits], states, [*mirrors, *outputs])
-        return result.rho * (side * result.success[:, None, None])
-
-    @cached_property
-    def _changers(self) -> dict[str, list[int]]:
-        changers: dict[str, list[int]] = {}
-        for time, step in enumerate(self.steps):
-            for wire in step.changes:
-                changers.setdefault(wire, []).append(time)
-        return changers
+        return channels.choi(self.graph.stretch(self.actions(times), inputs, outputs), bits)
 
 
-def mirrored(wires: Iterable[str]) -> list[str]:
-    """Names for wires that are maximally entangled with these, and that no step touches."""
-    return [f"\0{wire}" for wire in wires]
+def _steps(graph: WireGraph, ops: Sequence[Op]) -> Iterator[ProtocolStep]:
+    """A measurement of what is classical already does nothing, and is no step."""
+    sent: dict[int, list[str]] = {}
+    for wire, handovers in graph.handovers.items():
+        for number, _ in handovers[1:] if wire not in graph.hidden else ():
+            sent.setdefault(number - 1, []).append(wire)
+    for number, (op, actions) in enumerate(zip(ops, graph.op_actions, strict=True)):
+        trained = op.trainable
+        for index, action in enumerate(actions, graph.time_of(number)):
+            kind = "filter" if isinstance(op, Filter) else _kind(graph, action, index)
+            if kind != "measure" or not all(graph.is_classical(wire, index) for wire in action.wires):
+                yield ProtocolStep(kind, action, frozenset(action.touched), number, index, trained)
+        for wire in sent.get(number, ()):
+            yield ProtocolStep("send", None, frozenset([wire]), number, graph.time_of(number + 1))
+
+
+def _kind(graph: WireGraph, action: Action, index: int) -> StepKind:
+    if not isinstance(action, MeasureAction):
+        return _KINDS.get(type(action), "gate")
+    if action.postselects:
+        return "postselect"
+    # One that is made only in some runs may leave its wire quantum.
+    return "gate" if any(graph.content(wire, index + 1) == "quantum" for wire in action.wires) else "measure"
+
+
+def _is_imperfect(step: ProtocolStep) -> bool:
+    if not isinstance(step.action, PrepareAction):
+        return step.kind == "noise"
+    sizes = [np.abs(factor[factor != 0]) for factor in map(np.asarray, step.action.state.factors)]
+    return not step.action.state.pure or any(np.ptp(each) > EXACT.amplitude for each in sizes)
 
 
 def _padded(digits: re.Match[str]) -> str:
     return digits[0].zfill(9)
-
-
-def _steps(op: Op, holders: Sequence[Any], network: Network) -> Iterator[Step]:
-    held = dict(zip(op.touched, holders, strict=False))
-    apart = isinstance(op, Dephase | Reset | Send) or (isinstance(op, Noise) and op.kraus is None)
-    for part in [op.replace_unchecked(wires=(wire,)) for wire in op.touched] if apart else [op]:
-        actions = part.actions(network.wires)
-        kind = "send" if not actions else _KINDS.get(type(actions[0]), "gate")
-        kind = "keep" if kind == "measure" and actions[0].postselects else kind
-        yield Step(kind, part, frozenset(wire for action in actions for wire in action.wires), held)

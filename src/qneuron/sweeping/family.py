@@ -83,13 +83,12 @@ def rival_scores(rival: Family, setting: str, values: Sequence[Any], members: Se
 
 def warmed(task: Task, donor: Network) -> Task | None:
     """The task with the donor's weights in every op that they fit, or None if there is none."""
-    network, given = task.network, {op.name: op for op in donor.ops if isinstance(op, Trainable)}
+    network, given = task.network, {op.name: op for op in donor.ops if op.has_weights}
 
     def filled(op: Op) -> Op:
         twin = given.get(op.name)
-        if twin is None or not _is_free(op) or type(twin) is not type(op):
+        if twin is None or not op.trainable or type(twin) is not type(op):
             return op
-        assert isinstance(op, Trainable)
         fits = twin.shape(donor.wires) == op.shape(network.wires)
         return op.replace_unchecked(**{key: getattr(twin, key) for key in op.value_keys}) if fits else op
 
@@ -150,8 +149,4 @@ def _bare(task: Task, other: Task | None = None) -> Task:
 
 
 def _blank(op: Op) -> Op:
-    return op.replace_unchecked(**dict.fromkeys(op.value_keys)) if isinstance(op, Trainable) and not op.fixed else op
-
-
-def _is_free(op: Op) -> bool:
-    return isinstance(op, Trainable) and not op.fixed
+    return op.replace_unchecked(**dict.fromkeys(op.value_keys)) if isinstance(op, Trainable) and op.trainable else op
