@@ -89,10 +89,11 @@ def test_kets_and_density_matrices_are_read_either_way_round(name):
     cube = np.concatenate([RHO, np.eye(4)[None] / 4])
     stacks = {"first": RHO, "last": RHO.transpose(1, 2, 0), "cube": cube, "turned": cube.transpose(1, 2, 0)}
     SAVERS[name](name, {"rows": KETS, "columns": KETS.T, "vectors": KETS[:, :, None], "one": RHO[0], **stacks})
+    order = {"major": "row"} if name == "a.h5" else {}
     for key in ("rows", "columns", "vectors"):
         assert np.array_equal(states(name, key=key).kets, KETS)
     for key, expected in {"one": RHO[:1], "first": RHO, "last": RHO, "cube": cube, "turned": cube}.items():
-        assert np.array_equal(states(name, key=key).rho, expected)
+        assert np.array_equal(states(name, key=key, **order).rho, expected)
 
 
 @pytest.mark.parametrize("name", SAVERS)

@@ -43,9 +43,7 @@ def test_every_spelling_is_the_same_number(value, spellings):
     assert [parse_number(text) for text in spellings] == pytest.approx([value] * len(spellings), abs=1e-15)
 
 
-@pytest.mark.parametrize(
-    "text", ["", "n/a", "0.5-", "(0.5)", "(0,1)", "5 0", "0x1", "1/0", "9**9**9", "open('f')", "1#2"]
-)
+@pytest.mark.parametrize("text", ["", "n/a", "0.5-", "(0.5)", "5 0", "0x1", "1/0", "9**9**9", "open('f')", "1#2"])
 def test_what_is_no_number_is_refused(text):
     with pytest.raises(qn.QneuronError):
         parse_number(text)
@@ -125,7 +123,7 @@ def test_density_matrices_in_text():
         ("1\n0\n0\n0", r"shape \(4, 1\) does not hold states of 1 wire"),
         ("0.5,0.5\n0.1,0.5", "differs from its adjoint"),
         ("1.1,0\n0,-0.1", "eigenvalue -0.1.*repair = true"),
-        ("0,1\n0.6,0.8\n1.0,0.0", "a header or a state"),
+        ("0,1\n0.6,0.8\n1.0,0.0", "a header or a sample"),
         ("a,b\n", "holds no numbers"),
         ("", "holds no numbers"),
         ("{\n}", "holds no numbers"),
@@ -151,7 +149,7 @@ def test_inline_arrays_take_complex_numbers_as_text():
 
 def test_little_endian_states_are_turned_round():
     assert np.array_equal(kets(CLEAN, qubit_order="little"), KETS[:, [0, 2, 1, 3]])
-    assert np.array_equal(kets("0,1\n1,1", qubit_order="little"), np.eye(4)[[2, 3]])
+    assert np.array_equal(kets("0,1\n1,1", header=False, qubit_order="little"), np.eye(4)[[2, 3]])
 
 
 def digits(inputs, targets, outputs=1, wires=2):
@@ -297,7 +295,7 @@ def test_the_command_reads_files_as_a_task_does(cli):
 
 
 @pytest.mark.parametrize(
-    "first", ["0.6,0.8,bad", "0.6,abc,0.8", "1,0,checked", "0.6,Complex[0,0.8]", "complex(0.6,0),complex(0,0.8)"]
+    "first", ["0.6,0.8,bad", "0.6,abc,0.8", "1,0,checked", "0.6,Complex[0,x]", "complex(a,0),complex(0,b)"]
 )
 def test_a_spoilt_first_row_is_never_skipped_as_a_title(first):
     with pytest.raises(qn.QneuronError, match="line 1"):

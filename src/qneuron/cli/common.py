@@ -38,6 +38,8 @@ def states(text: str | None) -> Any:
         with at(repr(text[:60])):
             return parse_toml(f"states = {text}".encode(errors="replace"))["states"]
     labels = [label.strip() for label in text.split(",")]
+    if len(labels) > 1 and not os.path.exists(text) and all(os.path.exists(n) and not is_label(n) for n in labels):
+        return [{"file": name} for name in labels]
     is_path = os.path.exists(text) or "/" in text or os.path.splitext(text)[1][1:2].isalpha()
     return {"file": text} if is_path and not all(map(is_label, labels)) else labels
 

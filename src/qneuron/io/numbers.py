@@ -17,16 +17,23 @@ from qneuron.quantum.linalg import Array
 
 _LONGEST = 200
 _RESPELLINGS = {"−": "-", " + ": "+", " - ": "-", "*^": "e", "*I": "j", " I": "j", "im": "j", "i": "j"}
+_REAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][+-]?\d+)?"
+_PAIR = re.compile(rf"(?:\b[Cc]omplex[(\[]|(?<!\w)\() *({_REAL}) *, *({_REAL}) *[)\]]")
 _MEANT_AS_NUMBER = re.compile(
-    r"(?=.*\d)[^a-z|][\d\W_eij]*|n/?a|null|none|#.*|(?:complex|np\.\w+)[(\[].*", re.IGNORECASE
+    r"[\W_]*(?:\d*[.,]\d|\d+[^\w\s]|\d+$).*|.*(?:sqrt|√).*|\W*(?:complex|np\.\w+|exp|cos|sin)[(\[].*|n/?a|null|none|#.*|=.*",
+    re.IGNORECASE,
 )
 _TO_PYTHON = (
+    (r"^=", ""),  # A spreadsheet's formula.
     (r"`[\d.`]*", ""),  # Mathematica's marks of precision.
     (r"np\.(?:int|float|complex)\d+", ""),  # The repr of NumPy's scalars.
+    (r"\bpi\(\)", "pi"),
     (r"(?<![\w.])0+(?=\d)", ""),
     (r"(?<=[\d.])(?:\*\^|d)(?=[+-]?\d)", "e"),
     (r"(?<=[\d.)])\s*(?=(?:im?|j)\b)", "*"),
-    (r"√([\d.]+)", r"sqrt(\1)"),
+    (r"(?:√|sqrt)([\d.]+)", r"sqrt(\1)"),
+    (r"√", "sqrt"),
+    (r"\be\^", f"{cmath.e}^"),
     (r"\^", "**"),
 )
 _NAMES: dict[str, complex] = {"i": 1j, "j": 1j, "im": 1j, "true": 1, "false": 0}
@@ -49,9 +56,9 @@ def parse_number(text: str) -> complex:
     >>> {parse_number(text) for text in ("0.6+0.8i", "(0.6+0.8j)", "0.6 + 0.8*I", "6e-1+8e-1i", "3/5 + (4*I)/5")}
     {(0.6+0.8j)}
     """
-    text = text.strip()
+    text = without_pairs(text.strip())
     if text.startswith("(") and re.fullmatch(r"\([\d\s.,]*\)", text):
-        raise QneuronError(f"{text!r:.60} could be a negative number or a pair. Write it as in -0.6 or 0.6+0.8i.")
+        raise QneuronError(f"{text!r:.60} could be a negative number, as spreadsheets write it. Drop the brackets.")
     try:
         return complex(respelt(text))
     except ValueError:
@@ -63,8 +70,13 @@ def is_number(text: str) -> bool:
     try:
         parse_number(text)
     except QneuronError:
-        return bool(_MEANT_AS_NUMBER.fullmatch(text))
+        return not text.startswith(("|", "<", "⟨")) and bool(_MEANT_AS_NUMBER.fullmatch(text[:_LONGEST]))
     return True
+
+
+def without_pairs(text: str) -> str:
+    """`text` with each (re,im), as C++, Fortran and Octave write a complex number, in Python's spelling."""
+    return _PAIR.sub(r"(\1+\2j)", text).replace("+-", "-").replace("++", "+") if _PAIR.search(text) else text
 
 
 def respelt(text: str) -> str:
@@ -79,6 +91,8 @@ def as_array(value: Any) -> Array:
     if hasattr(value, "toarray"):
         limits.require_array(value.shape)
         value = value.toarray()
+    if hasattr(value, "resolve_conj"):  # A PyTorch tensor, perhaps on a GPU or with a gradient.
+        value = value.numpy(force=True)
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError):

@@ -56,7 +56,7 @@ def settle(value: StateSet, dims: Sequence[int], seed: int = 0, role: Role | Non
         value = value.tolist()
     if isinstance(value, str):
         return value, _FAMILIES[value](dims) if value in _FAMILIES else from_labels([value], dims)
-    if isinstance(value, list | tuple) and any(map(_is_set, value)):
+    if isinstance(value, list | tuple) and any(map(is_set, value)):
         return _concatenated(value, dims, seed, role)
     if isinstance(value, list | tuple) and value and all(isinstance(label, str) for label in value):
         return tuple(value), from_labels(value, dims)
@@ -75,7 +75,7 @@ def settle(value: StateSet, dims: Sequence[int], seed: int = 0, role: Role | Non
     return _written_out(states), states
 
 
-def _is_set(item: object) -> bool:
+def is_set(item: object) -> bool:
     """Whether an item of a list is a whole set, rather than a label or a row of numbers."""
     return item in _FAMILIES if isinstance(item, str) else isinstance(item, Mapping | os.PathLike | States)
 

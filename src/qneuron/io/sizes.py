@@ -1,61 +1,77 @@
 """How many qubits a set of states is on, where no network says so."""
 
-import re
+import math
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
-import numpy as np
-
+from qneuron import limits
 from qneuron.errors import QneuronError
-from qneuron.io.arrays import Source
-from qneuron.io.bits import holds_labels
-from qneuron.io.sets import StateSet
+from qneuron.io.arrays import Source, states_of
+from qneuron.io.bits import Role
+from qneuron.io.sets import StateSet, is_set
 from qneuron.io.tables import Table
-from qneuron.quantum.checks import TYPED
-from qneuron.quantum.labels import BELL_KETS
-from qneuron.quantum.linalg import Array
+from qneuron.quantum.labels import is_label, label_wires
 from qneuron.quantum.states import States
 
 
 def count_qubits(value: StateSet) -> int:
-    """The qubits of labels, circuits, kets, density matrices or bits.
+    """The number of qubits on which a set of states can be read. Amplitudes are tried before bits.
 
-    >>> count_qubits(["phi+ 0"]), count_qubits(np.eye(8)[:2]), count_qubits(np.eye(8)[:, :2])
-    (3, 3, 3)
+    >>> count_qubits(["phi+ 0"]), count_qubits([[0, 0, 1, 0]]), count_qubits([[0], [0], [1], [0]])
+    (3, 2, 2)
     """
     if isinstance(value, States):
         return len(value.dims)
-    drawn = isinstance(value, Mapping) and "random" in value
-    if drawn or (isinstance(value, str) and value in ("basis", "axis", "haar")):
+    if isinstance(value, Mapping) and value.keys() & {"werner", "bell_diagonal"}:
+        return 2
+    if isinstance(value, list | tuple) and value and (any(map(is_set, value)) or isinstance(value[0], str)):
+        for item in value[:-1]:
+            with suppress(QneuronError):
+                return count_qubits(item)
+        return count_qubits(value[-1])
+    if isinstance(value, str) and value not in ("basis", "axis", "haar") and (wires := label_wires(value)) is not None:
+        return max(wires, 1)
+    if isinstance(value, str) or (isinstance(value, Mapping) and "random" in value):
         raise QneuronError("a family of states can be on any number of qubits. Say how many with wires.")
-    first = value[0] if isinstance(value, list | tuple) and value else value
-    if isinstance(first, str):
-        return _label_qubits(first)
     source = Source.of(value)
-    with source.opened() as content:
-        if not isinstance(content, Table):
-            item = next(iter(content.values()), None)
-            return getattr(item, "num_qubits", None) or _qubits(max(getattr(item, "shape", None) or [0]))
-        if content.is_text and holds_labels(content, [2] * (count := _label_qubits(str(content.cells.flat[0])))):
-            return count
-        array = np.array(content.joined(source.parts).parsed().cells, complex, ndmin=2)
-        if source.layout == "bits":
-            return array.shape[-1]
-        by_columns = array.ndim == 2 and _normalised(array.T) and not _normalised(array)
-        return _qubits(array.shape[0 if source.layout == "columns" or (by_columns and not source.layout) else 1])
+    return source.each(lambda content: _qubits(content, source), first_only=True)[0]
 
 
-def _label_qubits(label: str) -> int:
-    return max(len(re.sub("|".join(map(re.escape, BELL_KETS)), "00", label.lower()).replace(" ", "")), 1)
+def _qubits(content: Any, source: Source) -> int:
+    if not isinstance(content, Table):
+        return getattr(content, "num_qubits", None) or max(getattr(content, "shape", None) or [2]).bit_length() - 1
+    candidates, products = _candidates(content, source), []
+    for count in candidates:
+        with suppress(QneuronError), warnings.catch_warnings(action="ignore"):
+            if len(states_of(content, source, [2] * count, Role()).factors) == 1:
+                return count
+            products.append(count)
+    width = content.cells.shape[-1]
+    may_be_kets = products == [width] and width & (width - 1) == 0 and not (source.layout or content.names)
+    if products and not may_be_kets:
+        return products[0]
+    sizes = [size for size in content.cells.shape if size > 1 and size & (size - 1) == 0]
+    if sizes or content.is_text or content.doubtful_header:
+        return candidates[0]  # Reading the states on that many will name their fault.
+    raise QneuronError(
+        "these do not look like states of qubits. Give normalised kets of 2, 4, 8, ... amplitudes or their density "
+        "matrices, or say how many qubits with wires."
+    )
 
 
-def _qubits(side: int) -> int:
-    if side < 2 or side & side - 1:
-        raise QneuronError(
-            "these do not look like states of qubits. Give normalised kets of 2, 4, 8, ... amplitudes or their density "
-            "matrices, or say how many qubits with wires."
-        )
-    return side.bit_length() - 1
-
-
-def _normalised(rows: Array) -> bool:
-    return bool((np.abs(np.linalg.norm(rows, axis=1) - 1) <= TYPED).all())
+def _candidates(table: Table, source: Source) -> list[int]:
+    """The numbers of qubits that a table's labels and shape suggest, the likeliest first."""
+    shape = list(table.cells.shape)
+    if source.columns is not None and not table.doubtful_header:
+        shape[-1] = table.pick(source.columns).cells.shape[1]
+    texts = [str(table.cells.flat[0]), *table.index[:1], *table.names[-1:]] if table.is_text or table.names else []
+    labels = [label_wires(text) or 0 for text in texts if is_label(text) and len(text) > 1]
+    sizes = shape if source.layout == "columns" else [shape[-1], *shape[:-1]]
+    exact = [size.bit_length() - 1 for size in sizes if size & (size - 1) == 0]
+    # A side may be longer by some labels, or by a factor of two for the imaginary parts, or be a flattened matrix.
+    near = [size.bit_length() - less for less in (1, 2) for size in sizes] + [math.isqrt(shape[-1]).bit_length() - 1]
+    bits = [shape[-1] - spare for spare in range(3)]
+    counts = [*labels, *bits] if source.layout == "bits" else [*labels, *exact, *near, *bits]
+    return [count for count in dict.fromkeys(counts) if 0 < count <= limits.WIRES] or [1]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from msgspec.structs import replace
 
 from qneuron.errors import QneuronError, at, listed
+from qneuron.io.arrays import needs_dims
 from qneuron.network import forms
 from qneuron.network.actions import Action, RotationAction, UnitaryAction
 from qneuron.network.op import Dims, Op, Trainable, Values, check_qubits
@@ -73,7 +74,7 @@ class Neuron(Unitary, frozen=True, tag="neuron", kw_only=True):
         return self.matrix is not None or self.parts is not None
 
     def settled(self, dims: Dims) -> Self:
-        if self.form == "general":
+        if self.form == "general" or needs_dims(self.matrix):
             return super().settled(dims)
         if self.form == "projector":
             check_qubits(self.wires, dims, "a projector neuron")

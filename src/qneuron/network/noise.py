@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from qneuron.errors import QneuronError, at, listed, unknown
-from qneuron.io.arrays import read_matrix
+from qneuron.io.arrays import needs_dims, read_choi, read_kraus
 from qneuron.network.actions import Action, ChannelAction
 from qneuron.network.op import Dims, Op, Wires, check_qubits, check_shape, matrix_dim
 from qneuron.quantum import channels
-from qneuron.quantum.checks import check_choi, check_kraus
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.paulis import check_string
 from qneuron.spec import NonNegative, Positive, Probability
@@ -68,13 +67,13 @@ class Noise(Op, frozen=True, tag_field="op", tag="noise"):
             raise QneuronError(f"{self.channel} takes one number as p.")
         if self.T1 and self.T2 and self.T2 > 2 * self.T1:
             raise QneuronError(f"T2 = {self.T2:g} is over twice T1 = {self.T1:g}, which no channel allows. Lower it.")
-        if self.kraus is not None:
-            with at("kraus"):
-                self._set("kraus", check_kraus(read_matrix(self.kraus)))
-        if self.choi is not None:
-            with at("choi"):
-                self._set("kraus", check_choi(read_matrix(self.choi)))
-                self._set("choi", None)
+        if self.channel is None and not (needs_dims(self.kraus) or needs_dims(self.choi)):
+            self._set("kraus", self._given_kraus(None))
+            self._set("choi", None)
+
+    def _given_kraus(self, dims: Sequence[int] | None) -> Array:
+        with at("kraus" if self.choi is None else "choi"):
+            return read_kraus(self.kraus, dims) if self.choi is None else read_choi(self.choi, dims)
 
     def _check_keys(self) -> None:
         needed, optional = _KEYS.get(self.channel or "", ([], ["joint"]))
@@ -113,6 +112,9 @@ class Noise(Op, frozen=True, tag_field="op", tag="noise"):
         return name if strength is None else f"{name} {strength:.3g}"
 
     def settled(self, dims: Dims) -> Self:
+        if needs_dims(self.kraus) or needs_dims(self.choi):
+            kraus = self._given_kraus([dims[wire] for wire in self.wires])
+            return self.replace_unchecked(kraus=kraus, choi=None).settled(dims)
         if self.kraus is not None:
             check_shape(self.kraus[0], (matrix_dim(self.wires, dims),) * 2, self.wires)
         elif self.channel not in _ANY_DIMENSION:

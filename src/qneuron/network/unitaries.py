@@ -6,17 +6,16 @@ from typing import Any, ClassVar, Self
 
 from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
-from qneuron.io.arrays import read_matrix
+from qneuron.io.arrays import needs_dims, read_unitary
 from qneuron.network.actions import Action, RotationAction, UnitaryAction
 from qneuron.network.op import Dims, Reversible, Trainable, Values, Wires, check_qubits, check_shape, matrix_dim
-from qneuron.quantum.checks import check_unitary
 from qneuron.quantum.gates import gate_matrix, gate_name
 from qneuron.quantum.generators import from_alphas
 from qneuron.quantum.linalg import Array, dagger, read_only
 from qneuron.quantum.paulis import check_string
 
 
-def given_unitary(matrix: object) -> Array | None:
+def given_unitary(matrix: object, dims: Sequence[int] | None = None) -> Array | None:
     """The unitary in a `matrix` key: numbers, a file, or Wan's coefficients as `{ alphas = { XI = 0.2 } }`."""
     if matrix is None:
         return None
@@ -24,8 +23,13 @@ def given_unitary(matrix: object) -> Array | None:
         if isinstance(matrix, dict) and set(matrix) == {"alphas"}:
             return read_only(from_alphas(matrix["alphas"]))
         if isinstance(matrix, list | tuple) and any(isinstance(case, dict) and "alphas" in case for case in matrix):
-            matrix = [given_unitary(case) for case in matrix]
-        return check_unitary(read_matrix(matrix))
+            matrix = [given_unitary(case, dims) for case in matrix]
+        return read_unitary(matrix, dims)
+
+
+def _read_early(matrix: object) -> object:
+    """A `matrix` key as an array, unless reading it must wait for the dimensions of the op's wires."""
+    return matrix if needs_dims(matrix) else given_unitary(matrix)
 
 
 class Unitary(Trainable, frozen=True, tag_field="op", tag="unitary"):
@@ -38,9 +42,12 @@ class Unitary(Trainable, frozen=True, tag_field="op", tag="unitary"):
 
     def _check(self) -> None:
         super()._check()
-        self._set("matrix", given_unitary(self.matrix))
+        self._set("matrix", _read_early(self.matrix))
 
     def settled(self, dims: Dims) -> Self:
+        if needs_dims(self.matrix):
+            matrix = given_unitary(self.matrix, [dims[wire] for wire in self.wires])
+            return self.replace_unchecked(matrix=matrix).settled(dims)
         check_shape(self.matrix, (matrix_dim(self.wires, dims),) * 2, self.wires)
         return self
 
@@ -79,13 +86,16 @@ class Switch(Trainable, frozen=True, tag_field="op", tag="switch"):
 
     def _check(self) -> None:
         super()._check()
-        self._set("matrix", given_unitary(self.matrix))
+        self._set("matrix", _read_early(self.matrix))
 
     @property
     def touched(self) -> tuple[str, ...]:
         return (*self.controls, *self.wires)
 
     def settled(self, dims: Dims) -> Self:
+        if needs_dims(self.matrix):
+            matrix = given_unitary(self.matrix, [dims[wire] for wire in self.wires])
+            return self.replace_unchecked(matrix=matrix).settled(dims)
         dim, cases = matrix_dim(self.wires, dims), math.prod(dims[wire] for wire in self.controls)
         limits.require_at_most(cases * dim**2, limits.MATRIX_DIM**2, "entries in a switch", "Use fewer wires.")
         check_shape(self.matrix, (cases, dim, dim), self.touched)
@@ -155,7 +165,7 @@ class Gate(Reversible, frozen=True, tag_field="op", tag="gate"):
         if (self.gate is None) == (self.matrix is None):
             raise QneuronError('give either a name, as in gate = "h", or a matrix.')
         self._set("gate", None if self.gate is None else gate_name(self.gate))
-        self._set("matrix", given_unitary(self.matrix))
+        self._set("matrix", _read_early(self.matrix))
 
     @property
     def unitary(self) -> Array:
@@ -163,6 +173,9 @@ class Gate(Reversible, frozen=True, tag_field="op", tag="gate"):
         return self.matrix if self.gate is None else gate_matrix(self.gate)
 
     def settled(self, dims: Dims) -> Self:
+        if needs_dims(self.matrix):
+            matrix = given_unitary(self.matrix, [dims[wire] for wire in self.wires])
+            return self.replace_unchecked(matrix=matrix).settled(dims)
         if self.gate is not None:
             check_qubits(self.wires, dims, f"the gate {self.gate!r}")
             if (needed := len(self.unitary).bit_length() - 1) != len(self.wires):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class States:
     @classmethod
     def concatenate(cls, sets: Sequence["States"]) -> "States":
         """The samples of several sets in turn. Wires stay in separate factors where every set has them so."""
+        if len(sets) == 1:
+            return sets[0]
         dims = sets[0].dims
         cuts = sorted(set.intersection(*({span.start for span in states.spans} for states in sets)))
         factors = []
@@ -64,6 +67,10 @@ class States:
             spans.append(range(start, stop))
         return tuple(spans)
 
+    @cached_property
+    def _factor_of(self) -> list[int]:
+        return [index for index, span in enumerate(self.spans) for _ in span]
+
     @property
     def kets(self) -> Array:
         """The states as kets, of shape (sample, d)."""
@@ -87,13 +94,20 @@ class States:
             whole = marginal(part.kets if part.pure else part.rho, part.dims, [rising.index(wire) for wire in wires])
             return States([self.dims[wire] for wire in wires], [as_kets_if_pure(whole)])
         factors = []
-        for factor, span in zip(self.factors, self.spans, strict=True):
-            keep = [wire - span.start for wire in wires if wire in span]
-            if len(keep) == len(span):
-                factors.append(factor)
-            elif keep:
-                factors.append(as_kets_if_pure(marginal(factor, self.dims[span.start : span.stop], keep)))
+        for index, members in groupby(wires, self._factor_of.__getitem__):
+            factor, span = self.factors[index], self.spans[index]
+            keep = [wire - span.start for wire in members]
+            if len(keep) < len(span):
+                factor = as_kets_if_pure(marginal(factor, self.dims[span.start : span.stop], keep))
+            factors.append(factor)
         return States([self.dims[wire] for wire in wires], factors)
+
+    def reversed(self) -> "States":
+        """The same states with the wires in the opposite order."""
+        factors = []
+        for factor, span in zip(self.factors, self.spans, strict=True):
+            factors.append(reverse_wires(factor, self.dims[span.start : span.stop][::-1], factor.ndim - 1))
+        return States(self.dims[::-1], factors[::-1])
 
     def _joined(self, factors: Sequence[Array], axes: int) -> Array:
         size = 16 * len(self) * math.prod(self.dims) ** axes
@@ -101,6 +115,12 @@ class States:
         if axes == 2:
             factors = [projectors(factor) if factor.ndim == 2 else factor for factor in factors]
         return kron(factors or [np.ones((1,) * (axes + 1))]).astype(complex, copy=False)
+
+
+def reverse_wires(array: Array, dims: Sequence[int], axes: int) -> Array:
+    """Reorder the last `axes` axes from last-wire-first to first-wire-first, for wires `dims`."""
+    order = np.arange(math.prod(dims)).reshape(dims[::-1]).T.ravel()
+    return np.ascontiguousarray(array[..., order] if axes == 1 else array[..., order[:, None], order])
 
 
 def as_kets_if_pure(rho: Array, tolerance: float = 1e-14) -> Array:

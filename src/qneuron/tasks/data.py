@@ -11,7 +11,7 @@ from qneuron.engine.plan import equal_weights
 from qneuron.errors import QneuronError, at, counted
 from qneuron.io.arrays import Source
 from qneuron.io.bits import Role
-from qneuron.io.sets import Random, StateSet, settle
+from qneuron.io.sets import STATE_KEYS, StateSet, settle
 from qneuron.network.network import Network
 from qneuron.network.unitaries import given_unitary
 from qneuron.quantum import families
@@ -68,7 +68,9 @@ class Data(Spec, frozen=True):
         wanted, targets = None, inputs if inputs.dims == dims else None
         if self.targets is not None:
             with at("targets"):
-                wanted, targets = settle_targets(self.targets, inputs, dims, self.is_haar, network.outputs)
+                wanted, targets = settle_targets(
+                    self.targets, inputs, dims, self.is_haar, network.outputs, network.inputs
+                )
         weights = None
         if self.weights is not None:
             with at("weights"):
@@ -79,7 +81,7 @@ class Data(Spec, frozen=True):
         )
 
     def _weights(self, samples: int) -> Array:
-        weights = Source.of(self.weights).numbers().ravel()
+        weights = Source.of(self.weights).numbers(samples).ravel()
         if self.is_haar:
             raise QneuronError('"haar" is a uniform average. Remove the weights.')
         if len(weights) != samples:
@@ -106,16 +108,21 @@ def settle_inputs(value: StateSet, network: Network, degree: int = 2) -> tuple[S
 
 
 def settle_targets(
-    value: StateSet, inputs: States, dims: Sequence[int], haar: bool, wires: Sequence[str] = ()
+    value: StateSet,
+    inputs: States,
+    dims: Sequence[int],
+    haar: bool,
+    wires: Sequence[str] = (),
+    taken: Sequence[str] = (),
 ) -> tuple[StateSet, States]:
     """A set of targets as it is kept, and the states: one for each input, or one for all."""
     if isinstance(value, Mapping):
-        keyed(value, [*_MAPS, *Random.__struct_fields__, *Source.__struct_fields__], [])
+        keyed(value, [*_MAPS, *STATE_KEYS], [])
     if is_map(value):
         return _mapped(value, inputs, tuple(dims))
     if isinstance(value, str) and value == "haar":
         raise QneuronError('"haar" is an average over inputs. Leave targets out to ask for the inputs back.')
-    written, targets = settle(value, dims, seed=1, role=Role(wires, len(inputs)))
+    written, targets = settle(value, dims, seed=1, role=Role(wires, len(inputs), taken))
     if len(targets) > 1 and haar:
         raise QneuronError('"haar" inputs need one target for all, or a map of the inputs such as { gate = "x" }.')
     if len(targets) not in (1, len(inputs)):
@@ -143,7 +150,9 @@ def _mapped(table: Mapping[str, Any], inputs: States, dims: tuple[int, ...]) -> 
         if len(dims) != count * len(inputs.dims) or dims != inputs.dims * count:
             raise QneuronError(f"{count} copies of the inputs do not fit outputs of dimensions {dims}. Change one.")
         return {"copies": count}, States(dims, inputs.factors * count)
-    matrix = gate_matrix(checked("gate", table["gate"], Name)) if "gate" in table else given_unitary(table["matrix"])
+    matrix = (
+        gate_matrix(checked("gate", table["gate"], Name)) if "gate" in table else given_unitary(table["matrix"], dims)
+    )
     shape = math.prod(dims), math.prod(inputs.dims)
     assert matrix is not None
     if matrix.shape != shape:

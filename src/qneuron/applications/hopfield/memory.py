@@ -129,14 +129,14 @@ def _weights(given: object) -> Array:
 
 
 def _biases(given: object, count: int) -> Array:
-    biases = _reals(given).ravel()
+    biases = _reals(given, count).ravel()
     if len(biases) != count:
         raise QneuronError(f"there are {len(biases):,} for {counted(count, 'cell')}. Give one each.")
     return biases
 
 
-def _reals(given: object) -> Array:
-    numbers = Source.of(given).numbers()
+def _reals(given: object, count: int | None = None) -> Array:
+    numbers = Source.of(given).numbers(count)
     if numbers.imag.any() or not (np.abs(numbers) < 1e100).all():
         raise QneuronError("they must be finite real numbers.")
     return numbers.real.copy()

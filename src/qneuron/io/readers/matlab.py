@@ -15,8 +15,8 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from qneuron import limits
-from qneuron.io.readers.hdf5 import read_hdf5
-from qneuron.io.readers.trees import TEXT, Branch, Node, find, from_sparse, parsing
+from qneuron.io.readers.trees import OBJECT, Branch, Node, from_sparse
+from qneuron.io.tables import Table
 from qneuron.quantum.linalg import Array
 
 _HEADER = 128
@@ -37,26 +37,19 @@ class _Element(NamedTuple):
         return np.frombuffer(self.data, self.order + _NUMBERS[self.kind])
 
     def parts(self) -> Iterator["_Element"]:
-        place = 0
-        while place < len(self.data):
-            kind, size = struct.unpack_from(f"{self.order}II", self.data, place)
-            start, following = place + 8, place + 8 + size + -size % 8
+        offset = 0
+        while offset < len(self.data):
+            kind, size = struct.unpack_from(f"{self.order}II", self.data, offset)
+            start, following = offset + 8, offset + 8 + size + -size % 8
             if kind >> 16:  # Up to four bytes of data share the eight of their tag.
-                kind, size, start, following = kind & 0xFFFF, kind >> 16, place + 4, place + 8
+                kind, size, start, following = kind & 0xFFFF, kind >> 16, offset + 4, offset + 8
             yield _Element(kind, self.data[start : start + size], self.order)
-            place = following
+            offset = following
 
 
-def read_mat(file: IO[bytes], key: str | None) -> Array | list[Array]:
-    """The variable at `key`, with the shape that it has in MATLAB."""
-    header = file.read(_HEADER)
-    if header.startswith((b"MATLAB 7.", b"\x89HDF")):
-        return read_hdf5(file, key)
-    with parsing("it is cut off, damaged, or not a MATLAB file of version 5 or later. Save it again, with save -v7."):
-        return find(_variables(file, _BYTE_ORDERS[header[-2:]]), key)
-
-
-def _variables(file: IO[bytes], order: str) -> dict[str, Branch]:
+def mat_tree(file: IO[bytes]) -> Node:
+    """A file's variables, with the shapes that they have in MATLAB."""
+    order = _BYTE_ORDERS[file.read(_HEADER)[-2:]]
     variables: dict[str, Branch] = {}
     while tag := file.read(8):
         (kind, size), start = struct.unpack(f"{order}II", tag), file.tell()
@@ -91,7 +84,7 @@ def _node(matrix: _Element) -> Node:
     parts = matrix.parts()
     flags = int(next(parts).numbers[0])
     if (kind := flags & 0xFF) not in (_CELL, _STRUCT, _SPARSE, *_NUMERIC):
-        return TEXT
+        return OBJECT
     shape, _ = next(parts).numbers.tolist(), next(parts)
     limits.require_array(shape)
     if kind == _CELL:
@@ -101,7 +94,7 @@ def _node(matrix: _Element) -> Node:
     if kind == _SPARSE:
         rows, starts = next(parts).numbers, next(parts).numbers
         return from_sparse(shape[0], rows, starts, np.ones(len(rows)) if flags & _LOGICAL else _values(parts, flags))
-    return _values(parts, flags).reshape(shape, order="F")
+    return Table(_values(parts, flags).reshape(shape, order="F"), writer="matlab")
 
 
 def _values(parts: Iterator[_Element], flags: int) -> Array:

@@ -1,143 +1,221 @@
-"""Tables as text: CSV, TSV and what `numpy.savetxt`, MATLAB, Mathematica and spreadsheets write."""
+"""Tables as text: CSV and TSV, and what NumPy, MATLAB, Octave, Julia, Mathematica and C++ print."""
 
 import csv
-import os
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO
+from dataclasses import replace
 
 import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
-from qneuron.files import decoded
-from qneuron.io.numbers import is_number, respelt
-from qneuron.io.tables import Table
+from qneuron.io.headers import is_count
+from qneuron.io.numbers import is_number, respelt, without_pairs
+from qneuron.io.tables import IMAGINARY, REAL, Table
 from qneuron.quantum.labels import is_label
 from qneuron.quantum.linalg import Array
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
-_ALIGNING_TAB = re.compile(r"^\t|[,\t]\t")
-_BIT_STRING = re.compile(r"[01]{2,}")
+_OPENING = r"(?:[\w.]+ *= *)?(?:(?:\w+\.)?(?:array|tensor|matrix)\(|Complex\w*(?:\{\w+\})?|Float\d+)?"
+_LIST_START = re.compile(rf'^[ \t"]*{_OPENING}([\[{{])\s*[\[{{(\d.+\-]', re.MULTILINE)
+_WRAPPING = re.compile(rf"^[ \t]*{_OPENING}(?=[\[{{])|(?<=\]),?\s*(?:dtype=[\w.]+)?\)", re.MULTILINE)
+_PADDED_PART = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]+(?:e[+-]\d+)?j)")  # NumPy prints 0.5 +0.j in a column of 0.25.
+_SPACED_SIGN = re.compile(r" ([+-]) +(?=[\d.(I])| (?=I\b)")
+_POLARISED = re.compile(r"[HVDARL01+\-]+")
+_WORDS = re.compile(r"[#% ]*[A-Za-zρ][A-Za-zρ ()_:=]*")
+_CONTENT = re.compile(r'[^\s",;\[\]{}]')
 _GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
-_BRACKETS = {"[": "[] ", "{": "{} "}
 
 
-def read_text(file: IO[bytes]) -> Table:
-    """The table in a file, without its titles, comments and empty rows."""
-    rows, comment = _rows(file)
-    lines, texts = list(rows), list(rows.values())
-    sample = next((text for text in reversed(texts) if re.search(r"\d", text)), texts[-1])
-    delimiter = _delimiter(sample)
-    model = next(_split([sample], delimiter))
-    headings = _headings(texts, delimiter, model)
-    limits.require_array((len(texts), len(model)))
-    names = _names(headings or list(_split([comment], delimiter)), len(model))
-    texts, lines = texts[len(headings) :], lines[len(headings) :]
-    cells = None if any(map(_BIT_STRING.fullmatch, model)) else _numbers(texts, delimiter)
-    if cells is None:
-        cells = _cells(texts, lines, delimiter, len(model))
-    return Table(cells, names if len(names) == cells.shape[1] else (), lines)
-
-
-def _rows(file: IO[bytes]) -> tuple[dict[int, str], str]:
-    """The lines that hold something, by number, and the last comment above them: `savetxt` puts its header there."""
-    if "\0" in decoded(file.read(1024)):
-        raise QneuronError("this is not text. Save it as CSV, or give it the suffix of its kind.")
-    limits.require_memory(6 * os.fstat(file.fileno()).st_size, "reading it", "Save it as .npy.")
-    file.seek(0)
-    whole = decoded(file.read())
-    limits.require_at_most(max(map(whole.count, "\n\r")), limits.SAMPLES, "lines", "Use fewer.")
-    rows: dict[int, str] = {}
-    comment = ""
-    for number, line in enumerate(whole.splitlines(), 1):
-        text = line.rstrip(" \t,;\xa0").lstrip(" ")
-        if _COMMENT.match(text):
-            comment = comment if rows else text.lstrip("#% ")
-        elif re.search(r'[^\s",;\[\]{}]', text):
-            rows[number] = text.strip(_BRACKETS.get(text[0], ""))
-    if not rows:
+def read_text(text: str, header: bool | None) -> Table:
+    """The table in a text, without its titles, comments and empty rows."""
+    limits.require_at_most(max(map(text.count, "\n\r")), limits.SAMPLES, "lines", "Use fewer.")
+    if text.startswith("# Created by Octave") and not _is_one_matrix(text):
+        raise QneuronError("Octave's text is read only for one full matrix of two axes. Save it with save -v7.")
+    lines: list[int] = []
+    texts: list[str] = []
+    comment, blocks = "", 0
+    for number, line in _lines(without_pairs(text)):
+        line = line.rstrip(" \t,;\xa0").lstrip(" ")
+        if _WORDS.fullmatch(line) and bool(REAL.search(line)) != bool(IMAGINARY.search(line)) and texts:
+            blocks += bool(IMAGINARY.search(line))  # A title such as "Imaginary part:" opens a block of rows.
+        elif _COMMENT.match(line):
+            comment = comment if texts else line.lstrip("#% ")
+        elif _CONTENT.search(line):
+            lines.append(number)
+            texts.append(line)
+    if not texts:
         raise QneuronError("it holds no numbers. Save it again.")
-    return rows, comment
+    delimiter = _delimiter(next((text for text in reversed(texts) if re.search(r"\d", text)), texts[-1]))
+
+    def split(row: int) -> list[str]:
+        return _split(texts[row], delimiter)
+
+    table = _table(lines, split, header, _split(comment, delimiter), lambda row: _numbers(texts[row:], delimiter))
+    return replace(table, blocks=blocks)
 
 
-def _delimiter(row: str) -> str | None:
-    """What parts the cells of a row, or None for spaces. Beside semicolons or tabs, commas are decimal ones."""
-    sniffer = csv.Sniffer()
-    sniffer.preferred = [";", ","] if _ALIGNING_TAB.search(row) else [";", "\t", ","]
-    try:
-        return sniffer.sniff(row[:_GLANCE], "".join(sniffer.preferred)).delimiter
-    except csv.Error:
-        return "," if '"' in row else None
+def table_of_rows(rows: dict[int, list[str]], header: bool | None) -> Table:
+    """The table in the rows of a sheet, given by their numbers."""
+    cells = [row[: max((at + 1 for at, cell in enumerate(row) if cell), default=0)] for row in rows.values()]
+    kept = [at for at, row in enumerate(cells) if row and not _COMMENT.match(row[0] or "|")]
+    if not kept:
+        raise QneuronError("it holds no numbers. Save it again.")
+    lines = list(rows)
+    table = _table([lines[at] for at in kept], lambda row: cells[kept[row]], header, [], lambda _: None)
+    first = table.cells[0].tolist()  # A sheet keeps no style, so 0, 1 above other rows is always in doubt.
+    doubtful = first == ["0", "1"] and header is None and not table.names and len(table.cells) > 1
+    return replace(table, doubtful_header=first) if doubtful else table
 
 
-def _split(texts: Sequence[str], delimiter: str | None) -> Iterator[list[str]]:
-    if delimiter is None:
-        yield from (re.sub(r" ([+-]) +(?=[\d.(I])| (?=I\b)", r"\1", text).split() for text in texts)
-        return
-    for text in texts:  # A line at a time, so that a stray quote cannot swallow the rows after it.
-        try:
-            yield [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
-        except csv.Error as error:
-            raise QneuronError(f"the row {text!r:.60} cannot be read: {error}. Mend it.") from None
-
-
-def _headings(texts: Sequence[str], delimiter: str | None, model: list[str]) -> list[list[str]]:
-    """The cells of the rows that come before the data. `model` is a row of data."""
-    headings: list[list[str]] = []
-    for row, cells in enumerate(_split(texts[:_GLANCE], delimiter)):
-        later = _split(texts[row + 1 : row + _GLANCE], delimiter)
-        if not (_is_words(cells, model) or _counts_columns(cells, later)):
-            return headings
+def _table(
+    lines: Sequence[int],
+    split: Callable[[int], list[str]],
+    header: bool | None,
+    comment: list[str],
+    at_once: Callable[[int], Array | None],
+) -> Table:
+    """The table whose rows `split` gives. `at_once` parses all rows from some row on, if they are plain numbers."""
+    model = split(len(lines) - 1)  # The last row is taken to show what data looks like.
+    width, headings = len(model), list[list[str]]()
+    for cells in map(split, range(min(len(lines) - 1, _GLANCE))):
+        wanted = header and len(cells) == width and not _names(headings, width)
+        if not (wanted or _is_heading(cells[:_GLANCE], model[:_GLANCE], header)):
+            break
         headings.append(cells)
-    raise QneuronError(f"it holds no numbers, only text such as {texts[0]!r:.60}. Save it again.")
+    if not any(is_number(cell) or is_label(cell) for cell in model) and len(headings) == len(lines) - 1:
+        raise QneuronError(f"it holds no numbers, only text such as {' '.join(split(0))!r:.60}. Save it again.")
+    start = len(headings)
+    limits.require_array((len(lines), width))
+    names = _names(headings, width)
+    if not names and len(comment) == width and (_is_count_or_basis(comment) or not any(map(str.isdigit, comment))):
+        names = _names([comment], width)  # `savetxt` writes its header as a comment.
+    first = split(start)
+    has_labels = any(cell.isdigit() and len(cell) > 1 for cell in (*first, *model))  # Their zeros must not be lost.
+    array = None if has_labels else at_once(start)
+    if array is None or array.shape[1] != width:
+        limits.require_memory(160 * len(lines) * width, "reading its cells one by one", "Save it as .npy.")
+        array = np.empty((len(lines) - start, width), object)
+        for row in range(start, len(lines)):
+            if len(cells := split(row)) != width:
+                raise QneuronError(
+                    f"line {lines[row]} has {counted(len(cells), 'value')}, where the last row has {width}. "
+                    "Fill every cell, or put # before a line that is not data."
+                )
+            array[row - start] = cells
+    later = map(split, range(start + 1, min(len(lines), _GLANCE)))
+    doubtful = header is None and not _names(headings, width) and len(array) > 1 and _may_be_header(first, later)
+    return Table(array, names, lines=lines[start:], doubtful_header=list(map(str.lower, first)) if doubtful else ())
 
 
-def _is_words(cells: list[str], model: list[str]) -> bool:
-    """Whether a row is a header, which has no numbers, or a title, which has another length and more words."""
-    words = _words(cells)
-    if not words or (all(map(is_label, cells)) and "|" not in "".join(cells[1:])):
-        return False
-    names = sum(cell.lower() in ("i", "j") for cell in cells[:_GLANCE])  # These are numbers, and names too.
-    if words + names == len(cells[:_GLANCE]):
+def _is_heading(cells: list[str], model: list[str], header: bool | None) -> bool:
+    """Whether a row above the last is certainly not data: a header, or a title."""
+    numbers, room = [cell for cell in cells if is_number(cell)], sum(map(is_number, model))
+    words, fits = len(cells) - len(numbers), len(cells) == len(model)
+    if header is not False and len(model) - len(cells) in (0, 1) and _is_numbered_header(cells, model):
         return True
-    return len(cells) != len(model) and words > _words(model) and not _is_spoilt(cells, model)
-
-
-def _is_spoilt(cells: list[str], model: list[str]) -> bool:
-    """Whether a row with words in it was meant as data: it starts with an amplitude, or has enough numbers."""
-    enough = len(cells) - _words(cells) >= len(model) - _words(model)
-    return is_number(cells[0]) and (enough or re.match(r"[(+-]*0[.,]", cells[0]) is not None)
-
-
-def _words(cells: list[str]) -> int:
-    return sum(not is_number(cell) for cell in cells[:_GLANCE])
-
-
-def _counts_columns(cells: list[str], later: Iterator[list[str]]) -> bool:
-    """Whether a row is a header of numbers: the basis states 00, 01, 10, 11, or the 0, 1, 2, 3 that pandas writes."""
-    numbers = [cell for cell in cells if cell.isdigit()]
-    count = len(numbers)
-    if not count or len(set(numbers)) < count or count + _words(cells) < len(cells):
+    if fits and all(map(is_label, cells)) and "|" not in "".join(cells[1:]):
         return False
-    if count >= 4 and sorted(numbers) == [f"{index:0{count.bit_length() - 1}b}" for index in range(count)]:
-        return True
-    if numbers != [str(index) for index in range(count)] or not (following := next(later, None)):
+    if fits and len(cells) == 1 and _POLARISED.fullmatch(cells[0]):
         return False
-    if not cells[0]:  # The index of pandas, which has no name and starts at 0.
-        return following[0] == "0"
-    others = list(later)
-    digits = {cell for row in (following, *others) for cell in row if cell.isdigit()}
-    if cells == ["0", "1"] and not digits and others:
-        raise QneuronError('its row "0,1" could be a header or a state. Remove it, or write it as "0.0,1.0".')
-    return count >= 4 and digits <= {"0", "1"}  # Otherwise it could be a sample of wires with many levels.
+    if words and all(cell.lower() in ("i", "j", "im") for cell in numbers):  # These are numbers, and names too.
+        return not (fits and header is False)
+    spoilt = is_number(cells[0]) and (len(numbers) >= room or cells[0] == "0" or not cells[0].isdigit())
+    return not fits and words > len(model) - room and not spoilt
+
+
+def _is_numbered_header(cells: list[str], model: list[str]) -> bool:
+    """Whether a row is the basis states 00, 01, 10, 11, or is 0, 1, 2, ... beside a cell that no sample could have."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    if not numbers or not all(map(str.isdigit, numbers)) or len(set(numbers)) < len(numbers):
+        return False
+    if _is_whole_basis(numbers):
+        return not all(cell.isdigit() and len(cell) > 1 for cell in model)
+    if len(cells) < len(model):  # R and printed DataFrames leave out the name of the index.
+        return len(cells) > 1 and cells == list(map(str, range(len(cells)))) and not all(map(str.isdigit, model))
+    misplaced = any(is_number(below) and not is_number(cell) for cell, below in zip(cells, model, strict=True))
+    return not cells[0] or (misplaced and len(numbers) > 1 and is_count(numbers))
+
+
+def _may_be_header(first: list[str], later: Iterator[list[str]]) -> bool:
+    """Whether a first row counts the columns. 0,1 and 1,0 are also states, so there the later rows' style matters."""
+    numbers = [cell for cell in first if is_number(cell)]
+    if numbers in ([], ["1"]) or not is_count(numbers):
+        return False
+    if first == ["1", "0"]:  # Only above numbers that a program wrote out in full.
+        cells = [cell for row in later for cell in row]
+        return not any(map(str.isdigit, cells)) and any(len(cell) > 12 or cell.endswith(".0") for cell in cells)
+    # pandas writes a column in one style, so one that has both 0.6 and 1 was typed by hand.
+    return first != ["0", "1"] or all(len(set(map(str.isdigit, each))) == 1 for each in zip(*later, strict=True))
+
+
+def _is_whole_basis(cells: Sequence[str]) -> bool:
+    """Whether these are all the labels of two or more wires."""
+    if not all(cell.isdigit() and len(cell) == len(cells[0]) > 1 for cell in cells):
+        return False
+    levels = [set(digits) for digits in zip(*cells, strict=True)]
+    return all({"0", "1"} <= each for each in levels) and len(set(cells)) == len(cells) == math.prod(map(len, levels))
+
+
+def _is_count_or_basis(cells: Sequence[str]) -> bool:
+    return is_count(cells) or _is_whole_basis(cells)
 
 
 def _names(headings: list[list[str]], width: int) -> list[str]:
     """The heading that best tells the columns apart, rather than a row of groups or units."""
-    fitting = [[cell.lower() for cell in cells] for cells in reversed(headings) if len(cells) == width]
-    return max(fitting, key=lambda names: len(set(names)), default=[])
+    fitting = [cells for cells in reversed(headings) if len(cells) == width]
+    if not fitting and headings and len(last := headings[-1]) == width - 1 > 1:
+        fitting = [["", *last]] if all(re.search(r"\d|^[HV]+$", cell) for cell in last) else []
+    best = max(fitting, key=lambda cells: (len(set(cells)), bool(re.search(r"\d", cells[-1]))), default=[])
+    return [cell.lower() for cell in best]
+
+
+def _is_one_matrix(octave: str) -> bool:
+    kinds = re.findall(r"^# (?:type|ndims): (.*?)\s*$", octave, re.MULTILINE)
+    return len(kinds) == 1 and not re.search("sparse|diagonal|permutation|range|string", kinds[0])
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines by number. In printed or nested lists, each innermost list is a line."""
+    text = "\n".join(text.splitlines())
+    if start := _LIST_START.search(text):
+        left, right = map(re.escape, "[]" if start[1] == "[" else "{}")
+        nested = bool(re.search(rf"{left}\s*{left}", text))
+
+        def as_rows(found: re.Match[str]) -> str:
+            rows = found[1].strip().split("\n")
+            ragged = len({len(row.split()) for row in rows}) > 1
+            if nested or (";" not in found[1] and ("," in found[1] or ragged)):
+                rows = [" ".join(rows)]  # One list, wrapped over several lines.
+            return "\v" + _PADDED_PART.sub("", "\v".join(rows).replace(";", "\v")) + "\v" + "\n" * found[1].count("\n")
+
+        text = re.sub(rf"{left}([^{left}{right}]*){right}", as_rows, _WRAPPING.sub("", text))
+        text = re.sub(rf"[{left}{right}]", " ", text)
+    for number, line in enumerate(text.split("\n"), 1):
+        for row in line.split("\v") if start else (line,):
+            yield number, row
+
+
+def _delimiter(row: str) -> str | None:
+    """What parts the cells of a row, or None for spaces. Beside semicolons or tabs, commas are decimal ones."""
+    bare = re.sub(r'"[^"]*"', "0", row)
+    marks = ";," if re.search(r"^\t|[,\t]\t", bare) else ";\t,"  # Tabs may only align the columns.
+    return next((mark for mark in marks if mark in bare), None)
+
+
+def _split(text: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        text = _SPACED_SIGN.sub(r"\1", text)
+        if '"' not in text:
+            return text.split()
+    elif '"' not in text:
+        return [cell.strip() for cell in text.split(delimiter)]
+    try:  # A line at a time, so that a stray quote cannot swallow the rows after it.
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))]
+    except csv.Error as error:
+        raise QneuronError(f"the row {text!r:.60} cannot be read: {error}. Fix it.") from None
 
 
 def _numbers(texts: Sequence[str], delimiter: str | None) -> Array | None:
@@ -152,16 +230,3 @@ def _numbers(texts: Sequence[str], delimiter: str | None) -> Array | None:
         cells = np.loadtxt(rows, complex if "j" in body else float, None, delimiter, ndmin=2, quotechar='"')
         return cells if len(cells) == len(rows) else None
     return None
-
-
-def _cells(texts: Sequence[str], lines: Sequence[int], delimiter: str | None, width: int) -> Array:
-    limits.require_memory(160 * len(texts) * width, "reading its cells one by one", "Save it as .npy.")
-    table = np.empty((len(texts), width), object)
-    for row, cells in enumerate(_split(texts, delimiter)):
-        if len(cells) != width:
-            raise QneuronError(
-                f"line {lines[row]} has {counted(len(cells), 'value')}, where the last row has {width}. "
-                "Give every row the same number."
-            )
-        table[row] = cells
-    return table
