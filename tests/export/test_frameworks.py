@@ -62,7 +62,7 @@ def test_a_classical_layer_trains_together_with_a_quantum_one():
     assert net[1].model().run(states).probabilities[range(4), labels].min() > 0.9
 
 
-def test_without_normalising_the_trace_is_the_chance_of_success():
+def test_without_normalising_the_trace_is_the_success_probability():
     model = qn.train(qn.load_task("distill"), seed=0, restarts=1).model
     function = qn.JaxFunction(model, normalize=False)
     traces = jax.vmap(lambda weights: function(weights)[0].trace().real)(np.array([function.weights] * 2))
@@ -72,3 +72,60 @@ def test_without_normalising_the_trace_is_the_chance_of_success():
 def test_states_of_the_wrong_size_are_refused():
     with pytest.raises(qn.QneuronError, match=r"Give kets \(sample, 4\)"):
         qn.TorchModule(qn.layers([2, 1]))(torch.ones(3, 8))
+
+
+def small_module():
+    module = qn.TorchModule(qn.layers([1, 1]), "probabilities", seed=0)
+    states = torch.tensor([[0.6, 0.8], [1.0, 0.0], [0.3, 0.1]], dtype=torch.float64)
+    return module, states, lambda weights: torch.func.functional_call(module, {"weights": weights}, (states,))[0, 0]
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f, w: torch.autograd.functional.hessian(f, w),
+        lambda f, w: torch.autograd.functional.jvp(f, w, w),
+        lambda f, w: torch.autograd.functional.hvp(f, w, w),
+        lambda f, w: torch.func.jvp(f, (w,), (w,)),
+        lambda f, w: torch.func.jacrev(torch.func.grad(f))(w),
+    ],
+)
+def test_torch_derivatives_that_are_not_given_raise(transform):
+    module, _, function = small_module()
+    with pytest.raises(NotImplementedError, match="first derivatives"):
+        transform(function, module.weights.detach())
+
+
+def test_torch_func_agrees_with_autograd():
+    module, states, function = small_module()
+    stack = torch.stack([module.weights.detach(), module.weights.detach() + 0.3])
+    plain = [torch.autograd.grad(function(w := each.clone().requires_grad_()), w)[0] for each in stack]
+    torch.testing.assert_close(torch.vmap(torch.func.grad(function))(stack), torch.stack(plain))
+    torch.testing.assert_close(torch.vmap(module)(states[:, None])[:, 0], module(states))
+    torch.testing.assert_close(torch.func.jacrev(module)(states), torch.autograd.functional.jacobian(module, states))
+
+
+def test_torch_precision_follows_the_input():
+    module, states, _ = small_module()
+    net = torch.nn.Sequential(torch.nn.Linear(3, 2), module, torch.nn.Linear(2, 1))
+    net(torch.ones(4, 3)).sum().backward()
+    assert module.weights.grad.abs().max() > 0
+    assert [module(each).dtype for each in (states.float(), states, [[0.6, 0.8]])] == [torch.float32] + [
+        torch.float64
+    ] * 2
+    assert qn.TorchModule(qn.layers([1, 1]))(states.float()).dtype == torch.complex64
+
+
+def test_torch_manual_seed_picks_the_weights():
+    def weights(seed):
+        torch.manual_seed(seed)
+        return qn.TorchModule(qn.layers([1, 1])).weights.tolist()
+
+    assert weights(1) == weights(1) != weights(2)
+
+
+def test_jax_takes_numpy_weights():
+    function = qn.JaxFunction(qn.Task(qn.layers([1, 1]), qn.Data("axis")), "probabilities", seed=0)
+    weights = np.asarray(function.weights)
+    np.testing.assert_allclose(function(weights), function.model(weights).run().probabilities)
+    check_grads(function, (weights,), order=1, modes=["rev"], eps=1e-6)
