@@ -5,6 +5,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from qneuron.costs import assembly  # noqa: F401  It imports every kind of cost.
 from qneuron.costs.cost import Cost
 from qneuron.io.arrays import Source
 from qneuron.io.sets import Random
@@ -54,7 +55,7 @@ def schema() -> Schema:
 def _family(family: type[Spec], key: str) -> Schema:
     options = []
     for name, kind in sorted(members(family).items()):
-        if kind.__module__.startswith("qneuron"):
+        if kind.__module__.startswith("qneuron") and name != "custom":  # A file holds no function.
             required = [key, *(field.name for field in msgspec.structs.fields(kind) if field.required)]
             options.append(_table({key: {"const": name}} | _keys(kind), kind) | {"required": required})
     return {"oneOf": options}
