@@ -267,7 +267,64 @@ def one_wire(rho, dims, wire):
     return np.einsum("aibajb->ij", rho.reshape([before, dims[wire], after] * 2))
 
 
-def sample_cost(cost, rho, target, dims, sample):
+def partial_trace(rho, dims, keep):
+    count = len(dims)
+    labels = list(range(count)) + [count + n if n in keep else n for n in range(count)]
+    dim = int(np.prod([dims[n] for n in keep]))
+    return np.einsum(rho.reshape([*dims, *dims]), labels, [*keep, *(count + n for n in keep)]).reshape(dim, dim)
+
+
+def formula(text, rho, success, target, wires, dims, observables=None):
+    """A cost's formula at one state, by Python's `eval` and the textbook definition of each name."""
+
+    def state(names):
+        return partial_trace(rho, dims, [wires.index(name) for name in names or wires])
+
+    def entropy(*names):
+        return -sum(p * np.log2(p) for p in np.linalg.eigvalsh(state(names)) if p > 1e-17)
+
+    def transposed_norm(*names):
+        axes = list(range(2 * len(dims)))
+        for n in map(wires.index, names):
+            axes[n], axes[n + len(dims)] = n + len(dims), n
+        return np.linalg.norm(rho.reshape([*dims, *dims]).transpose(axes).reshape(rho.shape), "nuc")
+
+    def concurrence(*names):
+        pair = state(names)
+        roots = np.sort(np.sqrt(np.abs(np.linalg.eigvals(pair @ pauli("YY") @ pair.conj() @ pauli("YY")))))
+        return max(0, roots[-1] - roots[:-1].sum())
+
+    def expect(name, *names):
+        given = observables[name]
+        matrix = sum(value * pauli(string) for string, value in given.items()) if isinstance(given, dict) else given
+        return np.trace(matrix @ state(names)).real
+
+    def probability(digits, *names):
+        shape = [dims[wires.index(name)] for name in names or wires]
+        return state(names).diagonal().real.reshape(shape)[tuple(map(int, digits))]
+
+    names = {
+        "success": success,
+        "purity": lambda *names: np.trace(state(names) @ state(names)).real,
+        "negativity": lambda *names: (transposed_norm(*names) - 1) / 2,
+        "log_negativity": lambda *names: np.log2(transposed_norm(*names)),
+        "coherent_information": lambda *names: entropy(*names) - entropy(),
+        "mutual_information": lambda *a: entropy(*a) + entropy(*(w for w in wires if w not in a)) - entropy(),
+        "h": lambda p: -sum(q * np.log2(q) for q in (p, 1 - p) if q > 0),
+    }
+    names |= {function.__name__: function for function in (entropy, concurrence, expect, probability)}
+    names |= {function.__name__: function for function in (np.log, np.log2, np.exp, np.sqrt)}
+    if target is not None:
+        names |= {"fidelity": fidelity(rho, target), "trace_distance": np.linalg.norm(rho - target, "nuc") / 2}
+    return eval(text, names | {name: name for name in [*wires, *(observables or ())]})
+
+
+def sample_cost(cost, rho, target, dims, sample, success=1.0, wires=()):
+    if cost.kind == "formula":
+        text = cost.minimize or f"-({cost.maximize or 0})"
+        return formula(text, rho, success, target, list(wires), dims, cost.observables)
+    if cost.kind == "custom":
+        return float(cost.function(rho, success))
     if cost.kind == "observable":
         table = cost.observable if isinstance(cost.observable, dict) else cost.observable[sample]
         return sum(value * np.trace(pauli(string) @ rho).real for string, value in table.items())
@@ -293,7 +350,10 @@ def cost(task):
             rho, success = run(network, state, wires, part.after)
             target = None if samples.targets is None else samples.targets.rho[number % len(samples.targets)]
             target = target if part.targets is None else unit(len(rho), int(part.targets), int(part.targets))
-            scores.append(sample_cost(part, rho, target, network.dims_of(wires), number))
+            scores.append(sample_cost(part, rho, target, network.dims_of(wires), number, success, wires))
             chances.append(success if task.cost.pooled else 1)
-        total += part.weight * np.average(scores, weights=samples.sample_weights * chances)
-    return total
+        if task.cost.over == "worst":
+            total += part.weight * np.array(scores)
+        else:
+            total += part.weight * np.average(scores, weights=samples.sample_weights * chances)
+    return np.max(total)

@@ -173,3 +173,36 @@ def random_task(seed, **shape):
         with np.errstate(all="ignore"):
             if min(oracle.run(network, rho)[1] for rho in task.samples.inputs.rho) > 1e-3 and oracle.cost(task) < 5:
                 return task
+
+
+def random_formula(rng, wires, dims):
+    """A formula of a few of the names that suit these wires. It may name the observable H, of the first qubit."""
+    first, outcome = wires[0], "".join(pick(rng, "01") for _ in wires)
+    names = ["fidelity", "success", "trace_distance", "purity()", f"purity({first})", "entropy()"]
+    names += [f"entropy({wires[-1]})", f"probability('{outcome}')", f"probability('1', {first})"]
+    qubits = [wire for wire, dim in zip(wires, dims, strict=True) if dim == 2]
+    if qubits:
+        names.append(f"expect(H, {qubits[0]})")
+    if len(qubits) > 1:
+        names.append(f"concurrence({qubits[1]}, {qubits[0]})")
+    if len(wires) > 1:
+        side = ", ".join(pick(rng, wires, rng.integers(1, len(wires))))
+        names += [f"{name}({side})" for name in ("negativity", "log_negativity", "mutual_information")]
+        names.append(f"coherent_information({side})")
+    shapes = ["{}", "2 * {} - {} / 3 + 1", "{} * {}", "exp({}) + {}", "({} - 0.3)**2 + {}", "log(3 + {}) - {} * {}"]
+    return pick(rng, [*shapes, "max({}, 0.01 + {})", "-sqrt(3 + {})"]).format(*pick(rng, names, 3))
+
+
+def random_formula_task(seed):
+    """A random task with a formula or a custom cost, perhaps under a constraint, and any reduction."""
+    rng, task = np.random.default_rng([seed, 1]), random_task(seed)
+    wires, dims = task.network.outputs, task.network.dims_of(task.network.outputs)
+    keys = pick(rng, [{}, {"pooled": True}, {"over": "worst"}])
+    keys["subject_to"] = pick(rng, [[], [f"{random_formula(rng, wires, dims)} {pick(rng, ['>=', '<=', '=='])} 0.4"]])
+    texts = [random_formula(rng, wires, dims), *keys["subject_to"]]
+    if seed % 8 == 7:
+        texts, cost = texts[1:], qn.CustomCost(lambda rho, success: success * (rho @ rho)[0, 0].real + rho[0, 1].imag)
+    else:
+        cost = qn.FormulaCost(**{pick(rng, ["maximize", "minimize"]): texts[0]})
+    observables = {"H": {"X": 0.5, "Z": -1.0, "I": 0.2}} if any("expect" in text for text in texts) else None
+    return task.replace(cost=cost.replace(observables=observables, extra=task.cost.extra, **keys))

@@ -191,7 +191,8 @@ class FormulaTerm(Term, frozen=True, eq=False):
         cost, derivatives = self.formula.value_and_derivatives(numbers)
         if not np.isfinite(cost + sum(derivatives.values())).all():
             cost, derivatives = self._with_barrier(cost, derivatives, numbers)
-        gradient, by_success = np.zeros(values.shape, np.result_type(values, float)), None
+        matrices = any(reading.open for reading in self.slices)
+        gradient, by_success = np.zeros(values.shape, complex if matrices else float), None
         for symbol, term, score in scores:
             derivative = np.asarray(derivatives[symbol])
             if term.reading.wires:
