@@ -40,6 +40,7 @@ from .network.neuron import Neuron as Neuron
 from .network.noise import Noise as Noise
 from .network.op import Op as Op
 from .network.registers import weight_registers as weight_registers
+from .network.repeat import Repeat as Repeat
 from .network.rus import RUS as RUS
 from .network.rus import activation as activation
 from .network.slot import Slot as Slot

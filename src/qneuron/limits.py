@@ -12,6 +12,8 @@ from qneuron.errors import QneuronError
 OPS = 100_000
 """Ops in a network, counting each gate of a `circuit` neuron."""
 WIRES = 100_000
+EXPANDED_NAMES = 1_000_000
+"""Names that the braces of one network stand for."""
 MATRIX_DIM = 4096
 """Rows of one op's matrix: twelve qubits."""
 RUS_DEPTH = 20

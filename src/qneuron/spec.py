@@ -30,7 +30,7 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
     """
 
     def __post_init__(self) -> None:
-        for name, (kind, default) in _fields(type(self)).items():
+        for name, (kind, default) in fields_of(type(self)).items():
             value = getattr(self, name)
             if value is not default and kind is not Any:
                 self._set(name, checked(name, value, kind))
@@ -51,12 +51,12 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return self.from_table({name: getattr(self, name) for name in _fields(type(self))} | changes)
+        return self.from_table({name: getattr(self, name) for name in fields_of(type(self))} | changes)
 
     @classmethod
     def from_table(cls, table: object) -> Self:
         """Build one from a table of the task file."""
-        fields = _fields(cls)
+        fields = fields_of(cls)
         required = [name for name, (_, default) in fields.items() if default is msgspec.NODEFAULT]
         return cls(**keyed(table, list(fields), required))
 
@@ -64,14 +64,14 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
         """The table that `from_table` reads, without the keys that have their defaults."""
         config = self.__struct_config__
         table: dict[str, Any] = {config.tag_field: config.tag} if config.tag_field else {}
-        for name, (_, default) in _fields(type(self)).items():
+        for name, (_, default) in fields_of(type(self)).items():
             value = getattr(self, name)
-            if not _same(value, default):
+            if not same(value, default):
                 table[name] = _tabled(value)
         return table
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and _same(self.to_table(), other.to_table())
+        return type(other) is type(self) and same(self.to_table(), other.to_table())
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -129,7 +129,8 @@ def member(family: type[_Kind], key: str, value: object) -> _Kind:
 
 
 @cache
-def _fields(cls: type[Spec]) -> dict[str, tuple[Any, Any]]:
+def fields_of(cls: type[Spec]) -> dict[str, tuple[Any, Any]]:
+    """The annotation that checks each key of a kind of value, and its default."""
     names, defaults = cls.__struct_fields__, cls.__struct_defaults__
     hints = get_type_hints(cls, include_extras=True)
     padded = (msgspec.NODEFAULT,) * (len(names) - len(defaults)) + defaults
@@ -172,13 +173,14 @@ def _tabled(value: Any) -> Any:
     return {key: _tabled(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
-def _same(a: Any, b: Any) -> bool:
+def same(a: Any, b: Any) -> bool:
+    """Whether two values in tables are equal."""
     if a is None or b is None:  # Other libraries' arrays answer == with an array.
         return a is b
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         return type(a) is type(b) and np.array_equal(a, b)
     if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
     return bool(a == b)

@@ -20,14 +20,27 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 device_option = click.option("--device", type=click.Choice(["cpu", "gpu"]), default="cpu", help="Where to compute.")
 
 
-def open_task(path: str) -> Task:
-    """The task of a task file, a model file or a built-in example."""
-    return task_of(path)
+def _assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given]
+    for name, _, value in pairs:
+        if not name.strip() or not value.strip():
+            raise click.BadParameter(f"{name!r:.60} gives no value. Write NAME=VALUE, as in n=4.")
+    return {name.strip(): value for name, _, value in pairs}
 
 
-def open_model(path: str) -> Model:
-    """A model, or a task whose ops all have values."""
-    return model_of(path)
+set_option = click.option(
+    "--set", "params", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Change a parameter."
+)
+
+
+def open_task(path: str, params: Mapping[str, str] | None = None) -> Task:
+    """The task of a task file, a model file or a built-in example, with the parameters of `--set`."""
+    return task_of(path, params)
+
+
+def open_model(path: str, params: Mapping[str, str] | None = None) -> Model:
+    """A model, or a task whose ops all have values, with the parameters of `--set`."""
+    return model_of(path, params)
 
 
 def states(text: str | None) -> Any:

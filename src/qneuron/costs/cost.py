@@ -12,9 +12,10 @@ from qneuron.errors import QneuronError, at, listed, printable
 from qneuron.formulas import Formula
 from qneuron.io.sets import StateSet
 from qneuron.network.op import Dims, Wires, check_distinct
+from qneuron.network.parameters import Parametrized
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States
-from qneuron.spec import Name, NonNegative, Probability, Spec, member
+from qneuron.spec import Name, NonNegative, Probability, member
 
 
 class Scope(NamedTuple):
@@ -36,7 +37,7 @@ class Scope(NamedTuple):
         return self.given
 
 
-class Cost(Spec, frozen=True, kw_only=True):
+class Cost(Parametrized, frozen=True, kw_only=True):
     """What every kind of cost has in common. A new kind gives `score`, and declares what is known of it.
 
     Under post-selection each sample is scored on its own accepted runs, unless they are `pooled`, and training keeps
@@ -78,7 +79,7 @@ class Cost(Spec, frozen=True, kw_only=True):
         extras = []
         for number, extra in enumerate(self.extra, 1):
             with at(f"extra {number}"):
-                extras.append(member(Cost, "kind", extra))
+                extras.append(member(Cost, "kind", extra).resolved())
                 extras[-1].refuse_keys(("extra", "min_success", "pooled", "over"), "belongs in [cost] itself")
         self._set("extra", tuple(extras))
 

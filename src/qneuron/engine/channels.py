@@ -18,7 +18,7 @@ from qneuron.quantum.states import States
 def output_states(graph: WireGraph, inputs: States) -> Array:
     """The density matrices (sample, d, d) of the outputs. Their traces are the probabilities of acceptance."""
     dim = graph.dim(graph.outputs)
-    (values,) = read(Job(graph, inputs, [Reading(open=graph.outputs)], equal_weights(len(inputs))))
+    (values,) = read(Job(graph, inputs, [Reading(open=graph.outputs)], equal_weights(max(len(inputs), graph.samples))))
     return values.reshape(-1, dim, dim).astype(complex, copy=False)
 
 

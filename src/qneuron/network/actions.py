@@ -82,7 +82,12 @@ class Action(msgspec.Struct, frozen=True, eq=False):
     @property
     def by_sample(self) -> bool:
         """Whether it differs from one sample to the next."""
-        return False
+        return self.samples > 1
+
+    @property
+    def samples(self) -> int:
+        """How many samples it has a tensor for. One tensor serves all."""
+        return 1
 
     def take(self, rows: Array) -> "Action":
         """The action in some of the samples. In a single one it is an ordinary action."""
@@ -226,6 +231,10 @@ class CaseAction(Action, frozen=True, eq=False, kw_only=True):
     def by_sample(self) -> bool:
         return True
 
+    @property
+    def samples(self) -> int:
+        return 1 if self.kraus is None else len(self.kraus)
+
     def take(self, rows: Array) -> Action:
         assert self.kraus is not None
         kraus = self.kraus[rows]
@@ -243,8 +252,8 @@ class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
     state: States
 
     @property
-    def by_sample(self) -> bool:
-        return len(self.state) > 1
+    def samples(self) -> int:
+        return len(self.state)
 
     def take(self, rows: Array) -> Action:
         return replace(self, state=self.state.take(rows))

@@ -51,7 +51,7 @@ def shared(ops: Sequence[Op], dims: Dims) -> list[Op]:
             if op.shape(dims) != first.shape(dims):
                 raise QneuronError(f"{place(number, op)}: another op of this name has another shape. Rename one.")
             values = {key: getattr(first, key, None) for key in op.value_keys}
-            result[number] = op.replace_unchecked(**fixed, **values)
+            result[number] = op.replace_unchecked(**fixed, **values, formulas=first.formulas)
             if op.has_values and result[number] != op.replace_unchecked(**fixed):
                 raise QneuronError(f"{place(number, op)}: another op of this name has other values. Give them once.")
     return result

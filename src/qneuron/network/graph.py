@@ -88,6 +88,11 @@ class WireGraph:
         """Whether any action differs from one sample to the next."""
         return any(action.by_sample for action in self.actions)
 
+    @cached_property
+    def samples(self) -> int:
+        """How many samples its actions have tensors for. It is 1 if they are the same in all."""
+        return max((action.samples for action in self.actions), default=1)
+
     def take(self, rows: Array) -> "WireGraph":
         """The graph in some of the samples. In a single one, all its actions are ordinary ones."""
         if not self.by_sample:

@@ -15,9 +15,11 @@ from qneuron.quantum.checks import TYPED
 from qneuron.quantum.linalg import Array, dagger, polar, read_only
 from qneuron.spec import Count, Name
 
-Dependence = Literal["any", "linear", "ratio"]
+Dependence = Literal["any", "linear", "ratio"] | None
 """How a cost depends on one op: in any way, as a linear function or a ratio of two, or as a ratio of two that are both
-proportional to the op, with no constraint on the success probability."""
+proportional to the op, with no constraint on the success probability. None is for no cost."""
+SLIGHT_SUCCESS = 0.001
+"""Up to here `min_success` is only a guard against networks that accept nothing."""
 
 _FULL_RANK = 256  # The largest product of input and output dimensions at which every channel is the default.
 _ROUNDING = 1e-13
@@ -31,7 +33,7 @@ class Instrument(Trainable, frozen=True, kw_only=True):
 
     rank: Count | None = None
     kraus: Any = None
-    _dependence: Dependence | None = None
+    _dependence: Dependence = None
 
     value_keys: ClassVar[tuple[str, ...]] = ("kraus",)
 
@@ -71,7 +73,7 @@ class Instrument(Trainable, frozen=True, kw_only=True):
 
     def for_cost(self, dependence: Dependence, dims: Dims) -> Self:
         """The op with the default rank that suits a cost."""
-        op = self.replace_unchecked(_dependence=dependence)
+        op = self if dependence == self._dependence else self.replace_unchecked(_dependence=dependence)
         op._check_size(dims)
         return op
 

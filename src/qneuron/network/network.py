@@ -1,25 +1,28 @@
 """A network: ops on named wires."""
 
+import operator
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 
 from qneuron import limits, notebook
 from qneuron.errors import QneuronError, at, listed, unknown
-from qneuron.network import checks, instruments, neuron, noise, parties, rus, slot, subspace  # noqa: F401  Task files find ops by their classes.
+from qneuron.network import checks, instruments, neuron, noise, parties, repeat, rus, slot, subspace  # noqa: F401  Task files find ops by their classes.
 from qneuron.network.actions import Action, MeasureAction
 from qneuron.network.channels import Send
 from qneuron.network.graph import WireGraph
 from qneuron.network.op import Op, Values, Wires, check_distinct
-from qneuron.spec import Name, Spec, member
+from qneuron.network.parameters import Expander, Parameters, Parametrized
+from qneuron.spec import Name, member
 
 Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_DIM)]
 _Result = TypeVar("_Result")
 
 
-class Network(Spec, frozen=True):
+class Network(Parametrized, frozen=True):
     """A list of ops on named wires.
 
     A wire that is not an input starts in |0⟩, and a wire that is not an output is discarded. In every state and
@@ -37,6 +40,8 @@ class Network(Spec, frozen=True):
         if not isinstance(self.ops, list | tuple):
             raise QneuronError(f"ops must be a list of ops, not {self.ops!r:.60}.")
         limits.require_at_most(len(self.ops), limits.OPS, "ops", "Split the network.")
+        if self._has_loops:
+            raise QneuronError("its loops are not expanded yet.")
         for key in ("inputs", "outputs"):
             with at(key):
                 check_distinct(getattr(self, key))
@@ -50,12 +55,21 @@ class Network(Spec, frozen=True):
         checks.check_conditions(self.graph, self.ops)
         checks.check_fresh(self.graph, self.ops)
 
+    @property
+    def _has_loops(self) -> bool:
+        return repeat.has_loops(self.ops)
+
+    def _expanded(self, expander: Expander) -> dict[str, Any]:
+        table = expander.table({key: value for key, value in self._given().items() if key != "ops"}, Network)
+        return table | {"ops": [each.op for each in repeat.expand(repeat.as_tables(self.ops), expander)]}
+
     def _repr_html_(self) -> str | None:
         return notebook.html(self)
 
     @cached_property
     def wires(self) -> dict[str, int]:
         """The dimension of every wire: the inputs first, then the others in order of appearance."""
+        self.resolved()
         names = (*self.inputs, *(wire for op in self.ops for wire in op.touched + op.condition_wires))
         dims = dict(self.dims or {})
         for op in self.ops:
@@ -71,6 +85,7 @@ class Network(Spec, frozen=True):
     @cached_property
     def graph(self) -> WireGraph:
         """The network as actions joined by wires."""
+        self.resolved()
         handovers = parties.handovers(self.parties, self.inputs, self.ops, self.wires)
         hidden = {wire: dim for op in self.ops for wire, dim in op.hidden(self.wires).items()}
         for wire in hidden.keys() & self.wires:
@@ -106,10 +121,33 @@ class Network(Spec, frozen=True):
     def with_values(self, values: Values) -> Self:
         """The network with new weights, as `WeightSpace.unpack` gives them, for every op that is not fixed."""
         ops = (op.with_values(values, self.wires) if op.trainable else op for op in self.ops)
-        return self.replace_unchecked(ops=tuple(ops))
+        return self.replace_unchecked(
+            ops=tuple(op.replace_unchecked(formulas=None) if op.formulas and op.trainable else op for op in ops)
+        )
+
+    def at(self, parameters: Parameters) -> Self:
+        """The network with the formulas that its ops keep worked out at other values of the parameters."""
+        if not any(op.formulas for op in self.ops):
+            return self
+        return self.replace(ops=self._each(lambda op: op.at(parameters))).resolved()
+
+    def for_cost(self, dependence: instruments.Dependence) -> Self:
+        """The network whose channels, filters and measurements have the default ranks that suit a cost."""
+        uses = Counter(op.name for op in self.ops if isinstance(op, instruments.Instrument))
+        conditional = any(op.when for op in self.ops if isinstance(op, instruments.Instrument))
+
+        def suited(op: Op) -> Op:
+            if not isinstance(op, instruments.Instrument):
+                return op
+            own = "linear" if dependence == "ratio" and conditional else dependence
+            return op.for_cost("any" if own and uses[op.name] > 1 else own, self.wires)
+
+        ops = self._each(suited) if uses else self.ops
+        return self if all(map(operator.is_, ops, self.ops)) else self.replace_unchecked(ops=tuple(ops))
 
     def require_values(self) -> None:
         """Refuse a network that is not yet trained."""
+        self.resolved()
         blank = dict.fromkeys(op.name for op in self.ops if not op.has_values)
         if blank:
             raise QneuronError(f"these ops have no values yet: {listed(blank)}. Train the task first, or give them.")
@@ -127,4 +165,4 @@ class Network(Spec, frozen=True):
 
 def _op(number: int, op: object) -> Op:
     with at(f"op {number + 1}"):
-        return member(Op, "op", op)
+        return member(Op, "op", op).resolved()

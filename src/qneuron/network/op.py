@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
@@ -11,8 +11,9 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError, listed
 from qneuron.network.actions import Action, Condition
+from qneuron.network.parameters import Expander, Parameters, Parametrized, names_under
 from qneuron.quantum.linalg import Array
-from qneuron.spec import Name, Natural, Spec
+from qneuron.spec import Name, Natural, Spec, same
 
 Wires = Annotated[Sequence[Name], msgspec.Meta(min_length=1)]
 Dims = Mapping[str, int]
@@ -24,7 +25,22 @@ _Test = Annotated[
 ]
 
 
-class Op(Spec, frozen=True, kw_only=True):
+class Formulas(Spec, frozen=True):
+    """The keys of an op that were written as formulas of the parameters, and the indices of the loops around it."""
+
+    keys: Any
+    indices: Mapping[Name, int] | None = None
+
+    def _check(self) -> None:
+        if not isinstance(self.keys, dict):
+            raise QneuronError("keys must be a table.")
+
+    def uses(self, names: Collection[str]) -> bool:
+        """Whether any of some parameters is in them."""
+        return not names_under(self.keys).isdisjoint(names)
+
+
+class Op(Parametrized, frozen=True, kw_only=True):
     """One step of a network. A kind of op declares its keys as fields, and says what it does in `actions`.
 
     With `when`, such as `{"m": 1}` or `{"m": [1, 2]}`, it acts only where those classical wires hold those values.
@@ -33,6 +49,8 @@ class Op(Spec, frozen=True, kw_only=True):
 
     name: Name | None = None
     when: _Test | Annotated[Sequence[_Test], msgspec.Meta(min_length=1)] | None = None
+    formulas: Formulas | None = None
+    """Where its numbers came from, in a task with parameters. It is set as the task is read."""
 
     local: ClassVar[bool] = True
     """Whether all its wires must be held by one party."""
@@ -41,9 +59,35 @@ class Op(Spec, frozen=True, kw_only=True):
 
     def _check(self) -> None:
         check_distinct(self.touched)
+        if not isinstance(self.formulas, Formulas | None):
+            self._set("formulas", Formulas.from_table(self.formulas))
         for wire in self.condition_wires:
             if wire in self.touched:
                 raise QneuronError(f"it both acts on {wire!r} and tests it in when. Test a copy of it.")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Op):
+            return False
+        return same(self.to_table() | {"formulas": None}, other.to_table() | {"formulas": None})
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed. Those no longer follow their formulas."""
+        if self.formulas is not None and "formulas" not in changes:
+            kept = {key: value for key, value in self.formulas.keys.items() if key not in changes}
+            changes["formulas"] = self.formulas.replace_unchecked(keys=kept) if kept else None
+        return super().replace(**changes)
+
+    def at(self, parameters: Parameters) -> Self:
+        """The op at other values of the parameters."""
+        if self.formulas is None:
+            return self
+        table = Expander({**parameters, **(self.formulas.indices or {})}).table(self.formulas.keys, type(self))
+        derived = {"choi": "kraus", "matrix": "parts"}  # An op stores the first as the second.
+        stale = {derived[key]: None for key in table.keys() & derived if getattr(self, derived[key], None) is not None}
+        return self.replace(**stale | table, formulas=self.formulas).resolved()
 
     @property
     def kind(self) -> str:
@@ -58,7 +102,7 @@ class Op(Spec, frozen=True, kw_only=True):
     @property
     def condition_wires(self) -> tuple[str, ...]:
         """The wires that `when` tests."""
-        return () if self.when is None else tuple(dict.fromkeys(wire for test in self._tests for wire in test))
+        return () if self.when is None else tuple(dict.fromkeys(wire for test in self.tests for wire in test))
 
     @property
     def has_weights(self) -> bool:
@@ -115,7 +159,7 @@ class Op(Spec, frozen=True, kw_only=True):
         shape = [dims[wire] for wire in wires]
         limits.require_at_most(math.prod(shape), limits.MATRIX_DIM, "values of the wires in when", "Test fewer.")
         mask = np.zeros(shape, bool)
-        for test in self._tests:
+        for test in self.tests:
             values = [np.atleast_1d(test.get(wire, range(dims[wire]))) for wire in wires]
             for wire, allowed in zip(wires, values, strict=True):
                 if allowed.max() >= dims[wire]:
@@ -136,7 +180,8 @@ class Op(Spec, frozen=True, kw_only=True):
         return [dims[wire] for wire in self.touched]
 
     @property
-    def _tests(self) -> Sequence[_Test]:
+    def tests(self) -> Sequence[_Test]:
+        """The tables in `when`, any one of which must hold."""
         return [self.when] if isinstance(self.when, Mapping) else self.when or ()
 
 

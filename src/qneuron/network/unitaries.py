@@ -186,4 +186,5 @@ class Gate(Reversible, frozen=True, tag_field="op", tag="gate"):
     def actions(self, dims: Dims) -> list[Action]:
         matrix = self._applied(dagger(self.unitary) if self.inverse else self.unitary)
         assert matrix is not None
-        return [UnitaryAction(self.touched, matrix=matrix[None]).with_controls(dims)]
+        action = UnitaryAction(self.touched, matrix=matrix[None])
+        return [action if self.formulas else action.with_controls(dims)]  # Its form must not depend on a parameter.

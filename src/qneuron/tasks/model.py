@@ -12,10 +12,11 @@ from qneuron.io.sets import StateSet
 from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.network.op import check_qubits
+from qneuron.network.parameters import UNSAVED_FILE
 from qneuron.quantum.generators import to_alphas
 from qneuron.quantum.linalg import Array
 from qneuron.spec import Natural, Spec
-from qneuron.tasks.data import settle_inputs
+from qneuron.tasks.data import Data, settle_inputs
 from qneuron.tasks.matrices import op_unitary, unitaries
 from qneuron.tasks.outputs import Outputs
 from qneuron.tasks.scores import Scores, score
@@ -85,29 +86,48 @@ class Model(Spec, frozen=True):
         """The network, with its values."""
         return self.task.network
 
-    def run(self, inputs: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
-        """The outputs for some input states, by default the task's own."""
-        if inputs is None:
-            return Outputs(self.network.graph, self.task.samples.inputs, Backend(device))
-        with at("inputs"):
-            states = settle_inputs(inputs, self.network)[1]
-        return Outputs(self.network.graph, states, Backend(device))
+    def with_params(self, /, **values: float | str) -> "Model":
+        """The same trained values, at other values of some parameters. The record of training is left out."""
+        if not values:
+            return self
+        return Model(self.task.with_params(**values), origin=self.origin and self.origin.with_params(**values))
+
+    def case(self, number: int) -> "Model":
+        """The model in one of its cases, counted from 0, with its slots filled and its parameters set."""
+        return self if self.task.data.cases is None else Model(self.task.case(number))
+
+    def run(self, inputs: StateSet = None, *, cases: Any = None, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
+        """The outputs for some input states in each of some cases, by default the task's own. Cases vary slowest."""
+        task = self.task
+        if cases is None and task.data.cases is None and inputs is not None:
+            with at("inputs"):
+                return Outputs(task.graph, settle_inputs(inputs, self.network)[1], Backend(device))
+        if cases is not None or inputs is not None:
+            if cases is None and task.samples.case_data is not None:
+                cases = task.samples.case_data.to_table()
+            task = task.replace(data=Data(task.data.inputs if inputs is None else inputs, cases=cases), cost=None)
+        return Outputs(task.graph, task.samples.inputs, Backend(device), samples=len(task.samples))
 
     def evaluate(
-        self, inputs: StateSet = None, targets: StateSet = None, *, device: Literal["cpu", "gpu"] = "cpu"
+        self,
+        inputs: StateSet = None,
+        targets: StateSet = None,
+        *,
+        cases: Any = None,
+        device: Literal["cpu", "gpu"] = "cpu",
     ) -> Scores:
         """The scores on the task's data, or on other data.
 
         New inputs need their targets, unless the task's are a map of its inputs or one for all.
         """
-        return score(self.task.on(inputs, targets), Backend(device))
+        return score(self.task.on(inputs, targets, cases=cases), Backend(device))
 
     def unitaries(self) -> dict[str, Array]:
         """Each named op's full unitary, or a switch's stack of them."""
         return unitaries(self.network)
 
     def choi(self, name: str | None = None) -> Array:
-        """The Choi matrix J = Σ |i⟩⟨j| ⊗ Λ(|i⟩⟨j|) of the whole network, or of the op of that name.
+        """The Choi matrix J = Σ |i⟩⟨j| ⊗ Λ(|i⟩⟨j|) of the whole network, or of a named op where it acts.
 
         The input comes first, and the trace is the input's dimension unless the map post-selects.
         """
@@ -118,12 +138,16 @@ class Model(Spec, frozen=True):
         return channels.kraus(self._graph_of(name))
 
     def _graph_of(self, name: str | None) -> WireGraph:
-        graph = self.network.graph
-        if name is None:
-            return graph
-        number = self.network.position(name)
-        op = self.network.ops[number]
-        return graph.stretch(graph.op_actions[number], op.takes, op.gives)
+        graph = self.task.graph
+        if name is not None:
+            number = self.network.position(name)
+            op, actions = self.network.ops[number], graph.op_actions[number]
+            own = [each.conditioned(None) for each in actions if set(each.wires).isdisjoint(op.condition_wires)]
+            graph = graph.stretch(own, op.takes, op.gives)
+        if graph.by_sample:
+            graph.require_values()
+            raise QneuronError("the map differs from case to case. Pick one first, as in model.case(0).")
+        return graph
 
     def alphas(self, name: str) -> dict[str, float]:
         """The Pauli coefficients α of an op's unitary exp(i Σ α_P P) (Wan et al., Eq. 4)."""
@@ -156,7 +180,16 @@ def _portable(table: dict[str, Any]) -> dict[str, Any]:
             table[part][key] = {name: value for name, value in settings.items() if name not in ("workers", "scheduler")}
             if key == "train" and not table[part][key]:
                 del table[part][key]
+    for task in (table.get("task"), table.get("origin")):
+        if isinstance(task, dict) and isinstance(template := task.get("template"), dict):
+            task["template"] = _without_files(template)
     return table
+
+
+def _without_files(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {UNSAVED_FILE if k == "file" and isinstance(v, str) else k: _without_files(v) for k, v in value.items()}
+    return [_without_files(item) for item in value] if isinstance(value, list) else value
 
 
 def _refuse_files(table: object) -> None:

@@ -37,7 +37,7 @@ def _built(shape: str, keys: Mapping[str, object]) -> Network:
         table = keyed(keys, [shape], [])[shape]
         with at(shape):
             return autoencoder_network(**keyed(table, _AUTOENCODER_KEYS, ["wires", "bottleneck"]))
-    wires = keyed(keys, [shape, *_WIRES, *["dims"] * (shape == "bricks")], [])
+    wires = keyed(keys, [shape, *_WIRES, "dims"] if shape == "bricks" else [shape, *_WIRES], [])
     inner = wires.pop(shape)
     with at(shape):
         if shape == "bricks":

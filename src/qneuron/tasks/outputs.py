@@ -29,19 +29,22 @@ class Outputs:
     An input that is never kept is an error, or without `strict` has an output of zero.
     """
 
-    def __init__(self, graph: WireGraph, inputs: States, backend: Backend = HOST, strict: bool = True) -> None:
+    def __init__(
+        self, graph: WireGraph, inputs: States, backend: Backend = HOST, strict: bool = True, samples: int = 1
+    ) -> None:
         graph.require_values()
+        self._samples = max(samples, len(inputs), graph.samples)
         self._graph, self._inputs, self._backend = graph, inputs, backend
         self.wires = graph.outputs
         self.dims = graph.dims_of(self.wires)
-        self.success: Array = np.ones(len(inputs))
+        self.success: Array = np.ones(len(self))
         """Each input's chance that a run is kept."""
         if graph.postselections:
             chances = self._read([Reading()])[0][:, 0]
             self.success = possible(chances) if strict else chances.clip(IMPOSSIBLE, 1)
 
     def __len__(self) -> int:
-        return len(self._inputs)
+        return self._samples
 
     def __repr__(self) -> str:
         return f"<outputs on {listed(self.wires)} for {counted(len(self), 'input')}>"
@@ -98,9 +101,8 @@ class Outputs:
             known = States.from_digits(cases[:, 1:], self.dims[:done])
             probes = tuple(Probe((wire,), factor) for wire, factor in zip(self.wires, known.factors, strict=False))
             reading = Reading(probes, self.wires[done:stop], "diagonal")
-            job = Job(
-                self._graph, self._inputs.take(cases[:, 0]), [reading], equal_weights(len(cases)), None, self._backend
-            )
+            graph, inputs = self._graph.take(cases[:, 0]), self._inputs.take(cases[:, 0])
+            job = Job(graph, inputs, [reading], equal_weights(len(cases)), None, self._backend)
             totals = read(job)[0].clip(min=0).cumsum(1)[which]
             drawn = (totals < rng.random((len(rows), 1)) * totals[:, -1:]).sum(1)
             digits = np.c_[digits, np.stack(np.unravel_index(drawn, self.dims[done:stop]), axis=-1)]

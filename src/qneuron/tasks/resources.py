@@ -66,8 +66,9 @@ def idle_ops(task: Task) -> list[str]:
     """The trainable ops that cannot change the cost, as one with a misspelt wire may not."""
     ops = task.network.ops
     read: dict[int | None, dict[str, bool]] = {}
-    for term in task.terms:
-        read.setdefault(term.reading.stop, {}).update(dict.fromkeys(term.reading.wires, False))
+    terms = [*task.terms, *(term for constraint in task.constraints for term in constraint.terms)]
+    for reading in (reading for term in terms for reading in term.readings):
+        read.setdefault(reading.stop, {}).update(dict.fromkeys(reading.wires, False))
     cones = (task.graph.light_cone(wires, stop) for stop, wires in read.items())
     felt = {ops[task.graph.op_at(index)].name for cone in cones for index in cone}
     trainable = (str(op.name) for op in ops if op.trainable)

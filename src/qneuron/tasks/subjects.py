@@ -1,6 +1,7 @@
 """What every verb takes: a fit, a model, a task, a network, a path or the name of an example."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -21,12 +22,23 @@ class Trained(Protocol):
 
 
 Subject = Trained | Model | Task | Network | PathLike
+Changes = Mapping[str, float | str] | None
 
 
-def resolved(subject: Subject) -> Task | Model:
-    """The task or the model that a subject stands for."""
+def resolved(subject: Subject, params: Changes = None) -> Task | Model:
+    """The task or the model that a subject stands for, with some of its parameters changed.
+
+    A model whose trained values no longer cover all its ops becomes a task.
+    """
+    if isinstance(subject, str | os.PathLike) and not _is_model_file(subject):
+        return load_task(subject, params)
+    if params:
+        found = resolved(subject)
+        task = (found.task if isinstance(found, Model) else found).with_params(**params)
+        whole = all(op.has_values for op in task.network.ops)
+        return found.with_params(**params) if isinstance(found, Model) and whole else task
     if isinstance(subject, str | os.PathLike):
-        return load_model(subject) if _is_model_file(subject) else load_task(subject)
+        return load_model(subject)
     if isinstance(subject, Network):
         return Task(subject)
     held = subject if isinstance(subject, Task | Model) else getattr(subject, "model", None)
@@ -35,21 +47,21 @@ def resolved(subject: Subject) -> Task | Model:
     return held
 
 
-def task_of(subject: Subject) -> Task:
+def task_of(subject: Subject, params: Changes = None) -> Task:
     """A subject's own task, with whatever values its ops have."""
-    found = resolved(subject)
+    found = resolved(subject, params)
     return found.task if isinstance(found, Model) else found
 
 
-def stated_task(subject: Subject) -> Task:
+def stated_task(subject: Subject, params: Changes = None) -> Task:
     """The task as the user stated it, which every claim is about. For a simplified model, the one that it came from."""
-    found = resolved(subject)
+    found = resolved(subject, params)
     return found.origin or found.task if isinstance(found, Model) else found
 
 
-def model_of(subject: Subject) -> Model:
+def model_of(subject: Subject, params: Changes = None) -> Model:
     """A subject's model. A task or a network will do if all its ops have values."""
-    found = resolved(subject)
+    found = resolved(subject, params)
     if isinstance(found, Model):
         return found
     if not isinstance(subject, str | os.PathLike):

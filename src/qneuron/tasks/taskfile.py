@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from qneuron import limits
 from qneuron.errors import QneuronError, at, unknown
 from qneuron.files import PathLike, reading
 from qneuron.io.toml import BACKSLASH_ADVICE, parse_toml
+from qneuron.tasks.cases import varied_parameters
 from qneuron.tasks.task import Task
+from qneuron.tasks.template import changed_params
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 _INTEGER_BITS = 128
@@ -20,26 +23,35 @@ def examples() -> dict[str, str]:
     return {path.stem: path.read_text("utf-8") for path in sorted(_EXAMPLES.glob("*.toml"))}
 
 
-def load_task(path: PathLike) -> Task:
-    """The task in a TOML file, or the built-in example of that name.
+def load_task(path: PathLike, params: Mapping[str, float | str] | None = None) -> Task:
+    """The task in a TOML file, or the built-in example of that name. `params` changes some of its parameters.
 
     >>> load_task("teleport").network.outputs
     ('b',)
     """
     table = read_table(path)
     with at(path):
-        return Task.from_table(table)
+        return Task.from_table(table | changed_params(table.get("params"), table.get("data"), params or {}))
 
 
 def read_table(path: PathLike) -> dict[str, Any]:
     """The tables of a task file, with the paths in it made relative to the working folder."""
     path = _found(path)
     with reading(path, limits.TASK_FILE_BYTES) as file:
-        table = _anchored(parse_toml(file.read()), path.parent)
+        table = parse_toml(file.read())
+        if "template" in table:
+            raise QneuronError("the key 'template' belongs to model files. Remove it.")
+        # Braces in the folder's own name are no formulas.
+        escapes = {ord("{"): "{{", ord("}"): "}}"} if _expands_braces(table) else {}
+        table = _anchored(table, Path(str(path.parent).translate(escapes)))
         _refuse_bare_labels(table.get("data"))
         if isinstance(settings := table.get("train"), dict) and settings.pop("scheduler", None) is not None:
             warnings.warn(f"{path}: a file cannot name a scheduler, so it is left out. Give --scheduler.", stacklevel=2)
         return table
+
+
+def _expands_braces(table: Mapping[str, Any]) -> bool:
+    return "params" in table or bool(varied_parameters(table.get("data")))
 
 
 def _found(given: PathLike) -> Path:
