@@ -33,7 +33,7 @@ def check_gradient(objective, seed=0):
 
 
 def test_random_networks_use_every_kind_of_op():
-    assert {*KINDS, "send", "channel", "filter", "measure", "slot", "project", "embed"} == {
+    assert {*KINDS, "send", "channel", "filter", "measure", "slot", "repeat", "project", "embed"} == {
         name for name, kind in members(Op).items() if kind.__module__.startswith("qneuron")
     }
 

@@ -27,7 +27,7 @@ _NAME_WITH_BRACES = re.compile(r"""(['"]?)(?:[\w.]*\{[^{}]*\})++[\w.]*\1""")
 
 # Tables such as { werner = "F" } have no annotations at hand, so their keys say what a string in them is.
 _NUMBER_KEYS = {"werner", "bell_diagonal", "random", "seed", "copies", "layers", "depth", "p", "angle"}
-_STATE_KEYS = {"state", "inputs", "targets"}
+_STATE_KEYS = {"state", "states", "inputs", "targets"}
 _TEXT_KEYS = {"op", "kind", "name", "channel", "gate", "gates", "axis", "form", "angles", "neurons", "slot", "map"}
 _TEXT_KEYS |= {"file", "key", "layout", "columns", "parts", "sample_axis", "qubit_order", "outputs"}
 _FAMILIES = {"basis", "axis", "haar", "ghz", "w"}
@@ -60,6 +60,8 @@ class Expander:
 
     def entry(self, key: str, value: Any, kind: type[Spec] | None = None) -> Any:
         """The value of one key, expanded."""
+        if kind is not None and key not in fields_of(kind):  # Its owner refuses it, or reads it in its own way.
+            return value
         with at(key):
             return self._value(value, _options(kind, key), key, 0)
 
@@ -89,7 +91,9 @@ class Expander:
             start = match.end()
         self._names += math.prod(map(len, parts))
         limits.require_at_most(self._names, limits.EXPANDED_NAMES, "names from braces", "Use shorter ranges.")
-        return ["".join(map(str, pieces)) + text[start:] for pieces in itertools.product(*parts if all(parts) else [()])]
+        return [
+            "".join(map(str, pieces)) + text[start:] for pieces in itertools.product(*parts if all(parts) else [()])
+        ]
 
     def _brace(self, inside: str) -> range | list[float]:
         if ".." not in inside:
@@ -141,7 +145,7 @@ class Expander:
             if names:
                 self.used |= names
                 return formulas.evaluate(text, self.parameters)
-            if self._eager:
+            if self._eager and formulas.names_in(text):
                 parse_number(text)
             return text
         except QneuronError as error:
@@ -156,7 +160,9 @@ class Expander:
         return f"(0+{self.parameters[name]!r})" if name in self.parameters else name
 
     def _formula(self, text: str, structural: bool = False) -> float:
-        names = formulas.names_in(text) - (formulas.FUNCTIONS.keys() | formulas.CONSTANTS.keys()) - self.parameters.keys()
+        names = (
+            formulas.names_in(text) - (formulas.FUNCTIONS.keys() | formulas.CONSTANTS.keys()) - self.parameters.keys()
+        )
         names |= self.parameters.keys() & _NAME.findall(text)
         self.used |= names
         if structural:
@@ -228,7 +234,9 @@ def portable(value: Any) -> Any:
     if isinstance(value, Spec):
         return portable(value.to_table())
     if isinstance(value, Mapping):
-        return {key: os.fspath(item) if isinstance(item, os.PathLike) else portable(item) for key, item in value.items()}
+        return {
+            key: os.fspath(item) if isinstance(item, os.PathLike) else portable(item) for key, item in value.items()
+        }
     if isinstance(value, list | tuple | range):
         return [portable(item) for item in value]
     if isinstance(value, complex):

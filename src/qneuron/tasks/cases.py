@@ -54,7 +54,9 @@ class Cases(msgspec.Struct, frozen=True, eq=False):
         """A slot's Kraus operators in each case, or their adjoints, conjugates or transposes."""
         kraus = self.slots[slot]
         if inverse and kraus.shape[1] > 1:
-            raise QneuronError(f"the slot {slot!r} holds a channel that is not unitary, so it has no inverse or transpose.")
+            raise QneuronError(
+                f"the slot {slot!r} holds a channel that is not unitary, so it has no inverse or transpose."
+            )
         kraus = kraus.conj() if conjugate else kraus
         return dagger(kraus) if inverse else kraus
 
@@ -69,7 +71,9 @@ def varied_parameters(data: Any) -> dict[str, float]:
     """The first value of each entry of `[data.cases]` that is a list of numbers, and so stands for a parameter."""
     cases = data.get("cases") if isinstance(data, Mapping) else getattr(data, "cases", None)
     lists = cases.items() if isinstance(cases, Mapping) else ()
-    firsts = {name: each[0] for name, each in lists if isinstance(each, list | tuple | range | np.ndarray) and len(each)}
+    firsts = {
+        name: each[0] for name, each in lists if isinstance(each, list | tuple | range | np.ndarray) and len(each)
+    }
     return {name: first for name, first in firsts.items() if isinstance(first, numbers.Real)}
 
 
@@ -77,7 +81,9 @@ def slot_dims(network: Network) -> dict[str, tuple[int, ...]]:
     """The dimensions of the wires of each slot."""
     found: dict[str, tuple[int, ...]] = {}
     for op in network.ops:
-        if isinstance(op, Slot) and found.setdefault(str(op.name), network.dims_of(op.wires)) != network.dims_of(op.wires):
+        if isinstance(op, Slot) and found.setdefault(str(op.name), network.dims_of(op.wires)) != network.dims_of(
+            op.wires
+        ):
             raise QneuronError(f"the slots named {op.name!r} are on wires of different dimensions. Rename one.")
     return found
 
@@ -146,16 +152,15 @@ def slot_degrees(cost: Cost, terms: Sequence[Term], postselects: bool) -> tuple[
 def fixed_kraus(given: Any, dims: Sequence[int]) -> Array:
     """The Kraus operators of a fixed op that is given without its wires, or of a matrix or a stack of them."""
     if not _is_op(given):
-        return _checked(read_matrix(given), math.prod(dims))
+        return _checked(read_matrix(given, dims), math.prod(dims))
     wires = [f"wire {number}" for number in range(1, len(dims) + 1)]
     op = given.replace(wires=wires) if isinstance(given, Op) else member(Op, "op", {**given, "wires": wires})
     graph = Network(wires, wires, [op], dict(zip(wires, dims, strict=True))).resolved().graph
     if graph.postselections or not all(action.has_values for action in graph.actions):
         raise QneuronError("it must be a fixed op that accepts every run, such as a gate or noise.")
-    if len(graph.actions) == 1 and graph.actions[0].touched == tuple(wires):
-        if (kraus := _kraus(graph.actions[0])) is not None:
-            return kraus
-    return channels.kraus(graph)
+    whole = len(graph.actions) == 1 and graph.actions[0].touched == tuple(wires)
+    kraus = _kraus(graph.actions[0]) if whole else None
+    return channels.kraus(graph) if kraus is None else kraus
 
 
 def sampled_actions(
@@ -216,16 +221,18 @@ def _slot_cases(value: Any, dims: Sequence[int], position: int) -> tuple[Any, Ar
         limits.require_at_most(draw.random, limits.SAMPLES, "cases", "Draw fewer.")
         return {"random": draw.random, "seed": seed}, random_unitaries(dim, draw.random, seed)[:, None]
     if isinstance(value, str):
-        raise QneuronError(f'expected "haar", {{ random = N }}, a file, or a list of ops or matrices, got {value!r:.60}.')
+        raise QneuronError(
+            f'expected "haar", {{ random = N }}, a file, or a list of ops or matrices, got {value!r:.60}.'
+        )
     if _is_op(value) or not isinstance(value, list | tuple | np.ndarray):
-        value = [value] if _is_op(value) else read_matrix(value)
+        value = [value] if _is_op(value) else read_matrix(value, dims)
     if not len(value):
         raise QneuronError("it lists no case. Give at least one.")
     if isinstance(value[0], list | tuple | np.ndarray) and np.ndim(value[0][0] if len(value[0]) else 0) == 0:
         value = [value]  # One matrix.
-    if isinstance(value, np.ndarray) and value.ndim == 3 and value.shape[1:] == (dim, dim) and len(value) > 1:
-        if np.abs((dagger(value) @ value).sum(0) - np.eye(dim)).max() < TYPED:
-            value = [value]  # The Kraus operators of one channel.
+    stack = isinstance(value, np.ndarray) and value.dtype.kind in "fc" and value.shape[1:] == (dim, dim)
+    if stack and np.abs((dagger(value) @ value).sum(0) - np.eye(dim)).max() < TYPED:
+        value = [value]  # The Kraus operators of one channel.
     stacks = []
     for number, case in enumerate(value, 1):
         with at(f"case {number}"):

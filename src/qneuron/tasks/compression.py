@@ -30,7 +30,7 @@ class Posed(NamedTuple):
 def compressed(task: Task, posed: Posed) -> Posed:
     """The same mean cost from fewer samples, where there is a way."""
     dim = math.prod(posed.inputs.dims)
-    if posed.graph.postselections:
+    if posed.graph.postselections or posed.graph.by_sample:
         return posed
     if all(term.sum_of_squares for term in posed.terms) and dim <= _WIDEST and len(posed.sample_weights) > dim**2:
         return _least_squares(posed, dim)

@@ -26,7 +26,8 @@ from qneuron.tasks.cases import Cases, fixed_kraus, is_haar
 
 MAP_KEYS = ("gate", "matrix", "copies", "slot", "channel")
 """The keys that make targets a map of the inputs."""
-_SLOT_MAPS = {"same": (False, False), "inverse": (True, False), "transpose": (True, True), "conjugate": (False, True)}
+SLOT_MAPS = {"same": (False, False), "inverse": (True, False), "transpose": (True, True), "conjugate": (False, True)}
+"""For each function of a slot, whether it takes the inverse and whether the conjugate."""
 _Copies = Annotated[int, msgspec.Meta(ge=1, le=limits.WIRES)]
 
 
@@ -126,9 +127,7 @@ class Data(Spec, frozen=True):
         data = self.replace_unchecked(inputs=written, targets=wanted, weights=weights)
         return data, Samples(inputs, targets, sample_weights, cases)
 
-    def _targets_by_case(
-        self, variants: Sequence[StateSet], samples: Samples, network: Network
-    ) -> States:
+    def _targets_by_case(self, variants: Sequence[StateSet], samples: Samples, network: Network) -> States:
         parts, dims = [], network.dims_of(network.outputs)
         for case, value in enumerate(variants):
             targets = settle_targets(value, samples, dims, self, network.outputs, network.inputs)[1]
@@ -141,7 +140,9 @@ class Data(Spec, frozen=True):
         if self.is_haar:
             raise QneuronError('"haar" is a uniform average. Remove the weights.')
         if len(weights) != inputs and (len(weights) != len(samples) or self.has_haar_slots):
-            either = "one each" if samples.cases == 1 or self.has_haar_slots else "one each, or one for each in each case"
+            either = (
+                "one each" if samples.cases == 1 or self.has_haar_slots else "one each, or one for each in each case"
+            )
             raise QneuronError(f"{counted(len(weights), 'weight')} for {counted(inputs, 'input')}. Give {either}.")
         within = (weights.real >= 0) & (weights.real <= limits.MAGNITUDE)
         if weights.imag.any() or not within.all() or not weights.any():
@@ -259,9 +260,9 @@ def _mapped(table: Mapping[str, Any], samples: Samples, dims: tuple[int, ...]) -
 
 def _slot_operators(table: Mapping[str, Any], cases: Cases) -> Array:
     kind = keyed(table, ["slot", "map"], []).get("map", "same")
-    if not isinstance(kind, str) or kind not in _SLOT_MAPS:
-        raise unknown("map", kind, _SLOT_MAPS)
-    return cases.operators(table["slot"], *_SLOT_MAPS[kind])
+    if not isinstance(kind, str) or kind not in SLOT_MAPS:
+        raise unknown("map", kind, SLOT_MAPS)
+    return cases.operators(table["slot"], *SLOT_MAPS[kind])
 
 
 def _target_channel(table: Mapping[str, Any], dims: Sequence[int]) -> Array:

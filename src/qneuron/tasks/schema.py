@@ -7,19 +7,20 @@ import msgspec
 
 from qneuron.costs import assembly  # noqa: F401  It imports every kind of cost.
 from qneuron.costs.cost import Cost
-from qneuron.io.arrays import Source
-from qneuron.io.sets import Random
+from qneuron.io.sets import STATE_TABLES
 from qneuron.network.autoencoder import autoencoder_network
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
 from qneuron.network.network import Network
+from qneuron.network.noise import Noise
 from qneuron.network.op import Op
-from qneuron.spec import Spec, members
-from qneuron.tasks.data import Data
+from qneuron.spec import Spec, fields_of, members
+from qneuron.tasks.data import SLOT_MAPS, Data
 from qneuron.tasks.settings import Settings
 
 Schema = dict[str, Any]
 
+_TEXT = {"type": "string"}
 _BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": autoencoder_network}
 _REFERENCES = {
     "ops": {"type": "array", "items": {"$ref": "#/definitions/op"}},
@@ -29,15 +30,28 @@ _REFERENCES = {
 
 def schema() -> Schema:
     """A schema that every task file meets. What depends on sizes or on other keys is checked only on loading."""
-    states = _keys(Source) | _keys(Random) | {"gate": {"type": "string"}, "matrix": {}, "copies": {"type": "integer"}}
-    state_set = {"anyOf": [{"type": ["string", "array"]}, _table(states)]}
-    data: dict[str, Schema] = {"inputs": state_set, "targets": state_set, "weights": {"type": ["array", "object"]}}
+    states = {key: entry for table in STATE_TABLES for key, entry in _keys(table).items()}
+    maps = {"gate": _TEXT, "matrix": {}, "copies": {"type": ["integer", "string"]}, "slot": _TEXT}
+    maps["map"] = {"enum": list(SLOT_MAPS)}
+    noise = {key: entry for key, entry in _keys(Noise).items() if key not in ("wires", "name", "when")} | {
+        "channel": {}
+    }
+    data: dict[str, Schema] = {
+        "inputs": {"anyOf": [{"type": ["string", "array"]}, _table(states)]},
+        "targets": {"anyOf": [{"type": ["string", "array"]}, _table(states | noise | maps)]},
+        "weights": {"type": ["array", "object"]},
+        "cases": _named(
+            {"anyOf": [{"const": "haar"}, {"type": ["array", "object"]}]}, "Values of slots and parameters."
+        ),
+        "paired": {"type": "boolean"},
+    }
     wiring = ("inputs", "outputs", "dims")
     network = _keys(layers) | _keys(Network)
     for name, builder in _BUILDERS.items():
         keys = {key: value for key, value in _keys(builder).items() if key not in wiring}
         network[name] = _table(keys, builder)
     tables = {
+        "params": _named({"type": ["number", "string"]}, "Numbers, or formulas of the parameters before them."),
         "network": _table(network, Network),
         "data": _table(data | {"validation": _table(data)}, Data),
         "cost": {"$ref": "#/definitions/cost"},
@@ -66,13 +80,25 @@ def _table(keys: dict[str, Schema], source: object = None) -> Schema:
     return {"type": "object", **described, "properties": keys, "additionalProperties": False}
 
 
+def _named(entry: Schema, description: str) -> Schema:
+    return {"type": "object", "description": description, "additionalProperties": entry}
+
+
 def _keys(source: Any) -> dict[str, Schema]:
     hints = get_type_hints(source, include_extras=True)
-    names = getattr(source, "__struct_fields__", None) or inspect.signature(source).parameters
-    return {name: _REFERENCES.get(name) or _without_null(msgspec.json.schema(hints[name])) for name in names}
+    names = fields_of(source) if isinstance(source, type) else inspect.signature(source).parameters
+    return {
+        name: _REFERENCES.get(name) or _as_written(msgspec.json.schema(hints[name]))
+        for name in names
+        if name != "formulas"  # Only model files hold it.
+    }
 
 
-def _without_null(entry: Schema) -> Schema:
-    """TOML has no null: a key is simply left out."""
-    options = [option for option in entry.get("anyOf", [entry]) if option != {"type": "null"}]
-    return options[0] if len(options) == 1 else {"anyOf": options}
+def _as_written(entry: Schema) -> Schema:
+    """A value as a task file has it: any number may be a formula in quotes, and in place of null a key is left out."""
+    if "anyOf" in entry:
+        options = [_as_written(option) for option in entry["anyOf"] if option != {"type": "null"}]
+        return options[0] if len(options) == 1 else {"anyOf": options}
+    if entry.get("type") in ("number", "integer"):
+        return entry | {"type": [entry["type"], "string"]}
+    return entry | {key: _as_written(entry[key]) for key in ("items", "additionalProperties") if entry.get(key)}

@@ -109,7 +109,7 @@ def term_scores(
 
 
 def _measure(task: Task, terms: Sequence[Term], device: Backend, network: Network | None = None) -> _Measured:
-    samples, graph = task.samples, task.graph if network is None else network.graph
+    samples, graph = task.samples, task.graph if network is None else task.graph_of(network)
     readout = Readout(graph, terms, shifted=task.shifted_graph)
     values = read(Job(readout.graph, samples.inputs, readout.readings, samples.sample_weights, None, device))
     measured = _Measured([], [], np.ones(len(samples)))

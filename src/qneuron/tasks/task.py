@@ -168,7 +168,9 @@ class Task(Spec, frozen=True):
             return own
         samples = self.samples
         with at(f"[data]: cases: {op.kind}"):
-            return sampled_actions(op, own, network.wires, samples.case_data, samples.case_of, settings or self._settings)
+            return sampled_actions(
+                op, own, network.wires, samples.case_data, samples.case_of, settings or self._settings
+            )
 
     @cached_property
     def _settings(self) -> list[dict[str, float]]:
@@ -287,7 +289,11 @@ class Task(Spec, frozen=True):
         if not self._all_states:
             return Domain(samples.sample_weights)
         return haar.all_states(
-            terms, samples.inputs.take(samples.case_of == 0).kets, samples.sample_weights, self._copies, self.network.postselects
+            terms,
+            samples.inputs.take(samples.case_of == 0).kets,
+            samples.sample_weights,
+            self._copies,
+            self.network.postselects,
         )
 
     @property
@@ -340,7 +346,10 @@ class Task(Spec, frozen=True):
         if inputs is None and cases is None:
             if targets is None and weights is None:
                 return self
-            targets, weights = data.targets if targets is None else targets, data.weights if weights is None else weights
+            targets, weights = (
+                data.targets if targets is None else targets,
+                data.weights if weights is None else weights,
+            )
             return self.replace(data=data.replace(targets=targets, weights=weights, validation=None))
         if inputs is None and weights is None and np.size(data.weights) == len(samples) // samples.cases:
             weights = data.weights
@@ -392,7 +401,10 @@ class Task(Spec, frozen=True):
         inputs = data.inputs if shared or not self.network.inputs else samples.inputs.take(rows)
         weights = None if data.weights is None or len(rows) == 1 else samples.sample_weights[rows]
         if cost is not None:
-            extras = [each.for_rows(rows).replace(targets=picked(each.targets, self._scoped(each)[1].given)) for each in cost.extra]
+            extras = [
+                each.for_rows(rows).replace(targets=picked(each.targets, self._scoped(each)[1].given))
+                for each in cost.extra
+            ]
             cost = cost.for_rows(rows).replace_unchecked(extra=tuple(extras))
         ops = [cases.filled(op, number) if isinstance(op, Slot) else op for op in self.network.ops]
         task = self.replace(
@@ -407,7 +419,9 @@ class Task(Spec, frozen=True):
         before, template = self.network, self.template
         alike = (network.inputs, network.outputs, network.dims) == (before.inputs, before.outputs, before.dims)
         if self.data.cases is not None:
-            alike &= [op for op in network.ops if isinstance(op, Slot)] == [op for op in before.ops if isinstance(op, Slot)]
+            alike &= [op for op in network.ops if isinstance(op, Slot)] == [
+                op for op in before.ops if isinstance(op, Slot)
+            ]
         reread = self.data.is_haar or self.data.has_haar_slots or (self.cost is not None and self.cost.extra)
         if not alike or network.waits or (reread and not same_wiring(network, before)):
             return self.replace(network=network)
@@ -428,7 +442,9 @@ class Task(Spec, frozen=True):
         """The degree of the design that stands for "haar" inputs."""
         if not self.data.is_haar:
             return 2
-        return haar.design_degree(self.cost, max(self._copies, 1), self.network.graph.dim(self.network.inputs), self.params or {})
+        return haar.design_degree(
+            self.cost, max(self._copies, 1), self.network.graph.dim(self.network.inputs), self.params or {}
+        )
 
     @property
     def _all_states(self) -> bool:

@@ -144,7 +144,11 @@ class Template(Spec, frozen=True, kw_only=True):
         if not isinstance(given, Mapping):
             return self, network_from_table(given)
         expander, written = Expander(self.values), dict(given)
-        table = expander.table({key: value for key, value in given.items() if key != "ops"}, Network)
+        table = {  # A builder's keys are not the network's own.
+            key: expander.entry(key, value, Network if key in fields_of(Network) else None)
+            for key, value in given.items()
+            if key != "ops"
+        }
         expander.structural |= expander.used
         ops: list[repeat.Expanded] = []
         if "ops" in given:
@@ -174,11 +178,15 @@ def data_by_case(template: Template | None, cases: Cases) -> dict[str, list[Any]
         return {}
     varied = template.dependents(cases.values)
     if shaping := sorted(varied.intersection(template.structural)):
-        raise QneuronError(f"{shaping[0]} decides the shape of the network, so one network cannot serve all its values.")
+        raise QneuronError(
+            f"{shaping[0]} decides the shape of the network, so one network cannot serve all its values."
+        )
     keys = template.keys_using("data", varied)
     for table, key in [("cost", key) for key in template.keys_using("cost", varied)] + [("data", key) for key in keys]:
         if table == "cost" or key not in ("inputs", "targets", "validation"):
-            raise QneuronError(f"[{table}] {key} uses a parameter that the cases vary, and has one value for all of them.")
+            raise QneuronError(
+                f"[{table}] {key} uses a parameter that the cases vary, and has one value for all of them."
+            )
     settings = case_settings(template, cases) if keys else []
     return {key: [template.entry("data", key, values) for values in settings] for key in keys if key != "validation"}
 
@@ -211,7 +219,11 @@ def _values(written: Mapping[str, Any]) -> dict[str, Any]:
 
 def _as_table(value: Any) -> Any:
     if isinstance(value, Cost):  # Its own table would leave out a function that it holds.
-        given = {key: each for key, (_, default) in fields_of(type(value)).items() if (each := getattr(value, key)) is not default}
+        given = {
+            key: each
+            for key, (_, default) in fields_of(type(value)).items()
+            if (each := getattr(value, key)) is not default
+        }
         return {"kind": value.kind, **given}
     return value.to_table() if isinstance(value, Spec) else value
 
@@ -272,8 +284,8 @@ def _with_values_of(trained: Network, network: Network, stated: Collection[str |
     ops = []
     for op in network.ops:
         old = known.get(op.name)
-        if old and op.trainable and old.shape(trained.wires) == op.shape(network.wires):
-            if op.name in stated or old.touched == op.touched:
-                op = op.replace_unchecked(formulas=None, **{key: getattr(old, key, None) for key in op.value_keys})
+        same_op = old is not None and (op.name in stated or old.touched == op.touched)
+        if old and same_op and op.trainable and old.shape(trained.wires) == op.shape(network.wires):
+            op = op.replace_unchecked(formulas=None, **{key: getattr(old, key, None) for key in op.value_keys})
         ops.append(op)
     return network.replace(ops=ops)
