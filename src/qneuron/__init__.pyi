@@ -39,6 +39,7 @@ from .network.network import Network as Network
 from .network.neuron import Neuron as Neuron
 from .network.noise import Noise as Noise
 from .network.op import Op as Op
+from .network.qcnn import qcnn as qcnn
 from .network.registers import weight_registers as weight_registers
 from .network.repeat import Repeat as Repeat
 from .network.rus import RUS as RUS

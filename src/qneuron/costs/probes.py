@@ -45,7 +45,7 @@ def every_string(wires: Sequence[str], stop: int | None) -> Reading:
 def overlap_reading(targets: States, wires: Sequence[str], stop: int | None) -> Reading:
     """The reading of ⟨t|ρ|t⟩ for pure targets."""
     if len(targets.factors) > 1 and len(targets) * math.prod(targets.dims) <= _JOINED:
-        return Reading((Probe(tuple(wires), kron(targets.factors)),), stop=stop)
+        return Reading((Probe(tuple(wires), targets.kets if targets.has_mps else kron(targets.factors)),), stop=stop)
     pairs = zip(targets.spans, targets.factors, strict=True)
     return Reading(tuple(Probe(tuple(wires[span.start : span.stop]), factor) for span, factor in pairs), stop=stop)
 

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from qneuron import limits
-from qneuron.engine.chains import site_tensors
+from qneuron.engine.chains import along_the_chain, site_tensors
 from qneuron.engine.indices import POINT, SAMPLE, new_index
 from qneuron.engine.nodes import Coherence, Conditioned, Firing, Incoming, Node, Source, TensorNetwork, Turning
 from qneuron.engine.program import Indices
@@ -77,6 +77,8 @@ class Lowering:
         self._firings: list[Node] = []
         self._chains: dict[str, tuple[MPS, dict[int, int]]] = {}
         """For each input that is a matrix product state, by its first wire, the index of each site that has entered."""
+        self._sites: dict[int, int] = {}
+        """The site of each index of a matrix product state."""
         self._conditions: dict[Node, Node] = {}
         """The mask of each of `_firings` that has a condition."""
         self._time = 0
@@ -174,7 +176,7 @@ class Lowering:
     def _closed(self, output: Indices, weigh: bool) -> TensorNetwork:
         """Add the nodes that depend on which indices have ended up shared."""
         for states, physical in self._chains.values():
-            self._chain(states, physical, time=0)
+            self._chain(states, physical)
         for node in self._firings:
             firing = node.source
             assert isinstance(firing, Firing)
@@ -197,7 +199,8 @@ class Lowering:
             self._add(self.joints, (SAMPLE,), sample_weights if weigh else np.ones(len(sample_weights)))
         if POINT not in present and (self._ground.sizes[POINT] > 1 or not present):
             self._add(self.joints, (POINT,), np.ones(self._ground.sizes[POINT]))
-        return TensorNetwork(self.kets, self.joints, self.shared, output)
+        network = TensorNetwork(self.kets, self.joints, self.shared, output)
+        return along_the_chain(network, self._sites, self._ground.wire_of) if self._sites else network
 
     def _state(self, wires: tuple[str, ...], factor: Array, incoming: bool = False) -> None:
         self._entered.update(wires)
@@ -342,17 +345,14 @@ class Lowering:
         self._chains.setdefault(covered[0], (states, {}))[1][covered.index(wire)] = self._renew([wire])[0]
         self.pure = False
 
-    def _chain(
-        self, states: MPS, physical: Mapping[int, int], which: Indices = (SAMPLE,), time: int | None = None
-    ) -> None:
+    def _chain(self, states: MPS, physical: Mapping[int, int], which: Indices = (SAMPLE,)) -> None:
         """Add matrix product states, among which the indices `which` choose."""
-        self.pure = False
-        for indices, array in site_tensors(
-            states, physical, functools.partial(new_index, self._ground.sizes), self._shared_index
+        self.pure, bond = False, functools.partial(new_index, self._ground.sizes)
+        for site, (indices, array) in enumerate(
+            site_tensors(states, physical, bond, self._shared_index), min(physical)
         ):
-            indices = which + indices if len(array) > 1 else indices
-            varies = self._ground.fed and SAMPLE in indices
-            self.kets.append(Node(indices, array, self._time if time is None else time, varies))
+            self._sites |= dict.fromkeys(indices[1:], site)
+            self._add(self.kets, which + indices if len(array) > 1 else indices, array)
 
     def _project(self, action: SubspaceAction) -> None:
         """The result is a sum of two networks. Where it can be, it is computed from the inputs, and replaces them."""

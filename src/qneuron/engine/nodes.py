@@ -78,6 +78,8 @@ class TensorNetwork(msgspec.Struct, frozen=True, eq=False):
     shared: set[int]
     """The indices that are the same in the ket and the bra."""
     output: Indices
+    along_chain: bool = False
+    """Whether it holds matrix product states, and the times of its nodes follow their sites."""
 
     def mirrored(self, indices: Indices) -> Indices:
         """The bra's indices for some of the ket's."""

@@ -77,7 +77,7 @@ def best_stage(
         return spent < (max(min(200 * spare, 5e8), 2 * spare) if gradient else spare)
 
     for variant, kets in _fusions([*_averaged(web, sizes), web] if average else [web], sizes, gradient):
-        both = _doubled(variant, kets)
+        both = doubled(variant, kets)
         spent += _PLANNING * len(web.kets)
         time = attempt(variant, kets, both, _greedy())
         for finder in (_sweep(forward=True), _sweep(forward=False)):
@@ -111,7 +111,7 @@ def _fusions(webs: list[TensorNetwork], sizes: list[int], gradient: bool) -> Ite
         if (key := (id(variant), tuple(numbers), min(limit, math.prod(sketch.terms[n].size for n in numbers)))) in seen:
             continue
         seen.add(key)
-        _follow(sketch, numbers, cotengrust.optimize_greedy, largest=limit)
+        follow(sketch, numbers, cotengrust.optimize_greedy, largest=limit)
         if (shape := (id(variant), tuple(sketch.moves))) not in seen:
             seen.add(shape)
             yield variant, sketch
@@ -139,7 +139,8 @@ def _indices(web: TensorNetwork) -> dict[int, None]:
     return dict.fromkeys(index for indices in sides for index in indices)
 
 
-def _doubled(web: TensorNetwork, kets: CostModel) -> CostModel:
+def doubled(web: TensorNetwork, kets: CostModel) -> CostModel:
+    """The fused kets, their mirror images and the joints, numbered in that order."""
     fused = [(tuple(term.indices), term.varies, term.time) for term in kets.terms.values()]
     mirrors = [(web.mirrored(indices), varies, time) for indices, varies, time in fused]
     joints = [(node.indices, node.varies, node.time) for node in web.joints]
@@ -152,11 +153,11 @@ def _doubled(web: TensorNetwork, kets: CostModel) -> CostModel:
 
 
 def _greedy(**options: Any) -> Finder:
-    return lambda sketch, limit: _follow(sketch, list(sketch.terms), cotengrust.optimize_greedy, limit, **options)
+    return lambda sketch, limit: follow(sketch, list(sketch.terms), cotengrust.optimize_greedy, limit, **options)
 
 
 def _exact(sketch: CostModel, limit: float) -> None:
-    _follow(sketch, list(sketch.terms), cotengrust.optimize_optimal, limit, minimize="combo-8")
+    follow(sketch, list(sketch.terms), cotengrust.optimize_optimal, limit, minimize="combo-8")
 
 
 def _sweep(forward: bool) -> Finder:
@@ -172,7 +173,7 @@ def _sweep(forward: bool) -> Finder:
     return finish
 
 
-def _follow(
+def follow(
     sketch: CostModel,
     numbers: Sequence[int],
     search: Callable[..., list[list[int]]],

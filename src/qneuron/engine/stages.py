@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from qneuron import limits
+from qneuron.engine.chain_paths import best_stage_along_chain
 from qneuron.engine.indices import POINT, SAMPLE
 from qneuron.engine.kets import best_chain
 from qneuron.engine.lowering import Lowering, LoweringContext
@@ -95,7 +96,8 @@ class Planner:
         places = {}
 
         def add(web: TensorNetwork) -> int:
-            stages.append(stage := best_stage(web, self._ground.sizes, self._job.gradient, rival))
+            search = best_stage_along_chain if web.along_chain else best_stage
+            stages.append(stage := search(web, self._ground.sizes, self._job.gradient, rival))
             least = stage.scratch * self._job.backend.entry_bytes // self._ground.sizes[SAMPLE]
             self._job.require_memory(least)  # No batch would fit.
             return len(stages) - 1

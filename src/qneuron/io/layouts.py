@@ -19,7 +19,7 @@ from qneuron.io.tables import Parts, Table, split_parts
 from qneuron.quantum.checks import TYPED, check_densities, check_finite, check_kets, has_unit_norm
 from qneuron.quantum.linalg import Array, dagger
 
-ArrayLayout = Literal["rows", "columns", "density", "bits"]
+ArrayLayout = Literal["rows", "columns", "density", "bits", "mps"]
 SampleAxis = Literal["first", "last"]
 
 _HERMITIAN = 0.2  # A measured matrix differs from its adjoint by less than this fraction of its norm.

@@ -11,8 +11,10 @@ from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
 from qneuron.io.arrays import Source, read_states
 from qneuron.io.bits import Role
+from qneuron.io.mps import is_mps, read_mps
 from qneuron.quantum import families
 from qneuron.quantum.labels import from_labels
+from qneuron.quantum.mps import MPS
 from qneuron.quantum.states import States, is_basis
 from qneuron.spec import Count, Probability, Spec, keyed
 
@@ -71,7 +73,7 @@ def settle(value: StateSet, dims: Sequence[int], seed: int = 0, role: Role | Non
         draw = Random.from_table(table)
         seed = seed if draw.seed is None else draw.seed
         return {"random": draw.random, "seed": seed}, families.random(dims, draw.random, seed)
-    states = read_states(value, dims, role)
+    states = read_mps(value, dims) if is_mps(value) else read_states(value, dims, role)
     return _written_out(states), states
 
 
@@ -94,6 +96,8 @@ def _concatenated(
 
 
 def _written_out(states: States) -> StateSet:
+    if states.has_mps and states.pure:
+        return {"array": list(MPS.product(states.factors, states.dims).sites), "layout": "mps"}
     if len(states.factors) == len(states.dims) > 1 and all(map(is_basis, states.factors)):
         digits = np.stack([np.abs(factor).argmax(1) for factor in states.factors], axis=1)
         return {"array": digits.astype(np.int16), "layout": "bits"}

@@ -10,6 +10,7 @@ from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.io.arrays import Source, states_of
 from qneuron.io.bits import Role
+from qneuron.io.mps import is_mps, read_mps
 from qneuron.io.sets import StateSet, is_set
 from qneuron.io.tables import Table
 from qneuron.quantum.labels import is_label, label_wires
@@ -24,6 +25,8 @@ def count_qubits(value: StateSet) -> int:
     """
     if isinstance(value, States):
         return len(value.dims)
+    if is_mps(value):
+        return len(read_mps(value).dims)
     if isinstance(value, Mapping) and value.keys() & {"werner", "bell_diagonal"}:
         return 2
     if isinstance(value, list | tuple) and value and (any(map(is_set, value)) or isinstance(value[0], str)):

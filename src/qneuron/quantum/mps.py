@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class MPS:
     """A stack of normalised matrix product states with open ends, in left-canonical form: Σᵢ A[i]† A[i] = I.
 
     Each of `sites` has the shape (sample, left, physical, right), where one sample may stand for all. As a factor of
-    `States` it answers `len`, `ndim`, `shape` and indexing as the stack of its kets would.
+    `States` it answers `len`, `ndim`, `shape`, `size` and indexing as the stack of its kets would.
 
     >>> ghz = MPS.normalised([np.eye(2).reshape(1, 1, 2, 2), np.eye(2).reshape(1, 2, 2, 1)])
     >>> ghz.kets().round(3)
@@ -30,6 +31,7 @@ class MPS:
         self.sites = tuple(map(read_only, sites))
         self.dims = tuple(site.shape[2] for site in self.sites)
         self.shape = max(map(len, self.sites)), math.prod(self.dims)
+        self.size = math.prod(self.shape)
 
     @classmethod
     def normalised(cls, sites: Sequence[Array]) -> "MPS":
@@ -81,7 +83,9 @@ class MPS:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: Array | slice) -> "MPS":
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, tuple | int):
+            return self.kets()[rows]
         *first, last = self.sites
         last = np.broadcast_to(last, (len(self), *last.shape[1:]))
         return MPS([*(site[rows] if len(site) > 1 else site for site in first), last[rows]])
@@ -102,7 +106,7 @@ class MPS:
     def kets(self) -> Array:
         """The states as vectors, of shape (sample, d)."""
         what = f"writing out matrix product states of {len(self.dims)} sites"
-        limits.require_memory(32 * math.prod(self.shape), what, "Use a fidelity, or a cost on a few wires.")
+        limits.require_memory(32 * self.size, what, "Use a fidelity, or a cost on a few wires.")
         kets = np.ones((1, 1, 1))
         for site in self.sites:
             kets = absorbed(kets, site)

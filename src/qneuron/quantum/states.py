@@ -11,17 +11,19 @@ from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.quantum.linalg import Array, kron, projectors, read_only
 from qneuron.quantum.measures import marginal
+from qneuron.quantum.mps import MPS
 
 
 class States:
     """Some states of the same wires.
 
-    Each factor covers the next few wires, and is a stack of kets (sample, d) or density matrices (sample, d, d).
+    Each factor covers the next few wires, and is a stack of kets (sample, d) or density matrices (sample, d, d), or
+    of matrix product states.
     """
 
     def __init__(self, dims: Sequence[int], factors: Sequence[Array]) -> None:
         self.dims = tuple(dims)
-        self.factors = tuple(read_only(factor) for factor in factors)
+        self.factors = tuple(factor if isinstance(factor, MPS) else read_only(factor) for factor in factors)
 
     @classmethod
     def from_digits(cls, digits: Array, dims: Sequence[int]) -> "States":
@@ -39,6 +41,9 @@ class States:
         for start, stop in zip(cuts, [*cuts[1:], len(dims)], strict=True):
             parts = [states.marginal(range(start, stop)) for states in sets]
             pure = all(part.pure for part in parts)
+            if pure and any(part.has_mps for part in parts):
+                factors.append(MPS.concatenate([MPS.product(part.factors, part.dims) for part in parts]))
+                continue
             size = 32 * sum(map(len, parts)) * math.prod(dims[start:stop]) ** (1 if pure else 2)
             limits.require_memory(size, "joining these sets of states", "Use fewer wires or samples.")
             factors.append(np.concatenate([part.kets if pure else part.rho for part in parts]))
@@ -55,6 +60,11 @@ class States:
     def pure(self) -> bool:
         """Whether every state is pure."""
         return all(factor.ndim == 2 for factor in self.factors)
+
+    @property
+    def has_mps(self) -> bool:
+        """Whether any factor is a stack of matrix product states."""
+        return any(isinstance(factor, MPS) for factor in self.factors)
 
     @cached_property
     def spans(self) -> tuple[range, ...]:
@@ -97,7 +107,9 @@ class States:
         for index, members in groupby(wires, self._factor_of.__getitem__):
             factor, span = self.factors[index], self.spans[index]
             keep = [wire - span.start for wire in members]
-            if len(keep) < len(span):
+            if len(keep) < len(span) and isinstance(factor, MPS):
+                factor = as_kets_if_pure(factor.marginal(keep))
+            elif len(keep) < len(span):
                 factor = as_kets_if_pure(marginal(factor, self.dims[span.start : span.stop], keep))
             factors.append(factor)
         return States([self.dims[wire] for wire in wires], factors)
@@ -112,6 +124,7 @@ class States:
     def _joined(self, factors: Sequence[Array], axes: int) -> Array:
         size = 16 * len(self) * math.prod(self.dims) ** axes
         limits.require_memory(size, f"writing out {self!r}", "Use fewer wires or samples.")
+        factors = [np.asarray(factor) for factor in factors]
         if axes == 2:
             factors = [projectors(factor) if factor.ndim == 2 else factor for factor in factors]
         return kron(factors or [np.ones((1,) * (axes + 1))]).astype(complex, copy=False)
@@ -133,4 +146,6 @@ def as_kets_if_pure(rho: Array, tolerance: float = 1e-14) -> Array:
 
 def is_basis(factor: Array) -> bool:
     """Whether a factor holds nothing but basis kets."""
+    if isinstance(factor, MPS):
+        return False
     return factor.ndim == 2 and np.count_nonzero(factor[0]) == 1 and np.count_nonzero(factor) == len(factor)

@@ -7,10 +7,11 @@ from qneuron.network.autoencoder import autoencoder_network
 from qneuron.network.builders import bricks, layers
 from qneuron.network.classical import classical
 from qneuron.network.network import Network
+from qneuron.network.qcnn import qcnn
 from qneuron.spec import keyed
 
 _WIRES = ["inputs", "outputs"]
-_SHAPES = ("ops", "layers", "bricks", "classical", "autoencoder")
+_SHAPES = ("ops", "layers", "bricks", "classical", "autoencoder", "qcnn")
 _LAYER_KEYS = ["layers", "neuron", "fanout", "ancillas"]
 _AUTOENCODER_KEYS = ["wires", "bottleneck", "widest", "diagonal", "ancillas"]
 _CLASSICAL_KEYS = ["weights", "thresholds", "neurons", "fanout", "depth", "gamma"]
@@ -37,6 +38,10 @@ def _built(shape: str, keys: Mapping[str, object]) -> Network:
         table = keyed(keys, [shape], [])[shape]
         with at(shape):
             return autoencoder_network(**keyed(table, _AUTOENCODER_KEYS, ["wires", "bottleneck"]))
+    if shape == "qcnn":
+        table = keyed(keys, [shape], [])[shape]
+        with at(shape):
+            return qcnn(**keyed(table, ["wires", "convolutions"], ["wires"]))
     wires = keyed(keys, [shape, *_WIRES, "dims"] if shape == "bricks" else [shape, *_WIRES], [])
     inner = wires.pop(shape)
     with at(shape):

@@ -14,6 +14,7 @@ from qneuron.network.classical import classical
 from qneuron.network.network import Network
 from qneuron.network.noise import Noise
 from qneuron.network.op import Op
+from qneuron.network.qcnn import qcnn
 from qneuron.spec import Spec, fields_of, members
 from qneuron.tasks.data import SLOT_MAPS, Data
 from qneuron.tasks.settings import Settings
@@ -21,7 +22,7 @@ from qneuron.tasks.settings import Settings
 Schema = dict[str, Any]
 
 _TEXT = {"type": "string"}
-_BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": autoencoder_network}
+_BUILDERS = {"bricks": bricks, "classical": classical, "autoencoder": autoencoder_network, "qcnn": qcnn}
 _REFERENCES = {
     "ops": {"type": "array", "items": {"$ref": "#/definitions/op"}},
     "extra": {"type": "array", "items": {"$ref": "#/definitions/cost"}},

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from qneuron import limits
-from qneuron.applications.compressing.principal import is_chain, principal_components
+from qneuron.applications.compressing.principal import principal_components
 from qneuron.applications.compressing.result import Autoencoder
 from qneuron.applications.compressing.search import CLOSE, AutoencoderSearch
 from qneuron.costs.distances import FidelityCost
@@ -113,7 +113,7 @@ def bare_task(states: StateSet | Subject, qubits: int | None, weights: Any, sett
     limits.require_at_most(qubits, limits.WIRES, "qubits", "Compress the states in parts.")
     wires = [f"q{index}" for index in range(qubits)]
     task = Task(Network(wires, wires, []), Data(states, weights=weights), FidelityCost(), settings)
-    if not is_chain(task.samples.inputs):
+    if not task.samples.inputs.has_mps:
         limits.require_at_most(qubits, _MOST_QUBITS, "qubits", "Give the states as matrix product states.")
     return task
 

@@ -111,9 +111,4 @@ class ChainComponents(PrincipalComponents):
 
 def principal_components(samples: Samples) -> PrincipalComponents:
     """The components of some samples, in the form that suits them."""
-    return ChainComponents(samples) if is_chain(samples.inputs) else VectorComponents(samples)
-
-
-def is_chain(states: States) -> bool:
-    """Whether some states are held as matrix product states."""
-    return states.pure and any(isinstance(factor, MPS) for factor in states.factors)
+    return ChainComponents(samples) if samples.inputs.has_mps else VectorComponents(samples)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qneuron.applications.compressing.principal import PrincipalComponents, is_chain
+from qneuron.applications.compressing.principal import PrincipalComponents
 from qneuron.applications.compressing.projection import Projection
 from qneuron.applications.compressing.result import Autoencoder
 from qneuron.applications.compressing.sweep import best_sweep, swept_network
@@ -82,7 +82,7 @@ class AutoencoderSearch:
     def _is_lossless(self, bottleneck: int) -> bool:
         """Whether narrow neurons, which make a circuit, keep all the weight and are quick to simulate."""
         samples = self.bare.samples
-        if is_chain(samples.inputs) or len(samples) * 2**self.principal.qubits > _SWEPT_ENTRIES or bottleneck >= WIDEST:
+        if samples.inputs.has_mps or len(samples) * 2**self.principal.qubits > _SWEPT_ENTRIES or bottleneck >= WIDEST:
             return False
         least = 1 - _LOSSLESS
         return (

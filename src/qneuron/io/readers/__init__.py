@@ -102,7 +102,7 @@ def _listed(path: str) -> list[str]:
     """The data files that a path stands for. A folder that holds circuits stands for those alone."""
     if not os.path.isdir(path):
         matches = glob.glob(path, recursive=True) if not os.path.exists(path) and re.search(r"[*?]", path) else []
-        return sorted(filter(os.path.isfile, matches), key=_natural) or [path]
+        return sorted(filter(os.path.isfile, matches), key=natural_order) or [path]
 
     def refuse(error: OSError) -> None:
         raise QneuronError(f"{error.filename}: cannot read it: {error.strerror}.")
@@ -118,9 +118,9 @@ def _listed(path: str) -> list[str]:
         raise QneuronError(f"{path}: this folder holds no data files. Name a file, or a folder of them.")
     if not circuits and len(suffixes) > 1:
         raise QneuronError(f'{path}: it holds several kinds of file. Pick one, as in "{path}/**/*{suffixes[-1]}".')
-    return sorted(circuits or files, key=_natural)
+    return sorted(circuits or files, key=natural_order)
 
 
-def _natural(path: str) -> tuple[list[str | int], str]:
+def natural_order(path: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", path.lower())
     return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], path
