@@ -128,7 +128,7 @@ def test_what_is_not_one_state_or_gate_is_refused(circuit):
         "parameter t": open_angle,
         "not a state": Operator(circuit),
     }
-    for message, value in (cases | {"item 2: it has dimensions": [circuit, QuantumCircuit(3)]}).items():
+    for message, value in (cases | {"item 2: the circuit has 3 qubits": [circuit, QuantumCircuit(3)]}).items():
         with pytest.raises(qn.QneuronError, match=message):
             read_states(value, [2, 2])
 
@@ -148,7 +148,7 @@ def test_a_folder_of_circuits_is_read_in_natural_order():
         Path(f"states/psi{number}.qasm").write_text(f"{head} ry({number}) q[0];")
     expected = [[np.cos(number / 2), np.sin(number / 2)] for number in (1, 2, 10)]
     assert np.allclose(read_states(Path("states"), [2]).kets, expected)
-    with pytest.raises(qn.QneuronError, match=r"states/psi1\.qasm: it has dimensions"):
+    with pytest.raises(qn.QneuronError, match=r"states/psi1\.qasm: the circuit has 1 qubit"):
         read_states(Path("states"), [2, 2])
 
 

@@ -21,6 +21,7 @@ from qneuron.io.archive import read_archive, write_archive
 from qneuron.io.arrays import read_matrix, read_states
 from qneuron.io.numbers import parse_number
 from qneuron.quantum.labels import from_labels
+from qneuron.tasks.model import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::qneuron.quantum.checks.RepairWarning")
 quick = settings(
@@ -127,7 +128,7 @@ def model_content(text, folder):
     qn.train(task, seed=0, max_steps=1, restarts=1).model.save(folder / "whole.qnn")
     with zipfile.ZipFile(folder / "whole.qnn") as archive:
         members = json.loads(archive.read("document.json")), archive.read("arrays.bin")
-    return read_archive(folder / "whole.qnn", "model", 1), *members
+    return read_archive(folder / "whole.qnn", "model", FORMAT), *members
 
 
 @cache
@@ -198,7 +199,7 @@ def test_task_files(folder, text, random):
 @given(st.sampled_from(TASKS), randoms)
 def test_models_with_a_valid_digest(folder, text, random):
     content, document, arrays = model_content(text, folder)
-    write_archive(folder / "model.qnn", "model", 1, mutated(content, random) if random.random() < 0.9 else content)
+    write_archive(folder / "model.qnn", "model", FORMAT, mutated(content, random) if random.random() < 0.9 else content)
     with suppress(qn.QneuronError):
         use(qn.load_model(folder / "model.qnn"))
     document = json.dumps(mutated(document, random)).encode()

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from qneuron import limits
-from qneuron.errors import QneuronError, at
+from qneuron.errors import QneuronError, at, listed
 from qneuron.io import bits, foreign, headers
 from qneuron.io.bits import Role
 from qneuron.io.layouts import Arrangement, ArrayLayout, SampleAxis, checked_states, either_order, matrix_stack
@@ -250,6 +250,11 @@ def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role)
     try:
         states = States(ordered, [checked_states(table, ordered, source.arrangement._replace(layout=layout))])
     except QneuronError as error:
+        if source.layout is None and bits.is_whole(table.cells) and role.samples and table.names and not picked:
+            wanted = f"named label, or after the wires ({listed(role.wires)})"
+            raise QneuronError(
+                f"none of its columns ({listed(table.names)}) is {wanted}. Add columns = [...]."
+            ) from None
         if source.layout is None and bits.is_whole(table.cells):
             raise type(error)(f'{error} If it is a table of bits, add layout = "bits".') from None
         raise

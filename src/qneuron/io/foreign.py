@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qneuron import limits
-from qneuron.errors import QneuronError
+from qneuron.errors import QneuronError, counted
 from qneuron.io import circuits
 from qneuron.io.numbers import as_array
 from qneuron.io.tables import Table
@@ -113,6 +113,8 @@ def _qiskit_state(item: Any, dims: tuple[int, ...]) -> Array:
     circuit = circuits.as_circuit(item.clifford.to_circuit() if isinstance(item, StabilizerState) else item)
     if circuit.metadata.get(circuits.OPEN_ENDED) and set(dims) == {2}:
         circuit = circuits.widened(circuit, len(dims))
+    if circuit.num_qubits != len(dims) and 2**circuit.num_qubits != math.prod(dims):
+        raise QneuronError(f"the circuit has {counted(circuit.num_qubits, 'qubit')}, for {counted(len(dims), 'wire')}.")
     _check_dims([2] * circuit.num_qubits, dims)
     return circuits.prepared_state(circuit)
 

@@ -73,10 +73,7 @@ def _pauli_sum(content: Any) -> PauliSum | None:
     if len(content.cells) == 1 and content.names and all(map(_STRING.fullmatch, content.names)):
         return PauliSum(list(zip(content.names, content.parsed().cells[0].tolist(), strict=True)), None)
     if content.is_text and content.cells.shape[1] == 2:
-        rows = [
-            [str(cell).strip("()' ") if _STRING.search(str(cell)[:3].strip("(' ")[:1]) else str(cell) for cell in row]
-            for row in content.cells.tolist()
-        ]
+        rows = [[str(cell) for cell in row] for row in content.cells.tolist()]
         for column in (0, 1):
             if all(_STRING.fullmatch(row[column]) for row in rows):
                 return PauliSum([(row[column], parse_number(row[1 - column])) for row in rows], None)

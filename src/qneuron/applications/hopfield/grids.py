@@ -1,16 +1,19 @@
-"""Grids of cells, from text, text files and arrays. A grid holds each cell's chance of being 1: 0, 1, or ½ for |+⟩."""
+"""Grids of cells, from text, files and arrays. A grid holds each cell's probability of being 1: 0, 1, or ½ for |+⟩."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
-from qneuron.files import PathLike, reading
+from qneuron.files import PathLike, decoded, reading
+from qneuron.io.arrays import Source
+from qneuron.io.headers import settle_header
+from qneuron.io.tables import Table
 from qneuron.quantum.linalg import Array, read_only
 
 PLUS = 0.5
@@ -24,9 +27,9 @@ _FORMS = "Write rows of 0 and 1 with slashes between them, as in 111/100/111, an
 
 def read_patterns(given: Any) -> dict[str, Array]:
     """Patterns by name, from a text, a path, or a list or a mapping of grids. Those without names are numbered."""
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and "file" not in given:
         found: list[Named] = [(str(name), read_grid(grid, f"pattern {name}")) for name, grid in given.items()]
-    elif isinstance(given, str | os.PathLike):
+    elif isinstance(given, str | os.PathLike | Mapping):
         found = _named(given, "patterns")
     elif isinstance(given, list | tuple) or np.ndim(given):
         found = [pair for number, item in enumerate(given, 1) for pair in _named(item, f"pattern {number}")]
@@ -86,24 +89,50 @@ def _named(given: object, place: str) -> list[Named]:
     """The grids of a text, a file or an array."""
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_path(given)):
         return _from_file(given)
+    if isinstance(given, Mapping):
+        return _from_source(Source.of(given))
     with at(place):
         return _from_text(given) if isinstance(given, str) else [(None, _from_numbers(given))]
 
 
 def _is_path(text: str) -> bool:
     """Whether a string ends as a file's name does, or names a file. A plain grid is never taken for one."""
-    has_suffix = re.fullmatch(r"[^\n=]*\.(?![Xx]+$)[A-Za-z]{2,}", text) is not None
-    return has_suffix or (not set(text) <= set("01+/") and os.path.isfile(text))
+    has_suffix = re.fullmatch(r"[^\n=]*\.(?![Xx]+$)[A-Za-z][A-Za-z0-9]+(?<![01])", text) is not None
+    return has_suffix or (not set(text) <= set("01+/") and os.path.exists(text) and not set(text) <= set("./"))
 
 
 def _from_file(path: PathLike) -> list[Named]:
-    with reading(path, limits.TASK_FILE_BYTES) as file:
-        raw = file.read()
+    """The grids that a text file draws, or else those in the array that any file holds."""
+    try:
+        with reading(path, limits.TASK_FILE_BYTES) as file:
+            return _from_text(decoded(file.read()))
+    except QneuronError as not_drawn:
         try:
-            text = raw.decode("utf-16" if raw.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
-        except UnicodeDecodeError:
-            raise QneuronError("this is not UTF-8 text. Save the grids as plain text.") from None
-        return _from_text(text)
+            return _from_source(Source.of(Path(path)))
+        except QneuronError:
+            if Path(path).suffix.lower() in (".txt", ""):
+                raise not_drawn from None
+            raise
+
+
+def _from_source(source: Source) -> list[Named]:
+    """A stack (pattern, row, column), or a table in which blank lines part the grids."""
+
+    def grids(table: object) -> list[Array]:
+        if not isinstance(table, Table):
+            raise QneuronError("expected an array of cells.")
+        table = source.complex_table(settle_header(table, [], levels=2))
+        cells = source.numbers() if table.writer == "unknown" else table.cells
+        if cells.imag.any():
+            raise QneuronError("it holds complex numbers. Make each cell 0 or 1.")
+        if cells.ndim == 3:
+            last = source.sample_axis == "last" or (source.sample_axis is None and table.writer == "matlab")
+            stack = list(np.moveaxis(cells.real, -1, 0) if last else cells.real)
+        else:
+            stack = np.split(cells.real, np.flatnonzero(np.diff(table.lines) > 1) + 1)
+        return [_from_numbers(grid) for grid in stack]
+
+    return [(None, grid) for found in source.each(grids) for grid in found]
 
 
 def _from_text(text: str) -> list[Named]:

@@ -49,7 +49,8 @@ def _json_node(value: Any, header: bool | None) -> Node:
         names, index = (list(map(str, value.get(key, ()))) for key in ("columns", "index"))
         return Table(as_array(value["data"]), [name.lower() for name in names], index)
     if isinstance(value, dict) and any(isinstance(item, list | dict) for item in value.values()):
-        return {name: partial(_json_node, item, header) for name, item in value.items()}
+        inner = {name: item for name, item in value.items() if isinstance(item, list | dict) or "\n" in str(item)}
+        return {name: partial(_json_node, item, header) for name, item in inner.items()}
     records = [value] if isinstance(value, dict) else value
     if not isinstance(records, list) or not records:
         return value if isinstance(value, str) else np.empty(0)

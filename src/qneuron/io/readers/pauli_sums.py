@@ -6,10 +6,17 @@ from typing import NamedTuple
 from qneuron.errors import QneuronError
 from qneuron.io.numbers import parse_number
 
-_OPENFERMION_TERM = re.compile(r"\s*+([^\[\]]{0,200}+)\[((?:\s*+[XYZ]\d{1,9})*+)\s*+\]\s*+(?:\+|$)?")
-_IS_OPENFERMION = re.compile(r"\[\s*[XYZ]\d+[\s\]]|^[^\[\n]*\d\)? \[\]", re.MULTILINE)
+_NUMBER = r"(?P<number>[^\[\]*\nXYZ]{0,200}?)"
+_FORMS = {  # What shows each way of printing, how a term is written in it, and whether qubit 0 is the last letter.
+    r"\[\s*[XYZ]\d+[\s\]]|^[^\[\n]*\d\)? \[\]": (rf"\s*+{_NUMBER}\[(?P<string>(?:\s*+[XYZ]\d+)*+)\s*\]\s*+\+?", False),
+    r"\*\s*[IXYZ]*[XYZ][IXYZ]*\s*(?:$|[+-])": (rf"\s*+{_NUMBER}\*\s*+(?P<string>[IXYZ]++)\b", None),
+    r"\A\s*\[\s*\(['\"][IXYZ]+['\"],": (r"[\s\[,]*+\(.(?P<string>[IXYZ]++)., *(?P<number>[^,]{1,200})\)[\s\]]*+", None),
+    r"^[^a-zA-Z\n]*\d[^a-df-ik-zA-Z\n,;]* \*? *[XYZ]\d+\b": (
+        rf"\s*+{_NUMBER}[ *]*+(?P<string>(?:[IXYZ]\d*[ *]*)*+)\+? *(?:\r?\n|\Z)",
+        False,
+    ),
+}
 _SPARSE_PAULI_OP = re.compile(r"\s*SparsePauliOp\(\s*\[([^\]]*)\],\s*coeffs=\[([^\]]*)\]\)\s*")
-_PRODUCT_TERM = re.compile(r"\s*+([+-]?[^*\n]{1,200}+)\*\s*+([IXYZ]++)\b\s*+")
 
 
 class PauliSum(NamedTuple):
@@ -22,7 +29,9 @@ class PauliSum(NamedTuple):
 
 def read_terms(text: str) -> PauliSum | None:
     """The sum that a text holds, or None if it is not printed in one of the known ways."""
-    head = text[:2000]
+    head = re.sub(r"(?m)^ *[#%].*", "", text[:2000])
+    if not re.search(r"[XYZ^]|\[\]", head):
+        return None
     if head.startswith(("FermionOperator", "BosonOperator")) or re.search(r"\[\d+\^ ?\d*", head):
         raise QneuronError("this operator is not on qubits. Map it first, as with openfermion.jordan_wigner.")
     if head.lstrip().startswith("SparsePauliOp"):
@@ -32,17 +41,15 @@ def read_terms(text: str) -> PauliSum | None:
             raise QneuronError("this SparsePauliOp is cut short. Save its to_list() as JSON instead.")
         terms = zip(strings, numbers, strict=True)
         return PauliSum([(string.strip(" \r\n'\""), parse_number("".join(c.split()))) for string, c in terms], True)
-    if _IS_OPENFERMION.search(head):
-        pattern = _OPENFERMION_TERM
-    elif re.search(r"\*\s*[IXYZ]*[XYZ][IXYZ]*\s*(?:$|[+-])", head, re.MULTILINE):
-        pattern = _PRODUCT_TERM
-    else:
+    form = next((form for sign, form in _FORMS.items() if re.search(sign, head, re.MULTILINE)), None)
+    if form is None:
         return None
-    body = re.sub(r"(?m)^\s*#.*", "", text).strip().removeprefix("QubitOperator:")
+    pattern, body = re.compile(form[0]), re.sub(r"(?m)^ *#.*", "", text).strip().removeprefix("QubitOperator:")
     pairs, start = [], 0
     while start < len(body):
-        if not (found := pattern.match(body, start)):
+        if not (found := pattern.match(body, start)) or not found[0].strip():
             raise QneuronError(f"{body[start : start + 60].strip()!r} is not a term such as 0.5 [X0 Z1] or 0.5 * XZ.")
-        number, start = found[1].strip(), found.end()
-        pairs.append((found[2], parse_number(number + "1" if number in ("", "-", "+") else number)))
-    return PauliSum(pairs, False if pattern is _OPENFERMION_TERM else None)
+        number, start = re.sub(r"^\((.*)\)$", r"\1", found["number"].strip()), found.end()
+        string = re.sub(r"\*|\bI\d*\b", " ", found["string"]).strip() if form[1] is False else found["string"]
+        pairs.append((string, parse_number(f"{number}1" if number in ("", "-", "+") else number)))
+    return PauliSum(pairs, form[1])

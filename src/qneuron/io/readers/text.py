@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +21,28 @@ from qneuron.quantum.linalg import Array
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
 _OPENING = r"(?:[\w.]+ *= *)?(?:(?:\w+\.)?(?:array|tensor|matrix)\(|Complex\w*(?:\{\w+\})?|Float\d+)?"
-_LIST_START = re.compile(rf'^[ \t"]*{_OPENING}([\[{{])\s*[\[{{(\d.+\-]', re.MULTILINE)
+_LIST_START = re.compile(rf'^[ \t"]*{_OPENING}([\[{{])\s*(?:[\[{{(\d.+\-]|Sqrt|Exp|Cos|Sin|I\b|E\^)', re.MULTILINE)
 _WRAPPING = re.compile(rf"^[ \t]*{_OPENING}(?=[\[{{])|(?<=\]),?\s*(?:dtype=[\w.]+)?\)", re.MULTILINE)
 _PADDED_PART = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]+(?:e[+-]\d+)?j)")  # NumPy prints 0.5 +0.j in a column of 0.25.
 _SPACED_SIGN = re.compile(r" ([+-]) +(?=[\d.(I])| (?=I\b)")
 _POLARISED = re.compile(r"[HVDARL01+\-]+")
 _WORDS = re.compile(r"[#% ]*[A-Za-zρ][A-Za-zρ ()_:=]*")
+_ANNOUNCEMENT = re.compile(r"(?!Column)[^,;\t]*[A-Za-z].*[:=]")
+_SLICE = re.compile(r"\w*[(\[]:, ?:[\d, ]*[)\]] =")
 _CONTENT = re.compile(r'[^\s",;\[\]{}]')
 _GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
+
+
+class _Rows(NamedTuple):
+    """The rows of a text or a sheet."""
+
+    lines: Sequence[int]
+    split: Callable[[int], list[str]]
+    """A row's cells, without empty ones at its end."""
+    room: int
+    """The cells of the last row, counting those empty ones."""
+    at_once: Callable[[int], Array | None]
+    """The numbers in all rows from some row on, if they can be parsed in one call."""
 
 
 def read_text(text: str, header: bool | None) -> Table:
@@ -36,14 +52,15 @@ def read_text(text: str, header: bool | None) -> Table:
         raise QneuronError("Octave's text is read only for one full matrix of two axes. Save it with save -v7.")
     lines: list[int] = []
     texts: list[str] = []
-    comment, blocks = "", 0
+    comment, last, blocks = "", "", 0
     for number, line in _lines(without_pairs(text)):
-        line = line.rstrip(" \t,;\xa0").lstrip(" ")
+        whole, line = line, line.rstrip(" \t,;\xa0").lstrip(" ")
         if _WORDS.fullmatch(line) and bool(REAL.search(line)) != bool(IMAGINARY.search(line)) and texts:
             blocks += bool(IMAGINARY.search(line))  # A title such as "Imaginary part:" opens a block of rows.
         elif _COMMENT.match(line):
             comment = comment if texts else line.lstrip("#% ")
-        elif _CONTENT.search(line):
+        elif _CONTENT.search(line) and not (_SLICE if texts else _ANNOUNCEMENT).fullmatch(line):
+            last = whole
             lines.append(number)
             texts.append(line)
     if not texts:
@@ -53,7 +70,10 @@ def read_text(text: str, header: bool | None) -> Table:
     def split(row: int) -> list[str]:
         return _split(texts[row], delimiter)
 
-    table = _table(lines, split, header, _split(comment, delimiter), lambda row: _numbers(texts[row:], delimiter))
+    rows = _Rows(lines, split, len(_split(last, delimiter)), lambda row: _numbers(texts[row:], delimiter))
+    table = _table(rows, header, _split(comment, delimiter))
+    if len(shape := _nested_shape(text)) > 1 and math.prod(shape) == len(table.cells) and not blocks:
+        return Table(table.parsed().cells.reshape(*shape, -1))
     return replace(table, blocks=blocks)
 
 
@@ -63,21 +83,15 @@ def table_of_rows(rows: dict[int, list[str]], header: bool | None) -> Table:
     kept = [at for at, row in enumerate(cells) if row and not _COMMENT.match(row[0] or "|")]
     if not kept:
         raise QneuronError("it holds no numbers. Save it again.")
-    lines = list(rows)
-    table = _table([lines[at] for at in kept], lambda row: cells[kept[row]], header, [], lambda _: None)
+    lines, room = list(rows), max(map(len, rows.values()))
+    table = _table(_Rows([lines[at] for at in kept], lambda row: cells[kept[row]], room, lambda _: None), header, [])
     first = table.cells[0].tolist()  # A sheet keeps no style, so 0, 1 above other rows is always in doubt.
     doubtful = first == ["0", "1"] and header is None and not table.names and len(table.cells) > 1
     return replace(table, doubtful_header=first) if doubtful else table
 
 
-def _table(
-    lines: Sequence[int],
-    split: Callable[[int], list[str]],
-    header: bool | None,
-    comment: list[str],
-    at_once: Callable[[int], Array | None],
-) -> Table:
-    """The table whose rows `split` gives. `at_once` parses all rows from some row on, if they are plain numbers."""
+def _table(rows: _Rows, header: bool | None, comment: list[str]) -> Table:
+    lines, split, room, at_once = rows
     model = split(len(lines) - 1)  # The last row is taken to show what data looks like.
     width, headings = len(model), list[list[str]]()
     for cells in map(split, range(min(len(lines) - 1, _GLANCE))):
@@ -88,6 +102,8 @@ def _table(
     if not any(is_number(cell) or is_label(cell) for cell in model) and len(headings) == len(lines) - 1:
         raise QneuronError(f"it holds no numbers, only text such as {' '.join(split(0))!r:.60}. Save it again.")
     start = len(headings)
+    if headings and width < len(headings[-1]) <= room:  # The last columns have names, but not always values.
+        width = len(headings[-1])
     limits.require_array((len(lines), width))
     names = _names(headings, width)
     if not names and len(comment) == width and (_is_count_or_basis(comment) or not any(map(str.isdigit, comment))):
@@ -99,7 +115,9 @@ def _table(
         limits.require_memory(160 * len(lines) * width, "reading its cells one by one", "Save it as .npy.")
         array = np.empty((len(lines) - start, width), object)
         for row in range(start, len(lines)):
-            if len(cells := split(row)) != width:
+            if len(cells := split(row)) < width and names:
+                cells = [*cells, *[""] * (width - len(cells))]
+            if len(cells) != width:
                 raise QneuronError(
                     f"line {lines[row]} has {counted(len(cells), 'value')}, where the last row has {width}. "
                     "Fill every cell, or put # before a line that is not data."
@@ -179,7 +197,7 @@ def _is_one_matrix(octave: str) -> bool:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines by number. In printed or nested lists, each innermost list is a line."""
-    text = "\n".join(text.splitlines())
+    text = "\n".join(re.sub(r"\AQuantum object:.*", "", text).splitlines())
     if start := _LIST_START.search(text):
         left, right = map(re.escape, "[]" if start[1] == "[" else "{}")
         nested = bool(re.search(rf"{left}\s*{left}", text))
@@ -196,6 +214,15 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n"), 1):
         for row in line.split("\v") if start else (line,):
             yield number, row
+
+
+def _nested_shape(text: str) -> list[int]:
+    """The lengths of all axes but the last, where a text is lists nested three or more deep."""
+    if not (opening := re.search(r"(?:[\[{]\s*){3,8}", text[:_GLANCE])):
+        return []
+    depth = len("".join(opening[0].split()))
+    counts = [len(re.findall(rf"(?:[\[{{]\s*){{{level},}}", text)) for level in range(depth, 0, -1)]
+    return [inner // outer for outer, inner in pairwise(counts)]
 
 
 def _delimiter(row: str) -> str | None:

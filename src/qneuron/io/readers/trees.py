@@ -47,7 +47,7 @@ def find(node: Node, key: str | None, twins: bool = True, path: str = "") -> Tab
         way_out = f'Write key = "{path}".' if path else "Remove key."
         raise QneuronError(f"{path or 'it'} is one array, with no {rest!r:.60} inside. {way_out}")
     if node is OBJECT:
-        raise QneuronError(f"{path} is text, a table or another object. Save its numbers, as with table2array.")
+        raise QneuronError(f"{path} is text, a table or another object. Save its numbers as a plain array.")
     if isinstance(node, list):
         return _stacked(node, path)
     return node if isinstance(node, Table | str) else Table(as_array(node))
