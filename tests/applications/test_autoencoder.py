@@ -319,3 +319,50 @@ def test_a_task_file_builds_one(cli, tmp_path):
 def test_bad_requests_are_refused(arguments, message):
     with pytest.raises(qn.QneuronError, match=message):
         qn.autoencoder(**{"states": ["00", "0+"], "seed": 0} | arguments)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_under_a_budget_both_halves_fit_and_the_table_is_true(mixed):
+    kets = cloud(4, 6, 1.5)
+    states = [(np.outer(ket, ket.conj()) + np.eye(16) / 160) / 1.1 for ket in kets] if mixed else kets
+    found = qn.autoencoder(states, 1, cnots=20, seed=0, max_steps=40, restarts=1)
+    assert max(qn.to_circuit(half).counts.cnots for half in (found.encoder, found.decoder)) == found.cnots <= 20
+    rho = found.model.task.samples.inputs.rho
+    fidelities = [oracle.fidelity(oracle.run(found.model.network, state)[0], state) for state in rho]
+    assert found.fidelity == pytest.approx(np.mean(fidelities)) == found.trade_off[-1].fidelity
+    assert (
+        found.trade_off[0].cnots == 0
+        and (np.diff([[row.cnots, row.fidelity] for row in found.trade_off], axis=0) > 0).all()
+    )
+    assert found.constant - 1e-12 <= found.fidelity <= found.unrestricted <= found.ceiling
+
+
+def test_a_budget_is_not_spent_past_need(cli):
+    found = cli("compress", "0000,0001,0+00", "--bottleneck", 3, "--cnots", 10**9, "--seed", 0, "--json")
+    assert (found["cnots"], found["fidelity"]) == pytest.approx((0, 1))
+    assert "any  fidelity 1" in cli("compress", "phi+,phi-", "--cnots", 3, "--seed", 0)
+
+
+def chain(sites, angles):
+    """Product states cos(a) |0⟩ + sin(a) |1⟩ on every site, as matrix product states."""
+    return {"array": [np.c_[np.cos(angles), np.sin(angles)].reshape(-1, 1, 2, 1)] * sites, "layout": "mps"}
+
+
+def test_a_long_chain_is_projected_on_its_principal_components(tmp_path):
+    angles = np.linspace(0.5, 0.9, 7)
+    values, vectors = np.linalg.eigh(np.cos(angles - angles[:, None]) ** 50 / 7)
+    weights = 7 * (vectors**2 * values)[:, ::-1]
+    kept = weights[:, :2].sum(1)
+    found = qn.autoencoder(chain(50, angles), 1, seed=0, max_steps=0, output=tmp_path / "m.qnn")
+    assert (found.ceiling, found.constant) == pytest.approx((values[-2:].sum(), values[-1]))
+    assert qn.load_model(tmp_path / "m.qnn").evaluate().fidelities == pytest.approx(
+        kept**2 + (1 - kept) * weights[:, 0]
+    )
+    assert found.decoder.evaluate().fidelity == pytest.approx(found.fidelity)
+    assert qn.autoencoder(chain(50, angles), seed=0).evaluate(chain(50, [0.63])).fidelity > 0.999
+
+
+@pytest.mark.parametrize("keys", [{"widest": 2}, {"cnots": 45, "max_steps": 60, "restarts": 1}], ids=str)
+def test_a_chain_becomes_a_circuit_of_narrow_neurons(keys):
+    found = qn.autoencoder(chain(16, [0.1, 0.3]), 1, seed=0, **keys)
+    assert found.widest == 2 and found.evaluate().fidelity == pytest.approx(found.fidelity) and found.fidelity > 0.99

@@ -26,6 +26,7 @@ from qneuron.viz.summary import Rows, duration, number, table
 @click.option(
     "--widest", type=int, metavar="QUBITS", help="The most qubits in a neuron. They pass 6 only where needed."
 )
+@click.option("--cnots", type=int, metavar="N", help="The most CNOTs in each half. Adds a table of CNOTs and fidelity.")
 @click.option("--wires", type=int, help="The qubits of each state, for families such as haar.")
 @click.option("--test", metavar="STATES", help="Unseen states to score as well.")
 @click.option("-o", "--output", "model", metavar="MODEL", help="Save the whole autoencoder.")
@@ -48,7 +49,18 @@ def command(states: str, test: str | None, wires: int | None, as_json: bool, **o
 
 
 def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:
-    keys = ("bottleneck", "widest", "fidelity", "discarded", "ceiling", "constant", "seconds")
+    keys = (
+        "bottleneck",
+        "widest",
+        "fidelity",
+        "discarded",
+        "ceiling",
+        "constant",
+        "seconds",
+        "cnots",
+        "unrestricted",
+        "trade_off",
+    )
     return {key: getattr(found, key) for key in keys} | {
         "seed": found.fit.seed,
         "stop": found.fit.stop,
@@ -66,7 +78,12 @@ def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
         ("baseline", f"{number(found.constant)} for always giving the first principal component"),
     ]
     if found.is_constant:
-        rows.append(("note", "nothing better was found, so the decoder does just that. Raise --widest."))
+        limit = "--widest" if found.cnots is None else "--cnots"
+        rows.append(("note", f"nothing better was found, so the decoder does just that. Raise {limit}."))
+    if found.unrestricted is not None:
+        rows.append(("CNOTs", f"{found.cnots:,} in each half at most"))
+        rows += [("", f"{row.cnots:>6,}  fidelity {number(row.fidelity)}") for row in found.trade_off]
+        rows.append(("", f"{'any':>6}  fidelity {number(found.unrestricted)}"))
     if found.fit.stop == "interrupted":
         rows.append(("stop", "interrupted, so this is the best so far"))
     if test is not None:

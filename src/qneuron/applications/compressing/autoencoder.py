@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from qneuron import limits
+from qneuron.applications.compressing.budget import within_budget
 from qneuron.applications.compressing.principal import principal_components
 from qneuron.applications.compressing.result import Autoencoder
 from qneuron.applications.compressing.search import CLOSE, AutoencoderSearch
@@ -24,7 +25,7 @@ from qneuron.network.autoencoder import check_bottleneck
 from qneuron.network.network import Network
 from qneuron.network.op import check_qubits
 from qneuron.seeds import seed_or_new
-from qneuron.spec import Count, checked, keyed
+from qneuron.spec import Count, Natural, checked, keyed
 from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
 from qneuron.tasks.settings import Settings
@@ -48,6 +49,7 @@ def autoencoder(
     fidelity: float | None = None,
     diagonal: bool = False,
     widest: int | None = None,
+    cnots: int | None = None,
     wires: int | None = None,
     weights: Any = None,
     output: PathLike | Mapping[str, PathLike] | None = None,
@@ -64,6 +66,7 @@ def autoencoder(
         fidelity: The mean fidelity to reach on these states; 0.999 by default.
         diagonal: Measure the code, so that it is a string of bits.
         widest: The most qubits in a neuron. Neurons pass 6 only where 6 would lose weight.
+        cnots: The most CNOTs in the encoder, and in the decoder. The result then has a `trade_off`.
         wires: The qubits of each state, for families such as "haar".
         weights: How often each state comes.
         output: A file for the model, or a table of files for any of "model", "encoder" and "decoder". A long run saves
@@ -78,7 +81,11 @@ def autoencoder(
     began = time.perf_counter()
     bottleneck, widest = checked("bottleneck", bottleneck, Count | None), checked("widest", widest, Count | None)
     fidelity = checked("fidelity", fidelity, Annotated[float, msgspec.Meta(gt=0, le=1)] | None)
-    diagonal = checked("diagonal", diagonal, bool)
+    diagonal, cnots = checked("diagonal", diagonal, bool), checked("cnots", cnots, Natural | None)
+    if diagonal and cnots is not None:
+        raise QneuronError(
+            "a budget of CNOTs is for a quantum code. Remove diagonal, or simplify the halves afterwards."
+        )
     if bottleneck is not None and fidelity is not None:
         raise QneuronError("fidelity is for finding the smallest bottleneck. Give one or the other.")
     asked = Settings.from_table({key: value for key, value in settings.items() if value is not None})
@@ -89,8 +96,11 @@ def autoencoder(
     sizes = _sizes(len(bare.network.inputs), bottleneck, widest)
     principal = principal_components(bare.samples)
     with cores.one_blas_thread, Keeper() as keeper:
-        search = AutoencoderSearch(bare, principal, keeper, partial(_save, files) if files else None, progress)
+        save = partial(_save, files) if files else None
+        search = AutoencoderSearch(bare, principal, keeper, save if cnots is None else None, progress)
         found = _smallest(search, sizes, 0 if bottleneck else fidelity or FIDELITY, widest, diagonal)
+        if cnots is not None:
+            found = within_budget(AutoencoderSearch(bare, principal, keeper, save, progress), found, cnots)
         if keeper.interrupted:
             found.fit.stop = "interrupted"
         found.seconds = time.perf_counter() - began

@@ -37,6 +37,13 @@ class Reconstruction(msgspec.Struct, frozen=True, eq=False):
         return f"Reconstruction(fidelity={self.fidelity:.10g}, discarded={self.discarded:.3g})"
 
 
+class TradeOffRow(msgspec.Struct, frozen=True):
+    """The best fidelity found with this many CNOTs in each half."""
+
+    cnots: int
+    fidelity: float
+
+
 class Autoencoder:
     """A trained autoencoder.
 
@@ -50,7 +57,14 @@ class Autoencoder:
         is_constant: Whether nothing better was found, so that the model does just that.
         fit: How training went.
         seconds: The time that the whole call took.
+        cnots: Under a budget, the CNOTs of the encoder or of the decoder, whichever has more.
+        trade_off: Under a budget, the best fidelity found with each of some smaller numbers of CNOTs.
+        unrestricted: Under a budget, the best fidelity found without one.
     """
+
+    cnots: int | None = None
+    trade_off: tuple[TradeOffRow, ...] = ()
+    unrestricted: float | None = None
 
     def __init__(self, trained: Fit, bottleneck: int, principal: PrincipalComponents) -> None:
         self.fit, self.model, self.fidelity = trained, trained.model, 1 - trained.cost

@@ -62,20 +62,30 @@ class AutoencoderSearch:
         """Save the best so far, if that is due. `candidate` is called only then, and gives the work in hand."""
 
         def save() -> None:
-            self.offer(self._or_constant(candidate()))
+            self.offer(candidate())
             assert self._save is not None and self.best is not None
             self._save(self.best)
 
         if self._save is not None:
             self.keeper.keep(save)
 
-    def computed(self, task: Task, bottleneck: int, fidelity: float) -> Autoencoder:
-        """The result for a network that was computed, where others are trained."""
+    def report(self, progress: Progress) -> None:
+        """Tell the caller how far training is."""
+        if self._progress is not None:
+            self._progress(progress)
+
+    def constant(self, bottleneck: int) -> Autoencoder:
+        """The autoencoder that always gives the first principal component."""
+        network = constant_network(self.principal.states(1), bottleneck)
+        return self.computed(self.bare.with_network(network), bottleneck, self.principal.constant)
+
+    def computed(self, task: Task, bottleneck: int, fidelity: float, method: str = "svd") -> Autoencoder:
+        """The result for a network that did not come from `train`."""
         reached = fidelity >= self.principal.upper_bound(bottleneck) - CLOSE
         cost, stop = max(1 - fidelity, 0.0), "reached" if reached else "exhausted"
         counts = {"starts": 0, "steps": 0, "evaluations": 0, "history": [cost]}
         record = Record.from_table(
-            {"settings": task.train.portable(), "optimizer": "svd", "stop": stop, "cost": cost} | counts
+            {"settings": task.train.portable(), "optimizer": method, "stop": stop, "cost": cost} | counts
         )
         return Autoencoder(Fit(task, Model(task, record), record, 0.0), bottleneck, self.principal)
 
@@ -113,10 +123,13 @@ class AutoencoderSearch:
         """Train a task whose fidelity, times `weight`, is that of the `whole` autoencoder. `once` makes one start."""
 
         def report(progress: Progress) -> None:
-            self.keep(lambda: Autoencoder(whole(train(task, max_steps=0, restarts=1)), bottleneck, self.principal))
-            if self._progress is not None:
-                cost, best = (1 - weight * (1 - each) for each in (progress.cost, progress.best))
-                self._progress(progress._replace(cost=cost, best=best))
+            self.keep(
+                lambda: self._or_constant(
+                    Autoencoder(whole(train(task, max_steps=0, restarts=1)), bottleneck, self.principal)
+                )
+            )
+            cost, best = (1 - weight * (1 - each) for each in (progress.cost, progress.best))
+            self.report(progress._replace(cost=cost, best=best))
 
         settings = _defaults(task, self.principal.upper_bound(bottleneck) / weight, once)
         if task.train.stop_at is not None:
@@ -127,10 +140,7 @@ class AutoencoderSearch:
         return found.fidelity >= found.constant - 1e-13
 
     def _or_constant(self, found: Autoencoder) -> Autoencoder:
-        if self._beats_constant(found):
-            return found
-        network = constant_network(self.principal.states(1), found.bottleneck)
-        return self.computed(self.bare.with_network(network), found.bottleneck, found.constant)
+        return found if self._beats_constant(found) else self.constant(found.bottleneck)
 
 
 def _defaults(task: Task, upper_bound: float, once: bool) -> dict[str, Any]:

@@ -35,12 +35,18 @@ def best_sweep(principal: PrincipalComponents, bottleneck: int, widest: int | No
     """The first sweep that loses little more than the bottleneck itself must, or failing that the best."""
     least, bound = max(WIDEST, bottleneck + 1), principal.upper_bound(bottleneck)
     most, tried = min(widest or max(least, _WIDENED), MOST_QUBITS), []
-    sweeps = _chain_sweeps if isinstance(principal, ChainComponents) else _vector_sweeps
-    for sweep in sweeps(principal, bottleneck, range(min(least, most), most + 1)):  # type: ignore[arg-type]
+    for sweep in sweeps(principal, bottleneck, range(min(least, most), most + 1)):
         if sweep.kept >= bound - 0.01 * (1 - bound) - 1e-6:
             return sweep
         tried.append(sweep)
     return max(tried, key=lambda each: round(each.kept, 9))
+
+
+def sweeps(principal: PrincipalComponents, bottleneck: int, sizes: range) -> Iterator[SweepStart]:
+    """Sweeps with windows of each size. The first of each takes the qubits in their own order."""
+    if isinstance(principal, ChainComponents):
+        return _chain_sweeps(principal, bottleneck, sizes)
+    return _vector_sweeps(principal, bottleneck, sizes)
 
 
 def swept_network(sweep: SweepStart, principal: PrincipalComponents, widest: int | None, diagonal: bool) -> Network:

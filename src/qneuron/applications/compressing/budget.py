@@ -1,0 +1,128 @@
+"""The best autoencoder under a budget of CNOTs, by growing a circuit and training it at each size."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from qneuron import limits
+from qneuron.applications.compressing.circuit import CNOTS_A_GATE, CircuitFidelity, circuit_network, staircases
+from qneuron.applications.compressing.result import Autoencoder, TradeOffRow
+from qneuron.applications.compressing.search import CLOSE, AutoencoderSearch
+from qneuron.applications.compressing.sweep import sweeps
+from qneuron.applications.split import split
+from qneuron.circuits.compile import to_circuit
+from qneuron.network.op import Values
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.quantum.linalg import Array, dagger
+from qneuron.tasks.model import Model
+from qneuron.training.train import Progress
+
+_SECONDS = 3.0  # Planned for each size of circuit.
+_MOST_STEPS, _FEWEST_STEPS, _MOST_STARTS = 1500, 20, 8
+_NUDGE = 0.01  # Moves new gates off the identity, which may be a saddle point.
+_MOST_GATES = 3000
+_COUNTED = 1 << 17  # Entries in a model's neurons up to which it is compiled, in case it fits the budget as it is.
+
+
+def within_budget(search: AutoencoderSearch, unrestricted: Autoencoder, cnots: int) -> Autoencoder:
+    """The best autoencoder found whose encoder and decoder each have at most that many CNOTs, with its `trade_off`."""
+    bottleneck, found = unrestricted.bottleneck, []
+    for each in [*_CircuitGrowth(search, bottleneck).grown(cnots), *_known(search, unrestricted)]:
+        each.cnots = max(to_circuit(half).counts.cnots for half in split(each.model.network))
+        if each.cnots <= cnots:
+            found.append(each)
+    front: list[Autoencoder] = []
+    for each in sorted(found, key=lambda each: (each.cnots, -each.fidelity)):
+        if not front or each.fidelity > front[-1].fidelity + CLOSE:
+            front.append(each)
+    best = front[-1]
+    best.trade_off = tuple(TradeOffRow(each.cnots or 0, each.fidelity) for each in front)
+    best.unrestricted = max(unrestricted.fidelity, best.fidelity)
+    return best
+
+
+def _known(search: AutoencoderSearch, unrestricted: Autoencoder) -> Iterator[Autoencoder]:
+    """The unrestricted model and the constant, where they are small enough that they might fit."""
+    if search.keeper.interrupted:
+        return
+    if len(unrestricted.model.network.ops) * 4**unrestricted.widest <= _COUNTED and not unrestricted.is_constant:
+        yield unrestricted
+    if 2**search.principal.qubits <= 1024:
+        yield search.constant(unrestricted.bottleneck)
+
+
+class _CircuitGrowth:
+    """Trains circuits of doubling size. Each starts from the last, and then from random gates while there is time."""
+
+    def __init__(self, search: AutoencoderSearch, bottleneck: int) -> None:
+        self._search, self._bottleneck, self._settings = search, bottleneck, search.bare.train
+        self._rng, self._qubits = np.random.default_rng(self._settings.seed), search.principal.qubits
+        self._least = 1 - search.principal.upper_bound(bottleneck)
+        self._goal = max(self._least + CLOSE, self._settings.stop_at or 0)
+
+    def grown(self, cnots: int) -> Iterator[Autoencoder]:
+        values: Values = {}
+        for gates in self._sizes(cnots):
+            try:
+                problem = CircuitFidelity(self._search.bare.samples, self._bottleneck, gates, self._least)
+                best = self._trained(problem, values)
+                found = self._result(problem, best)
+            except limits.TooLarge:
+                if not values:
+                    raise
+                return
+            values = problem.space.unpack(best.point)
+            yield self._search.offer(found)
+            if best.cost <= self._goal or self._search.keeper.interrupted:
+                return
+
+    def _sizes(self, cnots: int) -> list[int]:
+        """Numbers of gates, up to what the budget allows or what any isometry would need."""
+        if self._qubits == self._bottleneck:
+            return [0]
+        sizes = [min(cnots // CNOTS_A_GATE, 2 ** (self._qubits + self._bottleneck) // 2, _MOST_GATES)]
+        staircase = self._qubits - 1
+        while sizes[-1] > 3 * staircase:
+            sizes.append(sizes[-1] // 2)
+        return sorted({0, min(staircase, sizes[0]), *sizes})
+
+    def _starts(self, problem: CircuitFidelity, values: Values) -> Iterator[Array]:
+        """The last circuit, and for a single staircase the sequential SVD, the better first. Then random gates."""
+        space, points = problem.space, [problem.start(values)]
+        if len(space.weights) == 2 * self._qubits - 1 > 1:
+            bases = next(sweeps(self._search.principal, 1, range(2, 3))).bases
+            names = (gate.name for gate in staircases(self._qubits, len(bases))[self._qubits :])
+            points.append(problem.start({str(name): dagger(basis) for name, basis in zip(names, bases, strict=True)}))
+        for point in sorted(points, key=problem.judge):
+            yield space.retract(point, space.project(point, _NUDGE * self._rng.normal(size=space.size)))
+        while True:
+            yield space.random(self._rng)
+
+    def _trained(self, problem: CircuitFidelity, values: Values) -> Optimizer:
+        search, settings = self._search, self._settings
+        budget = max(int(_SECONDS / problem.seconds), _FEWEST_STEPS)
+        steps = min(budget, _MOST_STEPS) if settings.max_steps is None else settings.max_steps
+        best, starts = LBFGS().started(problem, problem.start(values)), self._starts(problem, values)
+        for start, point in enumerate(islice(starts, settings.restarts or _MOST_STARTS), 1):
+            running = LBFGS().started(problem, point)
+            for step in range(steps + 1):
+                if running.cost < best.cost:
+                    best = running
+                search.keep(lambda best=best: self._result(problem, best))  # type: ignore[misc]
+                search.report(Progress(start, step, steps, running.evaluations, running.cost, best.cost))
+                if best.cost <= self._goal or search.keeper.interrupted:
+                    return best
+                if step == steps or not running.advance():
+                    break
+            budget -= running.evaluations
+            if settings.restarts is None and budget < running.evaluations:
+                break
+        return best
+
+    def _result(self, problem: CircuitFidelity, best: Optimizer) -> Autoencoder:
+        bare = self._search.bare
+        task = bare.with_network(circuit_network(self._qubits, self._bottleneck, problem.space.unpack(best.point)))
+        cost = best.cost if bare.samples.inputs.pure else Model(task).evaluate().cost
+        return self._search.computed(task, self._bottleneck, 1 - cost, "lbfgs")
