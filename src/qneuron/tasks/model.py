@@ -19,6 +19,7 @@ from qneuron.spec import Natural, Spec
 from qneuron.tasks.data import Data, settle_inputs
 from qneuron.tasks.matrices import op_unitary, unitaries
 from qneuron.tasks.outputs import Outputs
+from qneuron.tasks.placement import Placement
 from qneuron.tasks.scores import Scores, score
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
@@ -62,6 +63,8 @@ class Model(Spec, frozen=True):
     record: Record | None = None
     origin: Task | None = None
     """For a simplified model, the task that it came from."""
+    placement: Placement | None = None
+    """For a model that was simplified for a device, its physical qubits."""
 
     def _check(self) -> None:
         given: Any = self.task
@@ -71,6 +74,10 @@ class Model(Spec, frozen=True):
             self._set("record", Record.from_table(self.record))
         if self.origin is not None and not isinstance(self.origin, Task):
             self._set("origin", Task.from_table(self.origin))
+        if self.placement is not None and not isinstance(self.placement, Placement):
+            self._set("placement", Placement.from_table(self.placement))
+        if self.placement is not None:
+            self.placement.check(self.network)
         self.network.require_values()
 
     def __repr__(self) -> str:
@@ -90,11 +97,12 @@ class Model(Spec, frozen=True):
         """The same trained values, at other values of some parameters. The record of training is left out."""
         if not values:
             return self
-        return Model(self.task.with_params(**values), origin=self.origin and self.origin.with_params(**values))
+        origin = self.origin and self.origin.with_params(**values)
+        return Model(self.task.with_params(**values), origin=origin, placement=self.placement)
 
     def case(self, number: int) -> "Model":
         """The model in one of its cases, counted from 0, with its slots filled and its parameters set."""
-        return self if self.task.data.cases is None else Model(self.task.case(number))
+        return self if self.task.data.cases is None else Model(self.task.case(number), placement=self.placement)
 
     def run(self, inputs: StateSet = None, *, cases: Any = None, device: Literal["cpu", "gpu"] = "cpu") -> Outputs:
         """The outputs for some input states in each of some cases, by default the task's own. Cases vary slowest."""
