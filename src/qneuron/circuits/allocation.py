@@ -67,15 +67,18 @@ class BitAllocator:
             if qubit not in self.of:
                 self.measure(qubit)
 
-    def register(self, qubits: Sequence[int]) -> range:
-        """A register of just the values of some measured qubits. They are measured again if their bits make none."""
-        bits = sorted(self.of[qubit] for qubit in qubits)
-        group = range(bits[0], bits[-1] + 1)
-        if len(group) > len(bits) > 1 or (len(bits) > 1 and any(self._groups.get(bit, group) != group for bit in bits)):
-            return self.new_register(qubits)
-        if len(group) > 1:
+    def group(self, bits: Sequence[int]) -> range:
+        """Make some bits one register. That is empty if they are not consecutive, or some are in another."""
+        group = range(min(bits), max(bits) + 1)
+        if len(bits) > 1:
+            if len(group) > len(bits) or any(self._groups.get(bit, group) != group for bit in bits):
+                return range(0)
             self._groups |= dict.fromkeys(group, group)
         return group
+
+    def register(self, qubits: Sequence[int]) -> range:
+        """A register of just the values of some measured qubits. They are measured again if their bits make none."""
+        return self.group([self.of[qubit] for qubit in qubits]) or self.new_register(qubits)
 
     def new_register(self, qubits: Sequence[int]) -> range:
         """Measure some qubits into a register of their own."""
@@ -85,7 +88,9 @@ class BitAllocator:
         self._groups |= dict.fromkeys(group, group)
         return group
 
-    def registers(self) -> list[range]:
-        """Every bit in order: the groups, and the runs of bits between them."""
+    def registers(self, readout: range) -> dict[str, range]:
+        """Every bit in order, by register: the groups and the runs of bits between them, with `readout` as "out"."""
         ends = sorted({0, self.count, *(end for group in self._groups.values() for end in (group.start, group.stop))})
-        return list(map(range, ends, ends[1:]))
+        inner = [bits for bits in map(range, ends, ends[1:]) if bits != readout]
+        names = {f"c{number}" if len(inner) > 1 else "c": bits for number, bits in enumerate(inner)}
+        return names | ({"out": readout} if readout else {})

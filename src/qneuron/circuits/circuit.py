@@ -34,7 +34,7 @@ from qneuron.quantum.states import States
 from qneuron.tasks.data import settle_inputs
 from qneuron.tasks.model import Model
 
-_TEXTBOOK = {"cx": 1, "ccx": 6, "ccy": 6, "ccz": 6, "cswap": 8}
+_TEXTBOOK = {"cx": 1, "ecr": 1, "ccx": 6, "ccy": 6, "ccz": 6, "cswap": 8}
 
 
 class OpInstructions(NamedTuple):
@@ -163,7 +163,7 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
         """Some input states, and their sample weights."""
         if self.slots:
             raise QneuronError(f"the slot {self.slots[0].name!r} is an unknown gate. Pick a case, as in case=0.")
-        dims = self.graph.dims_of(self.graph.inputs)
+        dims = [self.graph.dims.get(wire, 2) for wire in self.input_wires]
         if inputs is None:
             samples = self.model.task.samples
             given = [np.repeat(factor, len(samples), 0) for state in self.given for factor in state.factors]

@@ -13,7 +13,6 @@ from qneuron.circuits.allocation import BitAllocator, QubitAllocator
 from qneuron.circuits.circuit import Circuit, OpInstructions
 from qneuron.circuits.dilation import accepted_outcomes, conditioned_stack, qubits_for
 from qneuron.circuits.encoding import on_qubits, refuse_qudits
-from qneuron.circuits.gate import TINY
 from qneuron.circuits.instructions import (
     Acceptance,
     Conditional,
@@ -26,7 +25,8 @@ from qneuron.circuits.instructions import (
     walk,
 )
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.synthesis import prepare
+from qneuron.circuits.placed import PlacedWriter
+from qneuron.circuits.synthesis import prepare, purification
 from qneuron.circuits.unitaries import rotation_gates, unitary_steps
 from qneuron.engine.channels import unused_name
 from qneuron.errors import QneuronError, at
@@ -50,6 +50,7 @@ class CircuitOptions(TypedDict, total=False):
     flat: bool
     noise: bool
     protocol_only: bool
+    case: int | None
 
 
 def to_circuit(
@@ -60,6 +61,7 @@ def to_circuit(
     flat: bool = False,
     noise: bool = True,
     protocol_only: bool = False,
+    case: int | None = None,
 ) -> Circuit:
     """A model as gates, measurements, conditionals and loops on numbered qubits.
 
@@ -71,25 +73,40 @@ def to_circuit(
             `circuit.model`.
         noise: Whether to include the noise ops.
         protocol_only: Make the wires of every `prepare` op further inputs, in place of preparing their states.
+        case: Fill the slots and set the parameters as in this case of the data, counted from 0. Otherwise each slot is
+            an opaque gate.
 
     >>> from qneuron import RUS, Network
     >>> circuit = to_circuit(Network(["x"], ["y"], [RUS(["x", "y"], depth=2, weights=[0.4], bias=0.2)]))
     >>> circuit.qubits, round(circuit.effort("1").attempts, 3)
     (4, 5.014)
     """
-    model = _flattened(model_of(model)) if flat else model_of(model)
+    model = model_of(model) if case is None else in_case(model_of(model), case)
+    model = _flattened(model) if flat else model
     graph, given = model.network.graph, list[States]()
     check_encodable(model)
     size = sum(rus.written_size(action) for action in graph.actions if isinstance(action, actions.RUSAction))
     limits.require_at_most(size, STEPS, "steps in the rus neurons' circuits", "Lower the depth, or use fewer neurons.")
-    omitted = {} if noise else {index: op for index, op in enumerate(model.network.ops) if isinstance(op, Noise)}
+    own_noise = set(model.placement.noise if model.placement else ())
+    ops = () if noise else enumerate(model.network.ops)
+    omitted = {index: checks.place(index, op) for index, op in ops if isinstance(op, Noise) and index not in own_noise}
     if omitted:
-        quiet = [[] if index in omitted else listed for index, listed in enumerate(graph.op_actions)]
-        graph = graph.with_actions(quiet)
+        graph = graph.with_actions([[] if index in omitted else own for index, own in enumerate(graph.op_actions)])
+    if model.placement:
+        if reuse:
+            raise QneuronError(f"the model is placed on the qubits of {model.placement.device}. Leave out reuse.")
+        return replace(PlacedWriter(model, graph, protocol_only).circuit(measure), omitted=tuple(omitted.values()))
     if protocol_only:
         graph, given = _with_given_states_as_inputs(graph)
     circuit = _CircuitWriter(model, graph, reuse).circuit(measure)
-    return replace(circuit, given=tuple(given), omitted=tuple(itertools.starmap(checks.place, omitted.items())))
+    return replace(circuit, given=tuple(given), omitted=tuple(omitted.values()))
+
+
+def in_case(model: Model, case: int) -> Model:
+    """A model in one of the cases of its data."""
+    if model.task.data.cases is None:
+        raise QneuronError("the task has no [data.cases] to pick from. Leave out the case.")
+    return model.case(case)
 
 
 def check_encodable(model: Model) -> None:
@@ -160,7 +177,7 @@ class _CircuitWriter:
             model=self._model,
             graph=self._source,
             qubits=self._qubits.count,
-            registers=_named(self._bits.registers(), readout),
+            registers=self._bits.registers(readout),
             input_wires=inputs,
             output_wires=outputs,
             parts=tuple(part for part in parts if part.steps),
@@ -231,15 +248,11 @@ class _CircuitWriter:
 
     def _prepare(self, state: States, qubits: tuple[int, ...]) -> list[Instruction]:
         """A mixed state is purified on extra qubits, which are then discarded."""
-        if state.pure:
-            return [*prepare(state.kets[0], qubits)]
-        probabilities, kets = np.linalg.eigh(state.rho[0])
-        probabilities = np.where(probabilities > TINY, probabilities, 0)
-        extra = tuple(self._qubits.take() for _ in range(qubits_for(int(np.count_nonzero(probabilities)))))
-        ket = (kets * np.sqrt(probabilities / probabilities.sum()))[:, ::-1][:, : 1 << len(extra)]
+        ket = purification(state)
+        extra = tuple(self._qubits.take() for _ in range(qubits_for(len(ket)) - len(qubits)))
         if self._reuse:
             self._qubits.give_back(extra, clean=False)
-        return [*prepare(ket.ravel(), qubits + extra)]
+        return [*prepare(ket, qubits + extra)]
 
     def _measure(self, action: actions.MeasureAction, qubits: Qubits, tested: Qubits, classical: set[int]) -> None:
         """Under a condition, only the qubits that are not yet `classical` need a conditional measurement."""
@@ -262,9 +275,3 @@ class _CircuitWriter:
                 qubit = self._qubits.of.pop(wire)
                 self._bits.of.pop(qubit, None)
                 self._qubits.give_back([qubit], clean=graph.is_fresh(wire, time))
-
-
-def _named(registers: list[range], readout: range) -> dict[str, range]:
-    inner = [bits for bits in registers if bits != readout]
-    names = {f"c{number}" if len(inner) > 1 else "c": bits for number, bits in enumerate(inner)}
-    return names | ({"out": readout} if readout else {})

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from qneuron.quantum.gates import gate_matrix
+from qneuron.quantum.gates import gate_matrix, rotation_matrix
 from qneuron.quantum.linalg import Array
+from qneuron.quantum.paulis import pauli
 
 TINY = 1e-12
 """An angle or an entry below this is rounding error."""
@@ -17,7 +18,10 @@ NAMED = ("x", "y", "z", "h", "s", "sdg", "t", "tdg", "sx", "sxdg", "swap", "iswa
 
 
 class StandardGate(msgspec.Struct, frozen=True):
-    """A gate with a usual name, or "rx", "ry", "rz" or "u3" with its angles. Each leading "c" is a control."""
+    """A gate with a usual name, or "rx", "ry", "rz" or "u3" with its angles. Each leading "c" is a control.
+
+    A circuit for a device may also have its native "u", "ecr", "rxx" and "rzz".
+    """
 
     name: str
     qubits: tuple[int, ...]
@@ -47,7 +51,9 @@ class StandardGate(msgspec.Struct, frozen=True):
 def matrix_of(plain: str, *angles: float) -> Array:
     """The matrix of a gate without controls."""
     if not angles:
-        return gate_matrix(plain)
+        return (pauli("XI") - pauli("YX")) / math.sqrt(2) if plain == "ecr" else gate_matrix(plain)
+    if plain in ("rxx", "rzz"):
+        return rotation_matrix(pauli(plain[1:]), angles[0])
     cos, sin = math.cos(angles[0] / 2), math.sin(angles[0] / 2)
     if plain == "rx":
         return np.array([[cos, -1j * sin], [-1j * sin, cos]])
@@ -79,12 +85,14 @@ def one_qubit(matrix: Array, qubit: int) -> list[StandardGate]:
     axes = [(name, part) for name, part in (("rx", x), ("ry", y), ("rz", z)) if abs(part) > TINY]
     if len(axes) < 2:
         return [StandardGate(name, (qubit,), (2 * math.atan2(part, one),)) for name, part in axes]
+    return [StandardGate("u3", (qubit,), euler_angles(matrix))]
+
+
+def euler_angles(matrix: Array) -> tuple[float, float, float]:
+    """θ in [0, π], φ and λ, such that a 2 × 2 unitary is Rz(φ) Ry(θ) Rz(λ) up to a phase."""
+    one, x, y, z = _quaternion(matrix)
     mean, half_gap = math.atan2(z, one), math.atan2(-x, y)
-    return [
-        StandardGate(
-            "u3", (qubit,), (2 * math.atan2(math.hypot(x, y), math.hypot(one, z)), mean + half_gap, mean - half_gap)
-        )
-    ]
+    return 2 * math.atan2(math.hypot(x, y), math.hypot(one, z)), mean + half_gap, mean - half_gap
 
 
 def from_zero(ket: Array, qubit: int) -> list[StandardGate]:

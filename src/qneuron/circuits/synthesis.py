@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from qneuron.circuits.gate import StandardGate, apply, from_zero, one_qubit, same_but_for_phase
+from qneuron.circuits.dilation import qubits_for
+from qneuron.circuits.gate import TINY, StandardGate, apply, from_zero, one_qubit, same_but_for_phase
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.shannon import state_factors, unitary_factors
 from qneuron.circuits.two_qubits import Factor, spare_phases, two_qubits
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
+from qneuron.quantum.states import States
 
 TOLERANCE = 1e-9
 """How far any rebuilt entry may be from the given one, after a global phase."""
@@ -36,6 +38,16 @@ def prepare(ket: Array, qubits: Qubits) -> list[StandardGate]:
         gates = _gates(state_factors(ket, qubits), qubits)
         _compare(gates, qubits, _probes(qubits, qubits), ket)
     return gates
+
+
+def purification(state: States) -> Array:
+    """A ket of a state's qubits and the fewest others after them, whose marginal is that state."""
+    if state.pure:
+        return state.kets[0]
+    probabilities, kets = np.linalg.eigh(state.rho[0])
+    probabilities = np.where(probabilities > TINY, probabilities, 0)
+    columns = 1 << qubits_for(int(np.count_nonzero(probabilities)))
+    return (kets * np.sqrt(probabilities / probabilities.sum()))[:, ::-1][:, :columns].ravel()
 
 
 def _gates(factors: list[Factor], fresh: Collection[int]) -> list[StandardGate]:

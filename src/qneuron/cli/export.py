@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from qneuron.circuits.circuit import Circuit
 from qneuron.circuits.compile import CircuitOptions, to_circuit
-from qneuron.cli.common import emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model, set_option
 from qneuron.errors import QneuronError, counted, listed, printable, require
 from qneuron.export.arrays import to_arrays, write_npz
 from qneuron.export.listing import acceptance_rules, bit_names
@@ -131,7 +131,7 @@ _FORMATS: dict[str, tuple[Callable[..., _Written], tuple[str, ...]]] = {
     "stim": (_write_circuit, _CIRCUIT),
     "quantikz": (_write_circuit, (*_CIRCUIT, "matrices")),
     "npz": (_write_arrays, ()),
-    **dict.fromkeys(("perceval", "parts", "drawing"), (_write_optics, ("optics", "splitters"))),
+    **dict.fromkeys(("perceval", "parts", "drawing"), (_write_optics, ("optics", "splitters", "case"))),
 }
 """Each format's writer, and the options that it takes."""
 
@@ -149,6 +149,7 @@ def _negated(context: click.Context, option: click.Parameter, value: bool) -> bo
 @click.option("--flat", is_flag=True, help="Circuits: no loops; each rus neuron gets one post-selected attempt.")
 @click.option("--no-noise", "noise", is_flag=True, callback=_negated, help="Circuits: leave out the noise ops.")
 @click.option("--protocol-only", is_flag=True, help="Circuits: take the states of the prepare ops as inputs.")
+@click.option("--case", type=int, help="Circuits, optics: fill slots and parameters from this case, counted from 0.")
 @click.option("--matrices", is_flag=True, help="Qiskit, quantikz: keep each unitary whole, in place of its gates.")
 @click.option(
     "--optics",
@@ -164,9 +165,19 @@ def _negated(context: click.Context, option: click.Parameter, value: bool) -> bo
     show_default=True,
     help="Optics: how each adjustable beam splitter is made.",
 )
+@set_option
 @json_option
 @click.pass_context
-def command(context: click.Context, /, model: str, target: str, output: str, as_json: bool, **options: Any) -> None:
+def command(
+    context: click.Context,
+    /,
+    model: str,
+    target: str,
+    output: str,
+    params: dict[str, str],
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Write a model for another tool.
 
     qasm3 is OpenQASM 3 text, qiskit a QPY file, pennylane a Python file, stim a Clifford circuit, quantikz a LaTeX
@@ -180,5 +191,5 @@ def command(context: click.Context, /, model: str, target: str, output: str, as_
             formats = listed(other for other, (_, names) in _FORMATS.items() if name in names)
             raise QneuronError(f"{option.opts[-1]} does not apply to {target}, only to {formats}. Leave it out.")
     claim(output)
-    result, rows = write(open_model(model), target, output, **{name: options[name] for name in taken})
+    result, rows = write(open_model(model, params), target, output, **{name: options[name] for name in taken})
     emit(as_json, lambda: {"file": output, **result}, lambda: table(rows))

@@ -26,8 +26,9 @@ from qneuron.export.listing import angles_text, heading, paragraphs
 from qneuron.quantum.linalg import Array, complete
 from qneuron.tasks.subjects import Subject
 
-_CAPITALISED = "x y z s t sx swap iswap rx ry rz u3 cy cz ch cry ccz cswap"
+_CAPITALISED = "x y z s t sx swap iswap rx ry rz u3 cy cz ch cry ccz cswap ecr"
 _GATES = {name: name.upper() for name in _CAPITALISED.split()} | {"h": "Hadamard", "cx": "CNOT", "ccx": "Toffoli"}
+_GATES |= {"u": "U3", "rxx": "IsingXX", "rzz": "IsingZZ"}
 _WRITTEN = 1 << 20
 
 

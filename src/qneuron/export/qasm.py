@@ -25,7 +25,13 @@ from qneuron.tasks.subjects import Subject
 
 _CONTROLLED = ("cx", "cy", "cz", "ch", "cry", "ccx", "cswap")
 """The gates with controls that stdgates.inc has. Others take the `ctrl` modifier."""
-_ISWAP = "gate iswap a, b { s a; s b; cz a, b; swap a, b; }"
+_DEFINITIONS = {
+    "iswap": "gate iswap a, b { s a; s b; cz a, b; swap a, b; }",
+    "ecr": "gate ecr a, b { s a; sx b; cx a, b; x a; }",
+    "rzz": "gate rzz(theta) a, b { cx a, b; rz(theta) b; cx a, b; }",
+    "rxx": "gate rxx(theta) a, b { cx a, b; rx(theta) a; cx a, b; }",
+}
+"""The gates that it lacks."""
 
 
 def to_qasm(model: Subject, **options: Unpack[CircuitOptions]) -> str:
@@ -48,8 +54,8 @@ def qasm_text(circuit: Circuit) -> str:
         f"Accept only runs in which {rule}." for rule in acceptance_rules(circuit, bit_names(circuit))
     ]
     declarations = [f"qubit[{circuit.qubits}] q;", *(f"bit[{len(bits)}] {n};" for n, bits in circuit.registers.items())]
-    if any(isinstance(step, StandardGate) and step.plain == "iswap" for step in walk(circuit.steps)):
-        declarations.insert(0, _ISWAP)
+    used = {step.plain for step in walk(circuit.steps) if isinstance(step, StandardGate)}
+    declarations[:0] = [definition for name, definition in _DEFINITIONS.items() if name in used]
     opaque = {slot_identifier(gate, "slot_"): len(gate.qubits) for gate in circuit.slots}
     declarations[:0] = [f"gate {name} {', '.join(f'a{n}' for n in range(size))} {{ }}" for name, size in opaque.items()]
     if opaque:
@@ -97,7 +103,7 @@ class _Lines:
 def _gate(gate: StandardGate) -> str:
     name, controls = gate.name, len(gate.controls)
     if name not in _CONTROLLED:
-        name = "inv @ sx" if gate.plain == "sxdg" else gate.plain
+        name = {"sxdg": "inv @ sx", "u": "U"}.get(gate.plain, gate.plain)
         if controls:
             name = f"ctrl({controls}) @ {name}"
     angles = f"({angles_text(gate.angles, 'pi')})" if gate.angles else ""

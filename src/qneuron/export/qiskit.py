@@ -60,7 +60,7 @@ class _Builder:
         qiskit = require("qiskit", "qiskit")
         self._standard = require("qiskit.circuit.library", "qiskit").get_standard_gate_name_mapping()
         self._registers = {bits: qiskit.ClassicalRegister(len(bits), name) for name, bits in circuit.registers.items()}
-        self._matrices = matrices
+        self._matrices, self._placed = matrices, circuit.model.placement is not None
         qubits = qiskit.QuantumRegister(circuit.qubits, "q")
         self.built = qiskit.QuantumCircuit(qubits, *self._registers.values(), name="network", metadata=circuit.layout)
 
@@ -98,6 +98,7 @@ class _Builder:
 
     def _gate(self, gate: StandardGate) -> None:
         if gate.name in self._standard:
-            getattr(self.built, "u" if gate.name == "u3" else gate.name)(*gate.angles, *gate.qubits)
+            name = "u" if gate.name == "u3" and not self._placed else gate.name
+            self.built.append(self._standard[name].base_class(*gate.angles), gate.qubits, copy=False)
         else:
             self.built.append(self._standard[gate.plain].control(len(gate.controls), annotated=False), gate.qubits)

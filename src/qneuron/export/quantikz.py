@@ -28,7 +28,7 @@ MOST_QUBITS = 64
 MOST_COLUMNS = 2000
 _COLUMNS_A_PAGE = 24
 _SYMBOLS = {"sx": r"\sqrt{X}", "sxdg": r"\sqrt{X}^\dagger", "sdg": r"S^\dagger", "tdg": r"T^\dagger", "u3": "U"}
-_SYMBOLS |= {"rx": "R_x", "ry": "R_y", "rz": "R_z", "iswap": r"\mathrm{iSWAP}"}
+_SYMBOLS |= {"rx": "R_x", "ry": "R_y", "rz": "R_z", "rxx": "R_{xx}", "rzz": "R_{zz}", "iswap": r"\mathrm{iSWAP}"}
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
 _GREEK += " omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _MACROS = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True))

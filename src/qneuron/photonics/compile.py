@@ -3,6 +3,7 @@
 import math
 from typing import Literal, get_args
 
+from qneuron.circuits.compile import in_case
 from qneuron.engine import cores
 from qneuron.errors import unknown
 from qneuron.network.actions import UnitaryAction
@@ -19,7 +20,9 @@ from qneuron.tasks.subjects import Subject, model_of
 Splitters = Literal["variable", "mach-zehnder"]
 
 
-def to_optics(model: Subject, optics: Optics = "mesh", *, splitters: Splitters = "variable") -> Layout:
+def to_optics(
+    model: Subject, optics: Optics = "mesh", *, splitters: Splitters = "variable", case: int | None = None
+) -> Layout:
     """Optics that run a model on one photon, exactly.
 
     Args:
@@ -27,6 +30,7 @@ def to_optics(model: Subject, optics: Optics = "mesh", *, splitters: Splitters =
         optics: "mesh" is a Clements mesh, and takes any small network without loops. "module" is the design of Wan
             et al. on path and polarisation, for neurons of form "controlled" and "projector".
         splitters: With "mach-zehnder", each variable splitter is two fixed couplers round a phase shifter.
+        case: Fill the slots and set the parameters as in this case of the data, counted from 0.
 
     >>> from qneuron import Gate
     >>> layout = to_optics(Network(["a", "b"], ["b"], [Gate(["a", "b"], "cx")]))
@@ -38,9 +42,10 @@ def to_optics(model: Subject, optics: Optics = "mesh", *, splitters: Splitters =
     for kind, name, known in (("optics", optics, get_args(Optics)), ("splitters", splitters, get_args(Splitters))):
         if name not in known:
             raise unknown(kind, name, known)
+    model = model_of(model) if case is None else in_case(model_of(model), case)
     design = _mesh if optics == "mesh" else module
     with cores.one_blas_thread:
-        return design(model_of(model).network, splitters == "mach-zehnder")
+        return design(model.network, splitters == "mach-zehnder")
 
 
 def _mesh(network: Network, mach_zehnder: bool) -> Layout:
