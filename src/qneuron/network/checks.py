@@ -109,7 +109,7 @@ def check_conditions(graph: WireGraph, ops: Sequence[Op]) -> None:
                 number = graph.op_at(index)
                 raise QneuronError(
                     f"{place(number, ops[number])}: when tests {wire!r}, which is not classical here. "
-                    "Measure it first with a dephase op, or use a switch for coherent control."
+                    "Measure it first in every run, with a dephase op, or use a switch for coherent control."
                 )
 
 

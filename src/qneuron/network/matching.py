@@ -9,20 +9,26 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.network.op import Op
-from qneuron.network.unitaries import Gate, Rotation
+from qneuron.network.unitaries import Gate, Rotation, Unitary
+from qneuron.optimize.levenberg import LevenbergMarquardt
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.optimizer import minimize
+from qneuron.optimize.problem import Problem
 from qneuron.quantum import paulis
 from qneuron.quantum.checks import TYPED
+from qneuron.quantum.gates import rotation_matrix
 from qneuron.quantum.linalg import Array, dagger, polar
 
 _STARTS, _STEPS = 40, 120
 _MOST_WORK = 1 << 24  # Multiply-adds in one step of the search.
 _EXACT = 1e-12
+_ENTRIES = np.eye(32).view(complex).reshape(32, 4, 4)  # A two-qubit gate's derivative in each of its real numbers.
 
 
 def controlled_parts(unitary: Array, levels: int) -> dict[str, Any]:
     """V and the T_j of Eq. 6, for an output of that many levels."""
-    side = len(unitary) // levels
-    blocks = unitary.reshape(side, levels, side, levels)
+    dim = len(unitary) // levels
+    blocks = unitary.reshape(dim, levels, dim, levels)
     # Each block ⟨a|U|b⟩ is diagonal in the basis V, so a generic sum of them has just those eigenvectors.
     mixed = np.einsum("iajb,ab->ij", blocks, np.random.default_rng(0).normal(size=(levels, 2 * levels)).view(complex))
     basis = np.linalg.eigh(mixed + dagger(mixed))[1]
@@ -47,9 +53,9 @@ def circuit_parts(unitary: Array, pieces: Sequence[Op], wires: Sequence[str]) ->
     weights = sum(1 if isinstance(piece, Rotation) else 16 for piece in pieces if not isinstance(piece, Gate))
     work = unitary.size * (weights**2 + len(unitary) * len(pieces))
     limits.require_at_most(work, _MOST_WORK, "products a step to find a circuit", "Give its parts instead.")
-    circuit, rng, found = _Circuit(pieces, wires), np.random.default_rng(0), []
+    circuit, rng, found = _Circuit(unitary, pieces, wires), np.random.default_rng(0), []
     for _ in range(_STARTS):
-        found.append(circuit.descend(unitary, rng))
+        found.append(circuit.match(rng))
         if found[-1].distance < _EXACT and found[-1].in_phase:
             break
     best = min(found, key=lambda match: (max(match.distance, 1e-7), not match.in_phase, match.distance))
@@ -67,62 +73,66 @@ class _Match(NamedTuple):
     in_phase: bool
 
 
-class _Circuit:
-    """Gates on neighbouring qubits. Each trainable one moves as G ↦ G exp(i Σ ε P) over its generators P."""
+class _Circuit(Problem):
+    """|e^(iθ) U − W|² for a circuit U of gates on neighbouring qubits, a wanted unitary W and a global phase θ.
 
-    def __init__(self, pieces: Sequence[Op], wires: Sequence[str]) -> None:
-        self._pieces, self._side = pieces, 2 ** len(wires)
+    A point holds the general gates, then the rotations' angles, then θ.
+    """
+
+    def __init__(self, wanted: Array, pieces: Sequence[Op], wires: Sequence[str]) -> None:
+        self._wanted, self._pieces = wanted, pieces
         self._before = [2 ** wires.index(piece.touched[0]) for piece in pieces]
-        self._generators = {
-            number: -paulis.pauli(piece.axis)[None] / 2 if isinstance(piece, Rotation) else _TWO_QUBITS
-            for number, piece in enumerate(pieces)
-            if not isinstance(piece, Gate)
-        }
+        self._general = [index for index, piece in enumerate(pieces) if isinstance(piece, Unitary)]
+        self._axes = {index: paulis.pauli(each.axis) for index, each in enumerate(pieces) if isinstance(each, Rotation)}
+        self._entries = 32 * len(self._general)
+        blocks = [(slice(0, self._entries), (-1, 4, 4))] if self._general else []
+        super().__init__(StiefelProduct(self._entries + len(self._axes) + 1, blocks), lower_bound=0.0)
 
-    def descend(self, wanted: Array, rng: np.random.Generator) -> _Match:
-        """Damped Gauss-Newton steps from a random start, which ignore the global phase."""
-        gates = [
-            piece.unitary if isinstance(piece, Gate) else np.eye(2 ** len(piece.touched)) for piece in self._pieces
-        ]
-        step = rng.uniform(-2 * np.pi, 2 * np.pi, sum(map(len, self._generators.values())))
-        for _ in range(_STEPS):
-            self._move(gates, step)
-            product, slopes = self._linearize(gates)
-            phase = _phase(product, wanted)
-            residual = (dagger(product) @ wanted / phase - np.eye(self._side)).ravel()
-            distance, pull = float(np.abs(residual).max()), (slopes.conj() @ residual).imag
-            size = float(np.linalg.norm(residual))
-            if size < _EXACT / 10 or np.linalg.norm(pull) < 1e-3 * size**2 + _EXACT / 100:
-                break
-            damping = (0.2 * size**2 + 1e-12) * np.eye(len(pull))
-            step = np.linalg.solve(slopes.view(float) @ slopes.view(float).T + damping, pull)
-        parts: dict[str, Any] = {}
-        for number, generators in self._generators.items():
-            gate, name = gates[number], str(self._pieces[number].name)
-            if len(generators) > 1:
-                parts[name], phase = gate * phase, 1
-            else:
-                parts[name] = 2 * math.atan2(2 * np.trace(generators[0] @ gate).imag, np.trace(gate).real)
+    def match(self, rng: np.random.Generator) -> _Match:
+        """The end of one descent from a random start."""
+        point = rng.uniform(-2 * np.pi, 2 * np.pi, self.manifold.size)
+        stack = point[: self._entries].view(complex).reshape(-1, 4, 4)
+        stack[...] = polar(stack)
+        point[-1] = np.angle(np.vdot(self._products(self._gates(point))[-1], self._wanted))
+        point = minimize(self, point, LevenbergMarquardt(), _STEPS).point
+        gates, phase = self._gates(point), np.exp(1j * point[-1])
+        distance = float(np.abs(phase * self._products(gates)[-1] - self._wanted).max())
+        values: dict[int, Any] = dict(zip(self._axes, point[self._entries : -1].tolist(), strict=True))
+        for index in self._general:
+            values[index], phase = gates[index] * phase, 1
+        parts = {str(self._pieces[index].name): value for index, value in values.items()}
         return _Match(parts, distance, abs(phase - 1) < TYPED)
 
-    def _move(self, gates: list[Array], step: Array) -> None:
-        for number, generators in self._generators.items():
-            values, vectors = np.linalg.eigh(np.einsum("k,kab->ab", step[: len(generators)], generators))
-            gates[number] = gates[number] @ (vectors * np.exp(1j * values)) @ dagger(vectors)
-            step = step[len(generators) :]
+    def judge(self, point: Array) -> tuple[float, bool]:
+        error = np.exp(1j * point[-1]) * self._products(self._gates(point))[-1] - self._wanted
+        return float(np.vdot(error, error).real), True
 
-    def _linearize(self, gates: list[Array]) -> tuple[Array, Array]:
-        """The product U, and for each weight the flattened H with dU = i U H dε."""
-        product, slopes = np.eye(self._side, dtype=complex), []
-        for number, gate in enumerate(gates):
-            split = product.reshape(self._before[number], len(gate), -1)
-            if number in self._generators:
-                slopes.append(dagger(product) @ (self._generators[number][:, None] @ split).reshape(-1, *product.shape))
-            product = (gate @ split).reshape(product.shape)
-        return product, np.concatenate(slopes).reshape(-1, product.size)
+    def linearize(self, point: Array) -> tuple[Array, Array]:
+        gates = self._gates(point)
+        products = self._products(gates)
+        made = np.exp(1j * point[-1]) * products[-1]
 
+        def derivatives(index: int, changes: Array) -> Array:
+            changed = changes[:, None] @ products[index].reshape(self._before[index], changes.shape[-1], -1)
+            return made @ dagger(products[index + 1]) @ changed.reshape(-1, *made.shape)
 
-_TWO_QUBITS = np.array([paulis.pauli(string) for string in paulis.strings(2)[1:]])
+        rows = [derivatives(index, _ENTRIES) for index in self._general]
+        rows += [derivatives(index, -0.5j * (axis @ gates[index])[None]) for index, axis in self._axes.items()]
+        jacobian = np.concatenate([*rows, 1j * made[None]]).reshape(len(point), -1).view(float).T
+        return (made - self._wanted).ravel().view(float), np.ascontiguousarray(jacobian)
+
+    def _gates(self, point: Array) -> list[Array]:
+        gates = dict(zip(self._general, point[: self._entries].view(complex).reshape(-1, 4, 4), strict=True))
+        for (index, axis), angle in zip(self._axes.items(), point[self._entries :], strict=False):
+            gates[index] = rotation_matrix(axis, angle)
+        return [each.unitary if isinstance(each, Gate) else gates[index] for index, each in enumerate(self._pieces)]
+
+    def _products(self, gates: Sequence[Array]) -> list[Array]:
+        """The product of the first k gates, for each k."""
+        products = [np.eye(len(self._wanted), dtype=complex)]
+        for before, gate in zip(self._before, gates, strict=True):
+            products.append((gate @ products[-1].reshape(before, len(gate), -1)).reshape(self._wanted.shape))
+        return products
 
 
 def _phase(made: Array, wanted: Array) -> complex:

@@ -16,7 +16,7 @@ from qneuron.network.channels import Send
 from qneuron.network.graph import WireGraph
 from qneuron.network.op import Op, Values, Wires, check_distinct
 from qneuron.network.parameters import Expander, Parameters, Parametrized
-from qneuron.spec import Name, member
+from qneuron.spec import Name, member, same
 
 Dimension = Annotated[int, msgspec.Meta(ge=2, le=limits.MATRIX_DIM)]
 _Result = TypeVar("_Result")
@@ -62,6 +62,12 @@ class Network(Parametrized, frozen=True):
     def _expanded(self, expander: Expander) -> dict[str, Any]:
         table = expander.table({key: value for key, value in self._given().items() if key != "ops"}, Network)
         return table | {"ops": [each.op for each in repeat.expand(repeat.as_tables(self.ops), expander)]}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and same(self._given(), other._given())  # Ops leave their formulas aside.
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     def _repr_html_(self) -> str | None:
         return notebook.html(self)

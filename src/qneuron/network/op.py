@@ -23,6 +23,7 @@ Values = Mapping[str, Any]
 _Test = Annotated[
     Mapping[Name, Natural | Annotated[Sequence[Natural], msgspec.Meta(min_length=1)]], msgspec.Meta(min_length=1)
 ]
+When = _Test | Annotated[Sequence[_Test], msgspec.Meta(min_length=1)]
 
 
 class Formulas(Spec, frozen=True):
@@ -48,7 +49,7 @@ class Op(Parametrized, frozen=True, kw_only=True):
     """
 
     name: Name | None = None
-    when: _Test | Annotated[Sequence[_Test], msgspec.Meta(min_length=1)] | None = None
+    when: When | None = None
     formulas: Formulas | None = None
     """Where its numbers came from, in a task with parameters. It is set as the task is read."""
 
@@ -102,7 +103,7 @@ class Op(Parametrized, frozen=True, kw_only=True):
     @property
     def condition_wires(self) -> tuple[str, ...]:
         """The wires that `when` tests."""
-        return () if self.when is None else tuple(dict.fromkeys(wire for test in self.tests for wire in test))
+        return () if self.when is None else tuple(dict.fromkeys(wire for test in tests_in(self.when) for wire in test))
 
     @property
     def has_weights(self) -> bool:
@@ -159,7 +160,7 @@ class Op(Parametrized, frozen=True, kw_only=True):
         shape = [dims[wire] for wire in wires]
         limits.require_at_most(math.prod(shape), limits.MATRIX_DIM, "values of the wires in when", "Test fewer.")
         mask = np.zeros(shape, bool)
-        for test in self.tests:
+        for test in tests_in(self.when):
             values = [np.atleast_1d(test.get(wire, range(dims[wire]))) for wire in wires]
             for wire, allowed in zip(wires, values, strict=True):
                 if allowed.max() >= dims[wire]:
@@ -178,11 +179,6 @@ class Op(Parametrized, frozen=True, kw_only=True):
     def shape(self, dims: Dims) -> object:
         """What two ops must agree on to share weights."""
         return [dims[wire] for wire in self.touched]
-
-    @property
-    def tests(self) -> Sequence[_Test]:
-        """The tables in `when`, any one of which must hold."""
-        return [self.when] if isinstance(self.when, Mapping) else self.when or ()
 
 
 class Reversible(Op, frozen=True, kw_only=True):
@@ -228,6 +224,11 @@ class Trainable(Reversible, frozen=True, kw_only=True):
     def weight_name(self) -> str | None:
         """The name for its actions: None when they are not to be trained."""
         return None if self.fixed else self.name
+
+
+def tests_in(when: When | None) -> Sequence[_Test]:
+    """The tables of a `when`, any one of which must hold."""
+    return [when] if isinstance(when, Mapping) else when or ()
 
 
 def check_distinct(wires: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError, at
-from qneuron.network.op import Formulas, Op
+from qneuron.network.op import Formulas, Op, When, tests_in
 from qneuron.network.parameters import Expander, inclusive_range, portable
 from qneuron.spec import Name, checked, keyed, member, members
 
@@ -157,7 +157,7 @@ def _both(first: Any, second: Any) -> Any:
     if first is None or second is None:
         return second if first is None else first
     tests = []
-    for a, b in itertools.product(*(Op(when=when).tests for when in (first, second))):
+    for a, b in itertools.product(*(tests_in(checked("when", when, When)) for when in (first, second))):
         common = {wire: np.intersect1d(a[wire], b[wire]).tolist() for wire in a.keys() & b.keys()}
         if all(common.values()):
             tests.append({**a, **b, **common})
