@@ -14,6 +14,8 @@ CLOSED_FORMS = {
     "chsh": 1 / 2 - 1 / sqrt(8),
     "distill": 1 - (0.775**2 + 0.225**2 / 9) / 0.745,
     "distill_s_state": (1 - sqrt(2 * 0.5 - 0.5**2)) / 2,
+    "distill_werner": 3 / 22,
+    "invert_unitary": (2 - sqrt(3)) / 6,
     "local_discrimination": 1 / 2 - sqrt((2 - 2 * 0.5 + 0.5**2) / 8),
     "purify": 1 / 2 - 2 * 0.8 / (3 + 0.8**2),
 }

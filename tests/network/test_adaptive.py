@@ -57,7 +57,11 @@ def adaptive(first=0, second=(1, 2)):
 def test_exclusive_branches_may_write_one_result():
     network = with_random_values(adaptive(), np.random.default_rng(0))
     np.testing.assert_allclose(qn.Model(network).run().rho[0], oracle.run(network, None)[0], atol=1e-12)
-    assert [network.graph.holder(wire, len(network.ops)) for wire in ("m", "heard", "back")] == ["alice", "bob", "alice"]
+    assert [network.graph.holder(wire, len(network.ops)) for wire in ("m", "heard", "back")] == [
+        "alice",
+        "bob",
+        "alice",
+    ]
     with pytest.raises(qn.QneuronError, match="needs 'r' fresh"):
         adaptive(second=(0, 1))
 
@@ -87,10 +91,14 @@ def test_faults_are_named(ops, message):
         qn.Network(["a", "b", "c"], ["b"], ops, parties={"alice": ["a", "c"], "bob": ["b"]})
 
 
-@pytest.mark.parametrize(("least", "rule", "fidelity"), [(0.001, {"00", "11"}, 0.813758389), (0.9, {"00", "01", "10", "11"}, 0.67)])
+@pytest.mark.parametrize(
+    ("least", "rule", "fidelity"), [(0.001, {"00", "11"}, 0.813758389), (0.9, {"00", "01", "10", "11"}, 0.67)]
+)
 def test_a_fractional_rule_becomes_the_best_definite_one(least, rule, fidelity):
     ops = [qn.Prepare([f"a{n}", f"b{n}"], {"werner": 0.775}) for n in (1, 2)]
-    ops += [qn.Gate([f"{side}1", f"{side}2"], "cx") for side in "ab"] + [qn.Postselect(["a2", "b2"], "learn", name="rule")]
+    ops += [qn.Gate([f"{side}1", f"{side}2"], "cx") for side in "ab"] + [
+        qn.Postselect(["a2", "b2"], "learn", name="rule")
+    ]
     task = qn.Task(qn.Network([], ["a1", "b1"], ops), qn.Data(targets="phi+"), qn.FidelityCost(min_success=least))
     space = Objective(task).space
     point, probabilities = np.zeros(space.size), np.array([0.9, 0.05, 0.05, 0.2])

@@ -18,7 +18,11 @@ STRENGTHS = [0.0, 0.3, 0.6]
 
 
 def comb(p="p", state=None):
-    ops = [qn.Prepare(["a", "m"], {"werner": "1 - p"} if state is None else state), qn.Unitary(["q", "a"]), qn.Slot(["q"], name="U")]
+    ops = [
+        qn.Prepare(["a", "m"], {"werner": "1 - p"} if state is None else state),
+        qn.Unitary(["q", "a"]),
+        qn.Slot(["q"], name="U"),
+    ]
     ops += [qn.Dephase(["m"]), qn.Slot(["a"], name="U", transpose=True, when={"m": 1}), qn.Slot(["a"], name="E")]
     ops += [qn.Noise(["q"], "amplitude_damp", p), qn.Channel(["q", "a"], ["q"], rank=2)]
     return qn.Network(["q"], ["q"], ops)
@@ -50,7 +54,9 @@ def test_every_case_is_run_with_every_input(task, tmp_path):
     np.testing.assert_allclose(model.evaluate().costs, costs, atol=1e-12)
     assert model.evaluate().cost == pytest.approx(np.average(costs, weights=[1, 3] * 3))
     np.testing.assert_allclose(model.run(["+", "1"]).rho, [rho for rho, _ in expected(task, "+1")], atol=1e-12)
-    np.testing.assert_allclose(model.evaluate(["-"]).costs, [1 - oracle.fidelity(*each) for each in expected(task, "-")])
+    np.testing.assert_allclose(
+        model.evaluate(["-"]).costs, [1 - oracle.fidelity(*each) for each in expected(task, "-")]
+    )
     np.testing.assert_allclose(qn.Model(task.subset(np.array([5, 0, 3]))).evaluate().costs, costs[[5, 0, 3]])
     for case in range(3):
         assert not model.case(case).task.graph.by_sample

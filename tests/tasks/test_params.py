@@ -113,12 +113,16 @@ def test_formulas_in_matrices_states_and_tables():
 
 def test_builders_and_formula_costs_take_parameters():
     cost = {"kind": "formula", "maximize": "entropy(q{1..n - 2}) / n"}
-    task = qn.Task({"bricks": {"wires": "n", "depth": "n // 2"}}, qn.Data("basis"), cost, params={"n": 3}).with_params(n=4)
+    task = qn.Task({"bricks": {"wires": "n", "depth": "n // 2"}}, qn.Data("basis"), cost, params={"n": 3}).with_params(
+        n=4
+    )
     assert (task.network, task.cost.maximize) == (qn.bricks(4, 2), "entropy(q1, q2) / n")
 
 
 def test_braces_are_plain_letters_without_params_or_loops():
-    task = task_of('[network]\ninputs = ["a{1..2}"]\noutputs = ["a{1..2}"]\nops = [{ op = "unitary", wires = ["a{1..2}"] }]')
+    task = task_of(
+        '[network]\ninputs = ["a{1..2}"]\noutputs = ["a{1..2}"]\nops = [{ op = "unitary", wires = ["a{1..2}"] }]'
+    )
     assert list(task.network.wires) == ["a{1..2}"]
 
 
