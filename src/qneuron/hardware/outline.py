@@ -206,11 +206,12 @@ class _Outliner:
 
     def _reset(self, action: actions.DiscardAction, time: int, party: int) -> None:
         for qubit in action.wires:
-            if self._graph.is_live(qubit, time + 1) or self._graph.following(qubit, time + 1) is not None:
-                if action.when:
-                    raise QneuronError("a device cannot reset inside a conditional. Remove when from this op.")
+            if not action.when:  # The reset is written when the wire is next used.
                 self._records.pop(qubit, None)
                 self._now.pop(qubit, None)
+            elif self._graph.is_live(qubit, time + 1):
+                when = self._tests(action.when, party)
+                self._items.append(Reset([self._changed(qubit, party)], when=when))
 
     def _tests(self, when: actions.Condition | None, party: int) -> Tests:
         if when is None:

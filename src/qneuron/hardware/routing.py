@@ -253,7 +253,7 @@ class Router:
         for item in self.outline.items:
             if isinstance(item, Prepare) and item.when is None and (crossed := [w for w in item.wires if w in used]):
                 yield Reset(crossed)
-            if isinstance(item, Reset):
+            if isinstance(item, Reset) and item.when is None:
                 used.difference_update(item.wires)
             if not isinstance(item, Segment):
                 yield item
