@@ -125,3 +125,28 @@ def test_the_command_writes_data_and_pictures(cli, tmp_path):
 def test_bad_requests_are_refused(arguments, message):
     with pytest.raises(qn.QneuronError, match=message):
         qn.landscape(**{"subject": mixed()} | arguments)
+
+
+@pytest.mark.parametrize("unit", [2.0**-66, 2.0**66])
+def test_the_scale_of_the_cost_changes_neither_the_path_nor_the_picture(unit):
+    def found(unit):
+        ops = [qn.Rotation(["q"], "y", 1, name="a"), qn.Rotation(["q"], "x", 1, name="b")]
+        return qn.landscape(qn.Task(qn.Network([], ["q"], ops), cost=qn.ObservableCost({"Z": unit})), points=9)
+
+    scaled = found(unit)
+    assert np.allclose(scaled.path, found(1).path) and scaled.path_costs[-1] / unit == pytest.approx(-1)
+    assert qn.plot_landscape(scaled, view="surface").axes[0].get_zlim()[1] < 2 * unit
+
+
+def test_instruments_learned_rules_and_conjugates_pass_through_the_model():
+    ops = [
+        qn.Unitary(["a"], name="u"),
+        qn.Unitary(["b"], name="u", conjugate=True),
+        qn.Channel(["a"], rank=2, name="c"),
+    ]
+    ops += [qn.Measure(["b"], "m", rank=1), qn.Filter(["a"], when={"m": 1}), qn.Postselect(["m"], "learn")]
+    task = qn.Task(qn.Network(["a"], ["a"], ops), qn.Data(["0", "+"]), qn.FormulaCost(maximize="fidelity * success"))
+    fit = qn.train(task, seed=0, restarts=1, max_steps=2)
+    for axes in [(), ("c/3", "u/X")]:
+        found = qn.landscape(fit, *axes, points=3, steps=0)
+        assert found.costs[1, 1] == pytest.approx(fit.model.evaluate().cost) and np.ptp(found.costs) > 0.01

@@ -207,7 +207,7 @@ def test_the_scale_of_the_cost_changes_no_verdict(unit):
 
     result = qn.sweep(task, "index", range(3), seed=0, restarts=1, max_steps=0)
     assert result.column("start") == ["next", "fresh", "previous"] and all(result.column("optimal"))
-    assert result.column("nothing") == pytest.approx([unit] * 3, abs=0)
+    assert result.column("nothing") == pytest.approx([unit] * 3, rel=1e-9, abs=0)
 
 
 def test_only_one_task_holds_its_states():

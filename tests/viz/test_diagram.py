@@ -11,8 +11,7 @@ from rich.cells import cell_len
 
 import qneuron as qn
 from qneuron.viz.diagram import diagram
-from qneuron.viz.folds import folds
-from qneuron.viz.layout import Layout
+from qneuron.viz.layout import DiagramLayout, folds
 from qneuron.viz.symbols import angle_text
 
 
@@ -62,7 +61,7 @@ def with_parties(network, rng):
 def test_a_wire_is_one_unbroken_line_through_any_sends(seed):
     rng = np.random.default_rng(seed)
     network = with_parties(random_network(rng, qutrits=False), rng)
-    (fold,) = folds(Layout(network), 1000, lambda _: 1)
+    (fold,) = folds(DiagramLayout(network), 1000, lambda _: 1)
     for column in fold.columns:
         carried = [fold.labels[row].wire for row, line in column.after.items() if line]
         assert len(carried) == len(set(carried))
@@ -82,7 +81,7 @@ def test_a_wire_can_be_sent_back():
 @pytest.mark.parametrize("seed", range(40))
 def test_every_op_is_drawn_once_in_order_and_crosses_no_other(seed):
     network = random_network(np.random.default_rng(seed), length=25)
-    layout = Layout(network)
+    layout = DiagramLayout(network)
     marks = [mark for column in layout.columns for mark in column]
     assert sorted(mark.op for mark in marks) == list(range(len(network.ops)))
     for row, (_, wire) in enumerate(layout.rows):
@@ -102,7 +101,7 @@ def test_every_op_is_drawn_once_in_order_and_crosses_no_other(seed):
 )
 def test_a_large_network_is_abridged_and_every_op_is_accounted_for(build):
     network = build()
-    parts = folds(Layout(network), 20, lambda _: 1)
+    parts = folds(DiagramLayout(network), 20, lambda _: 1)
     shown = {mark.op for fold in parts for column in fold.columns for mark in column.marks}
     assert {0, len(network.ops) - 1} & shown and len(shown) + sum(fold.hidden_ops for fold in parts) == len(network.ops)
     text = diagram(network)
@@ -124,8 +123,8 @@ def test_angles_are_multiples_of_pi_only_where_they_are(angle, text):
         (qn.Rotation(["a"], "x", name="t"), "Rx(t)"),
         (qn.Rotation(["a", "b"], "zx", 1), " Rzx(1) "),
         (qn.Rotation(["b", "a"], "zx", 1), "Rzx(1) on b, a"),
-        (qn.Postselect(["b", "a"], ["01"]), "keep 01 on b, a"),
-        (qn.Postselect(["b", "a"], ["00", "11"]), " keep 00 11 │"),
+        (qn.Postselect(["b", "a"], ["01"]), "accept 01 on b, a"),
+        (qn.Postselect(["b", "a"], ["00", "11"]), " accept 00 11 │"),
         (qn.Gate(["a"], "sdg"), "[S†]"),
         (qn.Prepare(["c", "d"], "psi-"), "|Ψ−⟩"),
     ],
@@ -143,3 +142,19 @@ def test_odd_names_keep_the_columns_straight_and_the_terminal_safe():
     wires = ["量子", "e\u0301\x1b[2J", "w" * 200]
     text = diagram(qn.Network(wires, wires, [qn.Unitary(wires, name="門\n"), qn.Gate(wires[1:], "cz")]))
     assert "\x1b" not in text and len({cell_len(line) for line in text.splitlines()[::2]}) == 1
+
+
+def test_a_result_stays_classical_through_classical_gates():
+    ops = [qn.Dephase(["a"]), qn.Gate(["a"], "x"), qn.Gate(["a", "b"], "cx")]
+    assert diagram(qn.Network(["a", "b"], ["b"], ops)).splitlines()[1].strip() == "║"
+
+
+def test_an_adaptive_protocol_shows_its_instruments_conditions_and_copies():
+    ops = [qn.Slot(["a"], name="U", transpose=True), qn.Measure(["a"], "m", name="M")]
+    ops += [qn.Send(["m"], "bob", "classical", copy=["n"]), qn.Filter(["b"], name="f", when={"n": [0, 2]})]
+    ops += [qn.Channel(["b"], ["c"]), qn.Postselect(["m"], "learn")]
+    network = qn.Network(["a", "b"], ["c"], ops, {"m": 3, "n": 3}, {"alice": ["a"], "bob": ["b"]})
+    text = diagram(network, 120)
+    print(text)
+    assert all(label in text for label in ("Uᵀ: slot", "M: measure", "f: filter if n=0,2", "[accept: learn]"))
+    assert re.search(r"^n \(d=3\) +\[copy\]═+●", text, re.MULTILINE) and "|0⟩" not in text

@@ -101,7 +101,8 @@ def test_the_curve_stands_between_its_baselines_and_its_bound(cloner):
     axes = qn.plot_history(cloner).axes[0]
     lines = {line.get_label().partition(":")[0]: line.get_ydata() for line in axes.lines}
     assert np.array_equal(lines["cost"], cloner.history) and axes.get_yscale() == "linear"
-    assert lines["bound"][0] == pytest.approx(1 / 6, abs=1e-6) and lines["ignoring the input"][0] == pytest.approx(0.5)
+    assert lines["lower bound"][0] == pytest.approx(1 / 6, abs=1e-6)
+    assert lines["ignoring the input"][0] == pytest.approx(0.5)
 
 
 def test_a_long_curve_is_thinned_without_losing_its_mean(cloner):
@@ -142,23 +143,23 @@ def test_any_model_has_density_matrices(seed):
 
 
 def test_the_activation_is_the_nested_arctangent():
-    turn, chance = (axes.lines[0].get_xydata()[1:360] for axes in qn.plot_activation(2).axes)
+    turn, probability = (axes.lines[0].get_xydata()[1:360] for axes in qn.plot_activation(2).axes)
     expected = np.arctan(np.tan(turn[:, 0]) ** 4)
-    assert np.allclose(turn[:, 1], expected, atol=1e-7) and np.allclose(chance[:, 1], np.sin(expected) ** 2)
+    assert np.allclose(turn[:, 1], expected, atol=1e-7) and np.allclose(probability[:, 1], np.sin(expected) ** 2)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: qn.draw("teleport"), "load_task"),
+        (lambda: qn.draw(3), "expected a fit"),
         (lambda: qn.draw(qn.layers([1, 1]), "tree"), "kind"),
         (lambda: qn.plot_history(qn.load_task("teleport")), "Train the task"),
-        (lambda: qn.plot_history({}), "expected a Fit"),
+        (lambda: qn.plot_history({}), "expected a fit"),
         (lambda: qn.plot_history(qn.Model(qn.Network(["q"], ["q"], []))), "no record"),
         (lambda: qn.plot_bloch(np.eye(3)), "not 3 levels"),
         (lambda: qn.plot_bloch(qn.Model(qn.Network(["q"], ["q"], [], {"q": 3})), "0"), "plot_density"),
         (lambda: qn.plot_density([0.6, 0.8]), "np.outer"),
-        (lambda: qn.plot_density(qn.load_task("teleport")), "Train a task"),
+        (lambda: qn.plot_density(qn.load_task("teleport")), "Train the task"),
         (lambda: qn.plot_density(np.eye(512)), "limit of 256"),
         (lambda: qn.plot_activation([]), "depths"),
         (lambda: qn.plot_activation([99]), "depth"),

@@ -3,6 +3,7 @@
 import shlex
 import tomllib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from html_pages import ODD_NAMES, Page
 from random_tasks import random_task, with_random_values
 
 import qneuron as qn
+from qneuron.viz.figures import rendered
 from qneuron.viz.repeat import recipe
 
 
@@ -117,3 +119,35 @@ def test_bad_input_is_refused(cli, arguments, message):
     Path("and.toml").write_text("[network]\nclassical = { weights = [[[1, 1]]] }")
     assert message in cli("report", *arguments, code=2)
     assert [path.name for path in Path().iterdir()] == ["and.toml"]
+
+
+def test_control_characters_spoil_no_page_and_no_picture():
+    wires = ["a\x00\x0b", "b\x1b\uffff"]
+    network = qn.Network(wires, wires, [qn.Unitary(wires, name="u\x01")], parties={"p\x02": wires})
+    fit = qn.train(qn.Task(network, qn.Data("basis"), qn.FidelityCost()), seed=0)
+    result, page = page_of(fit, title="t\x03")
+    assert result.html.replace("\n", "").isprintable()
+    assert tomllib.loads(page.texts("pre")[-1])["network"]["inputs"] == wires
+    for figure in (qn.plot_sweep(qn.sweep(lambda _: fit, "s\x04", ["v\x05"], cheap=True)), qn.draw(fit)):
+        assert "?" in "".join(ElementTree.fromstring(rendered(figure, "svg")).itertext())
+
+
+def test_a_command_names_no_scheduler():
+    model = qn.train("projector", seed=0).model
+    settings = model.record.settings.replace(scheduler="x; echo hello", stop_at=-1e-9)
+    command = recipe(model.replace(record=model.record.replace(settings=settings))).command
+    assert shlex.split(command) == "qneuron train task.toml --seed 0 --stop-at -1e-09 -o model.qnn".split()
+
+
+def test_a_simplified_model_is_bounded_against_the_task_that_it_came_from():
+    origin = qn.load_task("teleport")
+    task = origin.replace(network=qn.Network(["psi"], ["b"], [qn.Gate(["b"], "h")]))
+    result, page = page_of(qn.Model(task, origin=origin))
+    assert result.bound == 0 and result.cost == pytest.approx(2) and "optimal" not in page.section("bound")
+
+
+def test_a_cost_whose_function_is_gone_leaves_the_rest():
+    network = qn.Network([], ["q"], [qn.Rotation(["q"], "y", np.pi / 2)])
+    result, page = page_of(qn.Task(network, cost=qn.CustomCost()))
+    assert set(result.left_out) == {"Training", "Scores", "Bound"} and "Python function" in result.left_out["Scores"]
+    assert "It leaves q in |+⟩" in page.section("explanation")

@@ -27,10 +27,10 @@ _AXIS_HELP = 'A weight such as neuron/theta or u/XZ, random, or a table such as 
 @click.option("--y-range", type=(float, float), metavar="LOW HIGH", help="The same for y.")
 @click.option("--points", type=int, help="The grid's points along each axis. Default: 61.")
 @click.option(
-    "--start", type=(float, float), metavar="X Y", help="Where the path begins. Default: a high, steep place."
+    "--start", type=(float, float), metavar="X Y", help="Where the path begins. Default: a high, steep point."
 )
 @click.option("--steps", type=int, help="The most steps of the path. Default: 500.")
-@click.option("--rate", type=float, help="The learning rate of the path. Default: from the slopes.")
+@click.option("--rate", type=float, help="The learning rate of the path. Default: from the gradients.")
 @click.option("--seed", type=int, help="For training and random directions. Default: drawn anew.")
 @click.option(
     "-o", "--output", "outputs", metavar="FILE", multiple=True, help="A .csv, .png, .svg or .pdf; may repeat."

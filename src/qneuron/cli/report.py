@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from qneuron.cli.bound import cheap_option
 from qneuron.cli.common import emit, json_option, open_model
-from qneuron.errors import QneuronError
+from qneuron.errors import QneuronError, printable
 from qneuron.files import claim
 from qneuron.viz.summary import number, table
 
@@ -29,5 +29,5 @@ def command(model: str, output: str, title: str | None, cheap: bool, as_json: bo
     result = asdict(report(subject, output, title=title or Path(model).stem, cheap=cheap))
     del result["html"]
     rows = [(key, number(result[key])) for key in ("cost", "bound") if result[key] is not None]
-    rows += [("left out", f"{name.lower()}: {reason}") for name, reason in result["left_out"].items()]
+    rows += [("left out", f"{name.lower()}: {printable(reason)}") for name, reason in result["left_out"].items()]
     emit(as_json, lambda: result | {"file": output}, lambda: table([*rows, ("saved", output)]))

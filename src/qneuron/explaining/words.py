@@ -70,7 +70,7 @@ def figure(value: float, precision: Precision = EXACT, decimals: int = 3) -> str
         text = f"{value:.3g}"
     else:
         if gap < 0.01 or precision.amplitude < (gap := abs(value - round(value, decimals))) < 0.01 * 0.1**decimals:
-            decimals = 1 - math.floor(math.log10(gap))
+            decimals = max(decimals, 1 - math.floor(math.log10(gap)))
         text = f"{value + 1e-6 * 0.1**decimals:.{decimals}f}".rstrip("0").rstrip(".")
     return f"−{text[1:]}" if text.startswith("-") else text
 

@@ -10,22 +10,19 @@ from qneuron import limits
 from qneuron.engine import cores
 from qneuron.errors import QneuronError, counted
 from qneuron.files import PathLike, write_text
-from qneuron.landscapes.directions import Axis, Direction, Weights
-from qneuron.landscapes.plane import Plane
-from qneuron.network.op import Trainable
+from qneuron.landscapes.directions import Direction, PlaneAxis, WeightVector
+from qneuron.landscapes.plane import BoxedDescent, Plane
+from qneuron.optimize.optimizer import minimize
 from qneuron.quantum.linalg import Array
 from qneuron.seeds import seed_or_new
 from qneuron.spec import Natural, Positive, checked
-from qneuron.tasks.model import Model
-from qneuron.tasks.subjects import task_of
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import Subject, task_of
 from qneuron.training.train import fit
 
-_Place = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
-_Pair = tuple[_Place, _Place] | None
+_Coordinate = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+_Pair = tuple[_Coordinate, _Coordinate] | None
 _MOST_POINTS = 2001
-_STRIDE = 0.02  # The share of the picture that a step on a steep slope crosses, at the default rate.
-_PROBES = 1e-6 * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
+_STRIDE = 0.02  # The fraction of the picture that a step crosses where the cost is steep, at the default rate.
 
 
 class Landscape(msgspec.Struct, frozen=True, eq=False):
@@ -36,9 +33,10 @@ class Landscape(msgspec.Struct, frozen=True, eq=False):
         x: The grid's first coordinates: a weight's values, or distances from the model along a direction.
         y: Its second coordinates.
         costs: `costs[i, j]` is the cost at `(x[i], y[j])`, or NaN where post-selection is impossible.
-        path: The places that gradient descent visits, of shape (step, 2), starting with the first.
+        path: The points that gradient descent visits, of shape (step, 2), starting with the first.
         path_costs: The cost at each of them.
         seed: The seed of any training and any random direction.
+        scale: The size of the cost's variation over all states, against which rounding is judged.
     """
 
     labels: tuple[str, str]
@@ -48,6 +46,7 @@ class Landscape(msgspec.Struct, frozen=True, eq=False):
     path: Array
     path_costs: Array
     seed: int
+    scale: float = 1.0
 
     def __repr__(self) -> str:
         path = f"{counted(len(self.path) - 1, 'step')} from cost {self.path_costs[0]:.3g} to {self.path_costs[-1]:.3g}"
@@ -61,7 +60,7 @@ class Landscape(msgspec.Struct, frozen=True, eq=False):
 
 
 def landscape(
-    subject: Task | Model,
+    subject: Subject,
     x: Direction | None = None,
     y: Direction | None = None,
     *,
@@ -80,24 +79,24 @@ def landscape(
     | `rotation` | `"n"` |
     | `unitary`, `fanout`, general `neuron` | `"n/XZ"`, the α of that Pauli string |
     | `switch` | `"n/01/X"`, an α for those values of the controls |
+    | `channel`, `filter`, `measure` | `"n/0"`, `"n/1"`, ..., the α of a unitary that extends its dilation |
     | `rus` | `"n/w1"`, `"n/w2"`, ..., `"n/bias"` |
     | other neurons | by part: `"n/theta"`, `"n/basis/XZ"`, `"n/targets/01/X"`, `"n/0/XZ"` |
 
     Args:
-        subject: A task or a model.
+        subject: A task, a model, a fit, a file or an example's name.
         x: A weight, a direction such as `{"n/XI": 1, "n/IX": -1}`, or "random". That is the default, unless the
             network has only two weights.
         y: Another.
         x_range: The lowest and highest x. By default one period, centred on the model.
         y_range: The same for y.
         points: The grid's points along each axis.
-        start: The (x, y) at which the path begins. By default, a high and steep place.
+        start: The (x, y) at which the path begins. By default, a high and steep point.
         steps: The most steps of the path, which stays in the plane and within the ranges.
-        rate: η of Eq. 3; by default it suits the slopes. It is halved whenever a step would raise the cost.
+        rate: η of Eq. 3; by default it suits the gradients. It is halved whenever a step would raise the cost.
         seed: For training and random directions. By default the task's, or else drawn anew.
 
-    >>> from qneuron import load_task
-    >>> found = landscape(load_task("projector"), "neuron/theta", "neuron/phi", x_range=(0, 3), y_range=(-3, 3))
+    >>> found = landscape("projector", "neuron/theta", "neuron/phi", x_range=(0, 3), y_range=(-3, 3))
     >>> found.costs.shape, found.path[-1].round(4) + 0
     ((61, 61), array([1.5708, 0.    ]))
     """
@@ -108,11 +107,13 @@ def landscape(
     task = task_of(subject)
     task.require_cost()
     seed = seed_or_new(task.train.seed if seed is None else seed)
-    if any(isinstance(op, Trainable) and not op.has_values for op in task.network.ops):
-        Weights(task.network).axes(x, y, np.random.default_rng(seed))  # A misspelt weight is refused before training.
+    if not all(op.has_values for op in task.network.ops):
+        WeightVector(task.network).axes(
+            x, y, np.random.default_rng(seed)
+        )  # A misspelt weight is refused before training.
         task = fit(task, seed=seed).model.task
     with cores.one_blas_thread:
-        weights = Weights(task.network)
+        weights = WeightVector(task.network)
         axes = weights.axes(x, y, np.random.default_rng(seed))
         xs, ys = (np.linspace(*(given or _period(axis)), points) for given, axis in zip(ranges, axes, strict=True))
         box = np.array([[xs[0], ys[0]], [xs[-1], ys[-1]]])
@@ -122,9 +123,10 @@ def landscape(
             )
         plane = Plane(task, weights, *axes)
         costs = plane.costs(_grid(xs, ys)).reshape(points, points)
-        steep, suited = _outset(xs, ys, costs)
-        path = _descent(plane, steep if start is None else np.array(start), box, rate or suited, steps)
-    return Landscape((axes[0].label, axes[1].label), xs, ys, costs, path[:, :2], path[:, 2], seed)
+        steep, suited = _outset(xs, ys, costs, task.scale)
+        first = steep if start is None else np.array(start, float)
+        path = np.array(minimize(plane, first, BoxedDescent(rate or suited, box), steps).path)
+    return Landscape((axes[0].label, axes[1].label), xs, ys, costs, path[:, :2], path[:, 2], seed, task.scale)
 
 
 def _checked_range(name: str, given: object) -> tuple[float, float] | None:
@@ -134,7 +136,7 @@ def _checked_range(name: str, given: object) -> tuple[float, float] | None:
     return ends
 
 
-def _period(axis: Axis) -> tuple[float, float]:
+def _period(axis: PlaneAxis) -> tuple[float, float]:
     return axis.origin - axis.reach, axis.origin + axis.reach
 
 
@@ -142,30 +144,17 @@ def _grid(xs: Array, ys: Array) -> Array:
     return np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
-def _outset(xs: Array, ys: Array, costs: Array) -> tuple[Array, float]:
-    """Away from the edges, the steepest place among the highest fifth; and a rate that suits the grid's slopes."""
+def _outset(xs: Array, ys: Array, costs: Array, scale: float) -> tuple[Array, float]:
+    """Away from the edges, the steepest point among the highest fifth; and a rate that suits the grid's gradients."""
+    costs = np.where(np.isfinite(costs), costs, np.nan)
     if np.isnan(costs).all():
-        raise QneuronError("post-selection is impossible everywhere in this plane. Choose other weights or ranges.")
-    slopes = np.nan_to_num(np.hypot(*np.gradient(costs, xs, ys)))
+        raise QneuronError(
+            "everywhere in this plane, post-selection is impossible or the cost is infinite. "
+            "Choose other weights or ranges."
+        )
+    steepness = np.nan_to_num(np.hypot(*np.gradient(costs, xs, ys)))
     inner, heights = slice(len(xs) // 6, len(xs) - len(xs) // 6), np.full(costs.shape, -np.inf)
     heights[inner, inner] = np.nan_to_num(costs[inner, inner], nan=-np.inf)
-    steepest = np.where(heights >= np.quantile(heights[inner, inner], 0.8, method="lower"), slopes, -1).argmax()
+    steepest = np.where(heights >= np.quantile(heights[inner, inner], 0.8, method="lower"), steepness, -1).argmax()
     size = min(np.ptp(xs), np.ptp(ys))
-    return _grid(xs, ys)[steepest], float(_STRIDE * size / max(np.quantile(slopes, 0.9), 1e-6))
-
-
-def _descent(plane: Plane, place: Array, box: Array, rate: float, steps: int) -> Array:
-    """Rows (x, y, cost), by δw = −η ∂C/∂w with central differences."""
-    costs = plane.costs(place + _PROBES)
-    rows = [[*place, costs[0]]]
-    while len(rows) <= steps:
-        slope = (costs[1:3] - costs[3:]) / (2 * _PROBES.max())
-        trial = np.clip(place - rate * slope, *box)
-        if not np.abs(trial - place).max() > 1e-7 * np.ptp(box, axis=0).min():
-            break
-        if (there := plane.costs(trial + _PROBES))[0] < costs[0]:
-            place, costs = trial, there
-            rows.append([*place, costs[0]])
-        else:
-            rate /= 2
-    return np.array(rows)
+    return _grid(xs, ys)[steepest], float(_STRIDE * size / max(np.quantile(steepness, 0.9), 1e-6 * scale))

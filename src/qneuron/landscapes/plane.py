@@ -1,4 +1,4 @@
-"""The cost on a plane through a network's weights."""
+"""The cost on a plane through a network's weights, and gradient descent within that plane."""
 
 import math
 
@@ -6,8 +6,12 @@ import numpy as np
 
 from qneuron.engine.alphas import Alphas
 from qneuron.engine.weights import WeightSpace, centred
-from qneuron.landscapes.directions import Axis, Weights, freed
+from qneuron.landscapes.directions import PlaneAxis, WeightVector, freed
 from qneuron.network.actions import RUSAction
+from qneuron.optimize.manifolds import StiefelProduct
+from qneuron.optimize.momentum import central_differences, probes
+from qneuron.optimize.optimizer import Optimizer
+from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.outputs import IMPOSSIBLE
@@ -15,12 +19,14 @@ from qneuron.tasks.task import Task
 
 _STACKED_BYTES = 16 << 20
 _MOST_POINTS = 256
+_AXES, _WIDTH = np.eye(2), 1e-6
 
 
-class Plane:
+class Plane(Problem):
     """The cost as a function of two coordinates, with every other weight held at its value."""
 
-    def __init__(self, task: Task, weights: Weights, x: Axis, y: Axis) -> None:
+    def __init__(self, task: Task, weights: WeightVector, x: PlaneAxis, y: PlaneAxis) -> None:
+        super().__init__(StiefelProduct(2), task.scale)
         moved = {name.split("/")[0] for name, span in weights.spans.items() if x.move[span].any() or y.move[span].any()}
         self._task = task.with_network(freed(task.network, moved))  # The other ops are then contracted only once.
         self._alphas = Alphas(WeightSpace(self._task.network.graph))
@@ -29,19 +35,25 @@ class Plane:
         self._steps = np.array([self._coordinates(weights, corner + axis.move) for axis in (x, y)]) - self._corner
         self._objectives: dict[int, Objective] = {}
 
-    def costs(self, places: Array) -> Array:
-        """The cost at each of some places, of shape (place, 2). It is NaN where post-selection is impossible."""
+    def costs(self, positions: Array) -> Array:
+        """The cost at each of some positions (x, y). It is NaN where post-selection is impossible."""
         each = self._objective(1).plan.memory + 128 * self._alphas.size
-        at_once = max(1, min(len(places), _MOST_POINTS, _STACKED_BYTES // each))
-        stacks = np.resize(places, (math.ceil(len(places) / at_once), at_once, 2))
-        return np.concatenate([self._stack_costs(stack) for stack in stacks])[: len(places)]
+        at_once = max(1, min(len(positions), _MOST_POINTS, _STACKED_BYTES // each))
+        stacks = np.resize(positions, (math.ceil(len(positions) / at_once), at_once, 2))
+        return np.concatenate([self._stack_costs(stack) for stack in stacks])[: len(positions)]
 
-    def _stack_costs(self, places: Array) -> Array:
-        points = self._alphas.point(self._corner + places @ self._steps)
+    def evaluate(self, point: Array) -> Evaluation:
+        """The cost, and its gradient by central differences."""
+        cost, *around = self.costs(np.vstack([point, probes(point, _AXES, _WIDTH)]))
+        with np.errstate(invalid="ignore"):
+            return Evaluation(cost, cost, True, central_differences(np.array(around), _AXES, _WIDTH))
+
+    def _stack_costs(self, positions: Array) -> Array:
+        points = self._alphas.point(self._corner + positions @ self._steps)
         costs, success = self._objective(len(points)).costs(points if len(points) > 1 else points[0])
         if success is not None:
-            kept = success.max(-1) if self._task.require_cost().pooled else success.min(-1)
-            costs = np.where(kept < IMPOSSIBLE, np.nan, costs)
+            accepted = success.max(-1) if self._task.require_cost().pooled else success.min(-1)
+            costs = np.where(accepted < IMPOSSIBLE, np.nan, costs)
         return np.broadcast_to(costs, len(points))
 
     def _objective(self, points: int) -> Objective:
@@ -49,7 +61,7 @@ class Plane:
             self._objectives[points] = Objective(self._task, self._alphas.space, points=points)
         return self._objectives[points]
 
-    def _coordinates(self, weights: Weights, values: Array) -> Array:
+    def _coordinates(self, weights: WeightVector, values: Array) -> Array:
         """Some weights in the engine's coordinates. The map is affine."""
         coordinates = np.empty(self._alphas.size)
         for name, span in self._alphas.spans.items():
@@ -58,3 +70,28 @@ class Plane:
                 centred(part) if isinstance(self._alphas.space.weights[name].action, RUSAction) else part
             )
         return coordinates
+
+
+class BoxedDescent(Optimizer):
+    """Steps δw = −η ∂C/∂w that stay in a box (corner, 2). The rate η is halved whenever a step would raise the cost.
+
+    `path` has a row (x, y, cost) for each point that it has been at.
+    """
+
+    def __init__(self, rate: float, box: Array) -> None:
+        self.rate, self._box = rate, box
+        self.path: list[list[float]] = []
+
+    def accept(self, point: Array, evaluation: Evaluation) -> None:
+        super().accept(point, evaluation)
+        self.path.append([*point, self.cost])
+
+    def step(self) -> bool:
+        while True:
+            trial = np.clip(self.point - self.rate * self.gradient, *self._box)
+            if not np.abs(trial - self.point).max() > 1e-7 * np.ptp(self._box, axis=0).min():
+                return False
+            if (evaluation := self.evaluate(trial)).cost < self.cost:
+                self.accept(trial, evaluation)
+                return True
+            self.rate /= 2

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import asdict
 
 from qneuron.errors import QneuronError, at
+from qneuron.network.channels import Postselect
 from qneuron.network.network import Network
-from qneuron.network.op import Op, Trainable
+from qneuron.network.op import Op
 from qneuron.spec import Name, checked
 from qneuron.sweeping.setting import Table, changes_network, is_positional, with_setting
 from qneuron.tasks.model import Model, Record
@@ -104,13 +106,12 @@ class _Varied:
         self._setting, loaded = checked("setting", setting, Name), resolved(subject)
         task, origin = _member(loaded)
         self._network, self._trained = task.network, isinstance(loaded, Model)
-        self._origin = origin and origin.to_table()
+        self._origin = origin and _table(origin)
         if self._trained:
-            ops = tuple(map(_blank, task.network.ops))
-            task = task.replace_unchecked(network=task.network.replace_unchecked(ops=ops))
+            task = task.replace_unchecked(network=without_values(task.network))
         # A file's own tables are used, since a task no longer has the keys of `layers` or `bricks`.
         is_task_file = isinstance(subject, str | os.PathLike) and not self._trained
-        self._table: Table = read_table(subject) if is_task_file else task.to_table()  # type: ignore[arg-type]
+        self._table: Table = read_table(subject) if is_task_file else _table(task)  # type: ignore[arg-type]
 
     def __call__(self, value: Any) -> Member:
         task = self._task(value)
@@ -141,6 +142,17 @@ def _member(subject: Subject) -> Member:
     return Member(found.task.replace_unchecked(train=found.task.train.portable()), found.origin)
 
 
+def _table(task: Task) -> Table:
+    """A task's tables, with any Python function of its cost, which a file would leave out."""
+    table = task.to_table()
+    if task.cost is not None:
+        for cost, keys in zip(
+            (task.cost, *task.cost.extra), (table["cost"], *table["cost"].get("extra", ())), strict=True
+        ):
+            keys |= {key: value for key, value in asdict(cost).items() if callable(value)}
+    return table
+
+
 def _bare(task: Task, other: Task | None = None) -> Task:
     """A copy without anything that was worked out from it. It shares any data or cost that equals the other's."""
     same = [key for key in ("data", "cost") if other is not None and getattr(other, key) == getattr(task, key)]
@@ -148,5 +160,12 @@ def _bare(task: Task, other: Task | None = None) -> Task:
     return task.replace_unchecked(network=task.network.replace_unchecked(), **shared)
 
 
-def _blank(op: Op) -> Op:
-    return op.replace_unchecked(**dict.fromkeys(op.value_keys)) if isinstance(op, Trainable) and op.trainable else op
+def without_values(network: Network) -> Network:
+    """The network as it was before training."""
+
+    def blank(op: Op) -> Op:
+        if isinstance(op, Postselect):
+            return op.replace_unchecked(accept="learn")
+        return op.replace_unchecked(**dict.fromkeys(op.value_keys))
+
+    return network.replace_unchecked(ops=tuple(blank(op) if op.trainable else op for op in network.ops))

@@ -16,10 +16,9 @@ from qneuron.io.sets import StateSet
 from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.paulis import expectations
-from qneuron.tasks.outputs import Outputs
 from qneuron.viz.canvas import tint
 from qneuron.viz.figures import COLOURS, GREY, INK, new_figure, plain
-from qneuron.viz.stages import Stages, left_out, matrices, model_of, stages
+from qneuron.viz.samples import ShownSamples, first_samples, left_out, matrices, model_or_none
 from qneuron.viz.symbols import shortened
 
 _MOST_STATES, _MOST_WIRES, _NAMED = 1000, 4, 8
@@ -41,12 +40,12 @@ def plot_bloch(subject: Any, inputs: StateSet = None) -> Figure:
     """A sphere for each input qubit of a model or a fit, and one for each output qubit.
 
     A sample has one colour throughout, and a ring marks its target. `inputs` replace the task's own. In place of a
-    model, give density matrices of shape (2, 2) or (sample, 2, 2). It shows 1,000 states and 4 qubits a side at most.
+    model, give density matrices of shape (2, 2) or (sample, 2, 2). It shows 1,000 states and 4 qubits of each at most.
 
     >>> import qneuron as qn
     >>> figure = plot_bloch(qn.train(qn.load_task("clone"), seed=0), {"random": 200})
     """
-    model = model_of(subject)
+    model = model_or_none(subject)
     if model is None:
         rho = matrices(subject, inputs)
         if rho.shape[-1] != 2:
@@ -54,45 +53,45 @@ def plot_bloch(subject: Any, inputs: StateSet = None) -> Figure:
                 f"a Bloch sphere shows a qubit, not {rho.shape[-1]} levels. Give marginals, or the model."
             )
         return _figure([[_Sphere("", rho[:_MOST_STATES])]], [], left_out((_MOST_STATES, len(rho), "state")))
-    network, run = model.network, stages(model, inputs, _MOST_STATES)
-    sides = _spheres(network, run)
-    wires = sum(map(len, sides)), len(network.inputs) + len(network.outputs), "wire"
+    network, run = model.network, first_samples(model, inputs, _MOST_STATES)
+    groups = _spheres(network, run)
+    wires = sum(map(len, groups)), len(network.inputs) + len(network.outputs), "wire"
     names = run.names if 1 < run.total <= _NAMED else []
-    return _figure(sides, names, left_out((len(run.inputs), run.total, "input"), wires))
+    return _figure(groups, names, left_out((len(run.inputs), run.total, "input"), wires))
 
 
-def _spheres(network: Network, run: Stages) -> list[list[_Sphere]]:
+def _spheres(network: Network, run: ShownSamples) -> list[list[_Sphere]]:
     before, after = (
-        [(place, wire) for place, wire in enumerate(wires) if network.wires[wire] == 2][:_MOST_WIRES]
+        [(index, wire) for index, wire in enumerate(wires) if network.wires[wire] == 2][:_MOST_WIRES]
         for wires in (network.inputs, network.outputs)
     )
     if not before and not after:
         raise QneuronError("a Bloch sphere shows a qubit, and no input or output is one. Use plot_density.")
-    inputs = [_Sphere(f"in: {shortened(wire)}", run.inputs.marginal([place]).rho) for place, wire in before]
+    inputs = [_Sphere(f"in: {shortened(wire)}", run.inputs.marginal([index]).rho) for index, wire in before]
     outputs = []
-    shown = network.replace(outputs=[wire for _, wire in after] or network.outputs)  # The others need no work.
-    results = Outputs(shown.graph, run.inputs)
-    for place, wire in after:
-        wanted = None if run.targets is None else run.targets.marginal([place]).rho
+    results = run.outputs([wire for _, wire in after])  # The others need no work.
+    for index, wire in after:
+        wanted = None if run.targets is None else run.targets.marginal([index]).rho
         outputs.append(_Sphere(f"out: {shortened(wire)}", results.marginals[wire], wanted))
-    return [side for side in (inputs, outputs) if side]
+    return [group for group in (inputs, outputs) if group]
 
 
-def _figure(sides: list[list[_Sphere]], names: list[str], note: str) -> Figure:
-    rows = [[sphere for side in sides for sphere in side]] if sum(map(len, sides)) <= _MOST_WIRES else sides
+def _figure(groups: list[list[_Sphere]], names: list[str], note: str) -> Figure:
+    rows = [[sphere for group in groups for sphere in group]] if sum(map(len, groups)) <= _MOST_WIRES else groups
     across, first = max(map(len, rows)), rows[0][0].rho
-    ringed = any(sphere.wanted is not None for sphere in sides[-1])
-    figure = new_figure(2.5 * across + 1.2 * (ringed or bool(names)), 2.7 * len(rows) + 0.25 * bool(note))
+    ringed = any(sphere.wanted is not None for sphere in groups[-1])
+    figure = new_figure(2.5 * across + (1.2 if ringed or names else 0), 2.7 * len(rows) + (0.25 if note else 0))
     grid = figure.add_gridspec(len(rows), across)
     colours = _colours(first)
     for row, spheres in enumerate(rows):
         for column, sphere in enumerate(spheres):
             _draw(figure.add_subplot(grid[row, column]), sphere, colours)
     keys = [
-        Line2D([], [], ls="", marker="o", color=colour, label=shortened(name, 9))
+        Line2D([], [], ls="", marker="o", color=colour, label=plain(shortened(name, 9)))
         for name, colour in zip(names, colours, strict=False)
     ]
-    keys += [Line2D([], [], ls="", marker="o", ms=10, mfc="none", color=GREY, label="target")] * ringed
+    if ringed:
+        keys.append(Line2D([], [], ls="", marker="o", ms=10, mfc="none", color=GREY, label="target"))
     if keys:
         figure.legend(handles=keys, loc="outside right center", frameon=False, fontsize=9, handletextpad=0.2)
     if note:
@@ -136,10 +135,10 @@ def _frame(axes: Axes, title: str) -> None:
     axes.set_title(plain(title), size=10, color=INK)
     axes.add_patch(Circle((0, 0), 1, fc=tint(COLOURS[0], 0.05), ec=GREY, lw=0.9, zorder=0))
     for start, dashes in ((-np.pi / 2, "-"), (np.pi / 2, ":")):
-        turn = _AZIMUTH + start + np.linspace(0, np.pi, 40)
-        axes.plot(*(np.c_[np.cos(turn), np.sin(turn), 0 * turn] @ _VIEW).T[:2], dashes, color=GREY, lw=0.7, zorder=1)
+        arc = _AZIMUTH + start + np.linspace(0, np.pi, 40)
+        axes.plot(*(np.c_[np.cos(arc), np.sin(arc), 0 * arc] @ _VIEW).T[:2], dashes, color=GREY, lw=0.7, zorder=1)
     axes.add_collection(LineCollection([[-end[:2], end[:2]] for end in _VIEW], colors=tint(GREY, 0.5), linewidths=0.7))
     for name, pole in _POLES.items():
-        place = (np.array(pole) @ _VIEW)[:2]
-        x, y = place * (1 + 0.25 / np.linalg.norm(place))
+        tip = (np.array(pole) @ _VIEW)[:2]
+        x, y = tip * (1 + 0.25 / np.linalg.norm(tip))
         axes.text(x, y, name, ha="center", va="center", size=8.5, color=GREY)

@@ -7,23 +7,22 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qneuron.network.network import Network
-from qneuron.viz.canvas import Canvas, Point, text_width, tint
+from qneuron.viz.canvas import Canvas, Position, text_width, tint
 from qneuron.viz.figures import COLOURS, GREY, INK, PALE
-from qneuron.viz.folds import Column, Fold, folds
-from qneuron.viz.layout import Layout, Mark
+from qneuron.viz.layout import Column, DiagramLayout, Fold, Mark, folds
 
 # Lengths are in inches.
 _ROOM, _PITCH, _BOX, _EDGE, _BETWEEN, _LEAD = 9.5, 0.42, 0.29, 0.12, 0.16, 0.1
 _LANE_NAME, _LANE_GAP = 0.2, 0.14
 _BLUE, _ORANGE, _GREEN, _PURPLE, _RED, _GOLD = COLOURS
-_EDGES = {"trainable": _BLUE, "noise": _RED, "state": _GREEN, "keep": _PURPLE}
+_EDGES = {"trainable": _BLUE, "noise": _RED, "state": _GREEN, "accept": _PURPLE, "slot": _GOLD}
 _SMALL = {"not": 0.22, "dot": 0.14, "swap": 0.14, "move": 0.14, "measure": 0.34}
 _LANES = (_GOLD, _BLUE, _GREEN, _PURPLE, _ORANGE)
 
 
 def circuit_figure(network: Network) -> Figure:
     """The circuit in folds, one below another."""
-    canvas, parts = Canvas(), folds(Layout(network), _ROOM, _width)
+    canvas, parts = Canvas(), folds(DiagramLayout(network), _ROOM, _width)
     labels = [label for fold in parts for label in fold.labels]
     names = max(text_width(label.wire) for label in labels)
     left = 2 * _EDGE + names + 0.42
@@ -40,7 +39,7 @@ def circuit_figure(network: Network) -> Figure:
         if fold.note:
             canvas.text((width / 2, top), fold.note, colour=GREY, style="italic")
             top += 0.3
-    return canvas.figure(width, top - 0.25 + _EDGE + 0.1 * bool(parts[-1].note))
+    return canvas.figure(width, top - 0.25 + _EDGE + (0.1 if parts[-1].note else 0))
 
 
 def _width(mark: Mark) -> float:
@@ -53,7 +52,9 @@ class _Drawing:
     def __init__(self, canvas: Canvas, fold: Fold, top: float) -> None:
         self._canvas, self._fold = canvas, fold
         heads = {rows.start for _, rows in fold.lanes}
-        steps = [_PITCH + (_LANE_NAME + _LANE_GAP * bool(row)) * (row in heads) for row in range(len(fold.labels))]
+        steps = [_PITCH] * len(fold.labels)
+        for row in heads:
+            steps[row] += _LANE_NAME + _LANE_GAP if row else _LANE_NAME
         self._y: list[float] = (top - _PITCH / 2 + np.cumsum(steps)).tolist()
         self.bottom = self._y[-1] + _PITCH / 2
 
@@ -72,7 +73,7 @@ class _Drawing:
         middles: list[float] = ((edges[1:] + edges[:-1]) / 2).tolist()
         for row, (label, y) in enumerate(zip(self._fold.labels, self._y, strict=True)):
             canvas.text((2 * _EDGE, y), label.wire or "⋮", "left")
-            canvas.text((left - 0.07, y), label.start or "»" * bool(columns[0].before.get(row)), "right", GREY)
+            canvas.text((left - 0.07, y), self._fold.start_of(row), "right", GREY)
             canvas.text((right + 0.07, y), label.end, "left", GREY)
             self._row(row, [left, *middles, right])
             if not label.wire:  # A band cuts the lines that run into the rows left out.
@@ -86,7 +87,7 @@ class _Drawing:
         columns, y = self._fold.columns, self._y[row]
         lines = [columns[0].before.get(row), *(column.after.get(row) for column in columns)]
         moves = [any(mark.shape == "move" and row in mark.targets for mark in column.marks) for column in columns]
-        bends = [0, *(_LEAD * move for move in moves), 0]
+        bends = [0, *(_LEAD if move else 0 for move in moves), 0]
         for line, group in itertools.groupby(range(len(lines)), lines.__getitem__):
             first, last = (numbers := list(group))[0], numbers[-1] + 1
             if line:
@@ -94,7 +95,7 @@ class _Drawing:
             elif not first and last < len(lines):  # A faint line leads from its name to where it starts.
                 self._canvas.line([(stops[0], y), (stops[last], y)], tint(GREY, 0.3), 0.5)
 
-    def _wire(self, points: Sequence[Point], doubled: bool, level: int = 1) -> None:
+    def _wire(self, points: Sequence[Position], doubled: bool, level: int = 1) -> None:
         self._canvas.line(points, width=3.4 if doubled else 1.1, level=level)
         if doubled:
             self._canvas.line(points, "white", 1.6, level + 1)
@@ -106,7 +107,7 @@ class _Drawing:
             return
         if len(mark.span) > 1:
             self._wire([(x, y[mark.span[0]]), (x, y[mark.span[-1]])], mark.doubled, level=3)
-        for row in mark.controls + mark.targets * (mark.shape == "dot"):
+        for row in mark.controls + mark.targets if mark.shape == "dot" else mark.controls:
             canvas.box((x, y[row]), (0.096, 0.096), INK, INK, radius=0.005 if mark.selects else 0.048)
         if mark.shape in ("not", "swap", "measure"):
             for row in mark.targets:
@@ -125,9 +126,9 @@ class _Drawing:
         if not column.before.get(start) and (start in mark.targets or column.before.get(end)):
             start, end = end, start
         y0, y1 = self._y[start], self._y[end]
-        way, turn = np.sign(y1 - y0), np.linspace(0, np.pi / 2, 7)
-        out = np.c_[x - _LEAD + _LEAD * np.sin(turn), y0 + way * _LEAD * (1 - np.cos(turn))]
-        into = np.c_[x + _LEAD - _LEAD * np.cos(turn), y1 - way * _LEAD * (1 - np.sin(turn))]
+        way, arc = np.sign(y1 - y0), np.linspace(0, np.pi / 2, 7)
+        out = np.c_[x - _LEAD + _LEAD * np.sin(arc), y0 + way * _LEAD * (1 - np.cos(arc))]
+        into = np.c_[x + _LEAD - _LEAD * np.cos(arc), y1 - way * _LEAD * (1 - np.sin(arc))]
         self._wire([(x - _LEAD - 0.01, y0), *out, *into, (x + _LEAD + 0.01, y1)], mark.doubled, level=3)
         tip = y1 - way * 0.15
         self._canvas.line([(x - 0.06, tip - way * 0.09), (x, tip), (x + 0.06, tip - way * 0.09)], width=1.4, level=6)
@@ -146,8 +147,8 @@ def _swap(canvas: Canvas, x: float, y: float) -> None:
 
 def _meter(canvas: Canvas, x: float, y: float) -> None:
     canvas.box((x, y), (_SMALL["measure"], _BOX), "white", INK)
-    turn = np.linspace(0.15, np.pi - 0.15, 12)
-    canvas.line([*np.c_[x + 0.115 * np.cos(turn), y + 0.08 - 0.115 * np.sin(turn)]], level=6)
+    arc = np.linspace(0.15, np.pi - 0.15, 12)
+    canvas.line([*np.c_[x + 0.115 * np.cos(arc), y + 0.08 - 0.115 * np.sin(arc)]], level=6)
     canvas.line([(x, y + 0.08), (x + 0.085, y - 0.09)], level=6)
 
 

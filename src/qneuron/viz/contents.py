@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from qneuron.costs.cost import Cost
 from qneuron.errors import counted, listed
 from qneuron.io.sets import StateSet
-from qneuron.network.network import Network
 from qneuron.quantum.states import States
 from qneuron.tasks.data import Data
 from qneuron.tasks.task import Task
@@ -18,6 +17,15 @@ _COSTS = {
     "fidelity": "1 − fidelity",
     "log_loss": "−ln fidelity",
     "observable": "the expectation of an observable",
+    "formula": "",
+    "custom": "a Python function of the output",
+}
+_DETAILS = {
+    "local": "wire by wire",
+    "order": "up to order {}",
+    "coefficients": "on chosen strings",
+    "pooled": "over all accepted runs together",
+    "over": "for the worst input",
 }
 _LISTED = 12
 
@@ -25,25 +33,26 @@ _LISTED = 12
 def task_rows(task: Task) -> Rows:
     """A line each for the wires in and out, the parties, the states and every cost, as far as the task has them."""
     network, data = task.network, task.data
-    rows = _network_rows(network)
+    rows = [("input wires", _names(network.inputs) or "none"), ("output wires", _names(network.outputs))]
+    if network.parties:
+        rows.append(("parties", _names(list(network.parties))))
     if task.cost is not None or data != Data():
-        samples = task.samples
-        rows += [("input states", _states(data.inputs, samples.inputs))] * bool(network.inputs)
+        if network.inputs:
+            rows.append(("input states", _states(data.inputs, task.samples.inputs)))
         if task.wanted is not None:
             rows.append(("targets", _states(data.targets, task.wanted)))
-        rows += [("weights", "one for each input")] * (data.weights is not None)
+        if data.weights is not None:
+            rows.append(("weights", "one for each input"))
     if task.cost is not None:
-        rows += [("cost", _cost(task.cost)), *(("plus", _cost(extra)) for extra in task.cost.extra)]
+        costs = (task.cost, *task.cost.extra)
+        rows += [("plus" if index else "cost", text) for index, cost in enumerate(costs) if (text := _cost(cost))]
+        rows += [("subject to", condition) for cost in costs for condition in cost.subject_to]
     return rows
 
 
-def _network_rows(network: Network) -> Rows:
-    rows = [("input wires", _names(network.inputs) or "none"), ("output wires", _names(network.outputs))]
-    return rows + [("parties", _names(list(network.parties or ())))] * bool(network.parties)
-
-
 def _names(names: Sequence[str]) -> str:
-    return listed((shortened(name, 40) for name in names), _LISTED) + f" ({len(names):,})" * (len(names) > _LISTED)
+    text = listed((shortened(name, 40) for name in names), _LISTED)
+    return f"{text} ({len(names):,})" if len(names) > _LISTED else text
 
 
 def _states(written: StateSet, states: States) -> str:
@@ -67,9 +76,15 @@ def _states(written: StateSet, states: States) -> str:
 
 
 def _cost(cost: Cost) -> str:
+    """It is empty for a formula that only adds conditions."""
     keys = cost.to_table()
-    words = [f"{cost.weight:g} × " * (cost.weight != 1) + _COSTS.get(cost.kind, cost.kind)]
-    words += [f"of {_names(cost.wires or ())}"] * bool(cost.wires) + [f"after {cost.after}"] * bool(cost.after)
-    details = ["wire by wire"] * ("local" in keys) + [f"up to order {keys.get('order')}"] * ("order" in keys)
-    details += ["on chosen strings"] * ("coefficients" in keys) + ["over all kept runs together"] * cost.pooled
-    return ", ".join([" ".join(words), *details])
+    text = f"−({keys['maximize']})" if "maximize" in keys else keys.get("minimize", _COSTS.get(cost.kind, cost.kind))
+    if not text:
+        return ""
+    if cost.weight != 1:
+        text = f"{cost.weight:g} × {text}"
+    if cost.wires:
+        text += f" of {_names(cost.wires)}"
+    if cost.after:
+        text += f" after {cost.after}"
+    return ", ".join([text, *(detail.format(keys[key]) for key, detail in _DETAILS.items() if key in keys)])

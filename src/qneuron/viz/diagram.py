@@ -3,8 +3,7 @@
 from rich.cells import cell_len
 
 from qneuron.network.network import Network
-from qneuron.viz.folds import Column, Fold, folds
-from qneuron.viz.layout import Layout, Mark
+from qneuron.viz.layout import Column, DiagramLayout, Fold, Mark, folds
 from qneuron.viz.symbols import shortened
 
 _STROKES = {None: " ", "quantum": "─", "classical": "═"}
@@ -15,15 +14,15 @@ _BORDER = "┄"
 
 
 def diagram(network: Network, width: int = 100) -> str:
-    """Time runs to the right, folded at `width`. A double line is a measured wire, ● a control and ■ a switch's.
+    """Time runs to the right, folded at `width`. A double line is a classical wire, ● a control and ■ a switch's.
 
     >>> from qneuron import Dephase, Gate
     >>> print(diagram(Network(["a"], ["b"], [Dephase(["a"]), Gate(["a", "b"], "cx")])))
     a in  ─[M]═══●
                  ║
-    b |0⟩ ──────[X]─ out
+    b |0⟩ ──────[X]═ out
     """
-    layout = Layout(network)
+    layout = DiagramLayout(network)
     names = [*(f"{layout.name(wire)} |0⟩" for wire in network.wires), *map(shortened, network.parties or ())]
     room = width - max(map(cell_len, names)) - len("  out")
     return "\n\n".join(_Sheet(fold).text() for fold in folds(layout, room, _width))
@@ -57,15 +56,14 @@ class _Sheet:
         fold, lefts, rights = self._fold, [""] * len(self._grid), [""] * len(self._grid)
         names = max(cell_len(label.wire) for label in fold.labels)
         for row, label in enumerate(fold.labels):
-            start = label.start or "»" * bool(fold.columns[0].before.get(row))
-            lefts[self._y[row]] = f"{_padded(label.wire or '⋮', names)} {start}".rstrip()
+            lefts[self._y[row]] = f"{_padded(label.wire or '⋮', names)} {fold.start_of(row)}".rstrip()
             rights[self._y[row]] = f" {label.end}"
         margin = max(map(cell_len, [*lefts, *(party for party, _ in fold.lanes)])) + 1
         for party, rows in fold.lanes:
             lefts[self._y[rows.start] - 1] = _padded(f"{party} ", margin, _BORDER)
         parts = zip(lefts, self._grid, rights, strict=True)
         lines = [(_padded(left, margin) + "".join(cells) + right).rstrip() for left, cells, right in parts]
-        return "\n".join(lines) + f"\n\n({fold.note})" * bool(fold.note)
+        return "\n".join([*lines, "", f"({fold.note})"] if fold.note else lines)
 
     def _column(self, column: Column, left: int, width: int) -> None:
         middle = left + width // 2

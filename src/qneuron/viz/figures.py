@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qneuron.errors import unknown
+from qneuron.errors import printable, unknown
 from qneuron.files import PathLike, writing
 
 INK, GREY, PALE = "#1f2430", "#7a8090", "#eef0f4"
@@ -46,8 +46,8 @@ def tidy(axes: Axes, **labels: Any) -> Axes:
 
 
 def plain(text: object) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
+    """A user's text, without control characters, and which matplotlib must not read as mathematics."""
+    return printable(str(text)).replace("$", r"\$")
 
 
 def check_picture(path: PathLike) -> str:

@@ -11,17 +11,17 @@ from qneuron.network.network import Network
 from qneuron.network.neuron import Neuron
 from qneuron.network.rus import RUS
 from qneuron.network.unitaries import Fanout
-from qneuron.viz.canvas import Canvas, Point, text_width, tint
+from qneuron.viz.canvas import Canvas, Position, text_width, tint
 from qneuron.viz.figures import COLOURS, GREY, INK
 from qneuron.viz.symbols import shortened
 
 _MOST_NODES, _MOST_LAYERS = 12, 8
-_PITCH, _NODE, _LINK, _EDGE = 0.5, 0.32, 0.95, 0.2  # Inches.
+_PITCH, _NODE, _SPAN, _EDGE = 0.5, 0.32, 0.95, 0.2  # Inches.
 _BLUE, _ORANGE, _GREEN = COLOURS[:3]
 _Item = TypeVar("_Item")
 
 
-class Node(NamedTuple):
+class NeuronNode(NamedTuple):
     """An input or a neuron, by the wire that it gives."""
 
     wire: str
@@ -31,20 +31,20 @@ class Node(NamedTuple):
     fans_out: bool = False
 
 
-def neurons(network: Network) -> tuple[list[Node], int]:
+def neurons(network: Network) -> tuple[list[NeuronNode], int]:
     """The inputs and the neurons, and the number of other ops. A fan-out's copies stand for its first wire."""
-    nodes = [Node(wire, 0, {}) for wire in network.inputs]
+    nodes = [NeuronNode(wire, 0, {}) for wire in network.inputs]
     source, others = {node.wire: number for number, node in enumerate(nodes)}, 0
     for op in network.ops:
         *reads, last = op.touched
-        if isinstance(op, Neuron | RUS) and not op.inverse and last not in source:
+        if isinstance(op, Neuron | RUS) and not op.inverse and op.when is None and last not in source:
             for wire in (wire for wire in reads if wire not in source):  # Another kind of op has set it.
                 source[wire] = len(nodes)
-                nodes.append(Node(wire, 0, {}))
+                nodes.append(NeuronNode(wire, 0, {}))
             weights = op.weights if isinstance(op, RUS) and op.weights else [None] * len(reads)
             sources = {source[wire]: weight for wire, weight in zip(reads, weights, strict=True)}
             source[last] = len(nodes)
-            nodes.append(Node(last, 1 + max((nodes[number].layer for number in sources), default=0), sources))
+            nodes.append(NeuronNode(last, 1 + max((nodes[number].layer for number in sources), default=0), sources))
         elif isinstance(op, Fanout) and not op.inverse and op.wires[0] in source:
             number = source[op.wires[0]]
             source |= dict.fromkeys(op.wires[1:], number)
@@ -65,33 +65,34 @@ def graph_figure(network: Network) -> Figure:
     """Layers from left to right. Of many layers or many neurons, the first and the last are shown."""
     nodes, others = neurons(network)
     layers: dict[int, list[int]] = {}
-    for place, node in enumerate(nodes):
-        layers.setdefault(node.layer, []).append(place)
+    for index, node in enumerate(nodes):
+        layers.setdefault(node.layer, []).append(index)
     if not any(layers):
         raise QneuronError('the network has no neurons to make a graph of. Draw it with the kind "circuit".')
     shown = _abridged(sorted(layers), _MOST_LAYERS)
     columns = [[] if layer is None else _abridged(layers[layer], _MOST_NODES) for layer in shown]
     size = max(text_width(shortened(nodes[n].wire, 14)) for column in columns for n in column if n is not None) + 0.2
     size, tall = max(size, _NODE), max(map(len, columns))
-    step, middle, canvas = size + max(_LINK, min(tall * 0.13, 6 / len(shown))), 0.5 + tall * _PITCH / 2, Canvas()
-    places: dict[int, Point] = {}
-    for place, (layer, column) in enumerate(zip(shown, columns, strict=True)):
-        x = _EDGE + 0.25 + size / 2 + place * step
+    step, middle, canvas = size + max(_SPAN, min(tall * 0.13, 6 / len(shown))), 0.5 + tall * _PITCH / 2, Canvas()
+    centres: dict[int, Position] = {}
+    for index, (layer, column) in enumerate(zip(shown, columns, strict=True)):
+        x = _EDGE + 0.25 + size / 2 + index * step
         _head(canvas, x, middle, layer, len(layers.get(layer or 0, ())), len(layers) - len(shown) + 1)
         for row, number in enumerate(column):
             centre = x, middle + (row - (len(column) - 1) / 2) * _PITCH
             if number is None:
                 canvas.text(centre, "⋮", size=14)
             else:
-                places[number] = centre
+                centres[number] = centre
                 _node(canvas, nodes[number], centre, size, nodes[number].wire in network.outputs)
-    keys = _links(canvas, nodes, places, size)
-    keys += ["■ fan-out"] * any(nodes[n].fans_out for n in places) + [
-        f"not shown: {counted(others, 'other op')}"
-    ] * bool(others)
+    keys = _edges(canvas, nodes, centres, size)
+    if any(nodes[number].fans_out for number in centres):
+        keys.append("■ fan-out")
+    if others:
+        keys.append(f"not shown: {counted(others, 'other op')}")
     key, bottom = "    ".join(keys), middle + tall * _PITCH / 2 + 0.1
     canvas.text((_EDGE, bottom + 0.1), key, "left", GREY, size=8.5)
-    return canvas.figure(max(x + size / 2 + 0.25, text_width(key, 8.5) + _EDGE) + _EDGE, bottom + 0.3 * bool(key))
+    return canvas.figure(max(x + size / 2 + 0.25, text_width(key, 8.5) + _EDGE) + _EDGE, bottom + (0.3 if key else 0))
 
 
 def _abridged(items: Sequence[_Item], most: int) -> list[_Item | None]:
@@ -106,7 +107,7 @@ def _head(canvas: Canvas, x: float, middle: float, layer: int | None, count: int
         canvas.text((x, _EDGE), counted(count, "neuron" if layer else "input"), colour=GREY, size=8.5)
 
 
-def _node(canvas: Canvas, node: Node, centre: Point, size: float, is_output: bool) -> None:
+def _node(canvas: Canvas, node: NeuronNode, centre: Position, size: float, is_output: bool) -> None:
     x, y = centre
     edge = _GREEN if is_output else _BLUE if node.layer else INK
     canvas.box(centre, (size, _NODE), "white" if edge == INK else tint(edge, 0.16), edge, _NODE / 2)
@@ -119,13 +120,15 @@ def _node(canvas: Canvas, node: Node, centre: Point, size: float, is_output: boo
         canvas.line([(tip - 0.07, y - 0.045), (tip, y), (tip - 0.07, y + 0.045)], _GREEN)
 
 
-def _links(canvas: Canvas, nodes: list[Node], places: dict[int, Point], size: float) -> list[str]:
-    """Draw each link, as an arch if it skips a layer. Gives the words that explain their colours."""
-    links = [(start, end, weight) for end in places for start, weight in nodes[end].sources.items() if start in places]
-    largest = max((abs(weight or 0) for *_, weight in links), default=0)
+def _edges(canvas: Canvas, nodes: list[NeuronNode], centres: dict[int, Position], size: float) -> list[str]:
+    """Draw each edge, as an arch if it skips a layer. Gives the words that explain their colours."""
+    edges = [
+        (start, end, weight) for end in centres for start, weight in nodes[end].sources.items() if start in centres
+    ]
+    largest = max((abs(weight or 0) for *_, weight in edges), default=0)
     along = np.linspace(0, 1, 24)
-    for start, end, weight in links:
-        (x0, y0), (x1, y1) = places[start], places[end]
+    for start, end, weight in edges:
+        (x0, y0), (x1, y1) = centres[start], centres[end]
         points = np.array([(x0 + size / 2, y0), (x1 - size / 2, y1)])
         if nodes[end].layer > nodes[start].layer + 1:
             rise = np.sin(np.pi * along) * 0.3 * (1 if y0 > y1 else -1)
@@ -135,4 +138,4 @@ def _links(canvas: Canvas, nodes: list[Node], places: dict[int, Point], size: fl
         else:
             strength = abs(weight) / largest
             canvas.line([*points], tint(_BLUE if weight > 0 else _ORANGE, 0.25 + 0.75 * strength), 0.4 + 1.8 * strength)
-    return [f"weights: blue +, orange −, up to {largest:.3g}"] * bool(largest)
+    return [f"weights: blue +, orange −, up to {largest:.3g}"] if largest else []

@@ -16,11 +16,11 @@ from qneuron.viz.figures import COLOURS, GREY, INK, new_figure, plain
 _SHADES = LinearSegmentedColormap.from_list("cells", ["white", INK])
 _ACROSS = 8
 _INCHES = 1.5
-_NUMBERED = 5  # The side up to which a grid's cells have room for their chances.
+_NUMBERED = 5  # The width up to which a grid's cells have room for their probabilities.
 
 
 class Panel(NamedTuple):
-    """Each cell's chance of being 1 after some updates, and the cell to mark as just updated."""
+    """Each cell's probability of being 1 after some updates, and the cell to mark as just updated."""
 
     after: int
     grid: Array
@@ -28,19 +28,19 @@ class Panel(NamedTuple):
 
 
 def recall_figure(panels: Sequence[Panel], recalled: Mapping[str, Array]) -> Figure:
-    """The panels in rows. Under each is the chance of the pattern that the recall comes nearest to."""
+    """The panels in rows. Under each is the probability of the pattern that the recall comes nearest to."""
     rows = math.ceil(len(panels) / _ACROSS)
     columns, (height, width) = math.ceil(len(panels) / rows), panels[0].grid.shape
     tall = _INCHES * min(max(height / width, 0.3), 2)
     figure = new_figure(_INCHES * columns + 1, (tall + 0.55) * rows + 0.1)
     name = max(recalled, key=lambda name: recalled[name][-1], default=None)
-    for place, panel in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, place)
+    for index, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, index)
         image = _draw(axes, panel)
         if name is not None and recalled[name].any():
             axes.set_xlabel(f"pattern {plain(name[:8])}: {recalled[name][panel.after]:.4g}", fontsize=9, color=INK)
     bar = figure.colorbar(image, ax=figure.axes, ticks=[0, 0.5, 1], shrink=0.7, aspect=12 * rows, pad=0.02)
-    bar.set_label("chance of 1", fontsize=9)
+    bar.set_label("probability of 1", fontsize=9)
     return figure
 
 
@@ -50,11 +50,13 @@ def _draw(axes: Axes, panel: Panel) -> AxesImage:
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_color(GREY)
     axes.set_title(f"update {panel.after:,}" if panel.after else "cue", fontsize=10, color=INK)
-    for cell, chance in enumerate(grid.flat if max(grid.shape) <= _NUMBERED else ()):
-        if 0.005 < chance < 0.995:
-            text = f"{chance:.2f}".removeprefix("0") if panel.after else "+"
+    for cell, probability in enumerate(grid.flat if max(grid.shape) <= _NUMBERED else ()):
+        if 0.005 < probability < 0.995:
+            text = f"{probability:.2f}".removeprefix("0") if panel.after else "+"
             row, column = divmod(cell, grid.shape[1])
-            axes.text(column, row, text, ha="center", va="center", fontsize=8, color="white" if chance > 0.45 else INK)
+            axes.text(
+                column, row, text, ha="center", va="center", fontsize=8, color="white" if probability > 0.45 else INK
+            )
     if panel.cell is not None:
         row, column = divmod(panel.cell, grid.shape[1])
         corner = column - 0.5, row - 0.5

@@ -6,6 +6,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
+from qneuron.errors import printable
 from qneuron.viz.figures import rendered
 
 
@@ -19,13 +20,13 @@ def tag(name: str, *children: str, **attributes: str) -> Html:
     >>> tag("p", "a < b", tag("b", "!"), class_="note")
     '<p class="note">a &lt; b<b>!</b></p>'
     """
-    keys = "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
+    keys = "".join(f' {key.rstrip("_")}="{escape(_legible(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{keys}>{joined(children)}</{name}>")
 
 
 def joined(parts: Iterable[str]) -> Html:
     """Some markup and text, one after another."""
-    return Html("".join(part if isinstance(part, Html) else escape(part, quote=False) for part in parts))
+    return Html("".join(part if isinstance(part, Html) else escape(_legible(part), quote=False) for part in parts))
 
 
 def pairs(rows: Iterable[tuple[str, str]]) -> Html:
@@ -44,9 +45,14 @@ def grid(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
 
 def picture(figure: Figure, title: str) -> Html:
     """A figure as an SVG element that shrinks to fit. Two in one page need two titles."""
-    svg = rendered(figure, "svg", salt=title).decode()
+    svg = rendered(figure, "svg", salt=_legible(title)).decode()
     # Its style sheet would apply to the whole page, and its groups have the same ids in every figure.
     svg = re.sub(r"<style.*?</style>|(?<=<g) id=\"[^\"]*\"", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     style = "max-width: 100%; height: auto; stroke-linejoin: round"
     head = re.sub(r' xmlns\S*"', "", svg[: (end := svg.index(">"))])
-    return Html(f'{head} role="img" aria-label="{escape(title)}" style="{style}"{svg[end:]}')
+    return Html(f'{head} role="img" aria-label="{escape(_legible(title))}" style="{style}"{svg[end:]}')
+
+
+def _legible(text: str) -> str:
+    """Text whose only control characters are line breaks. HTML and XML forbid most others."""
+    return "\n".join(line if line.isprintable() else printable(line) for line in text.split("\n"))

@@ -3,11 +3,9 @@
 from msgspec.structs import asdict
 
 from qneuron.errors import counted
-from qneuron.network.network import Network
 from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
-from qneuron.tasks.subjects import task_of
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import Subject, task_of
 from qneuron.training.fit import Fit
 from qneuron.viz.contents import task_rows
 from qneuron.viz.drawing import draw
@@ -16,7 +14,7 @@ from qneuron.viz.markup import pairs, picture, tag
 from qneuron.viz.summary import fact_rows, fit_rows, number
 
 
-def shown(subject: Network | Task | Model | Fit) -> str:
+def shown(subject: Subject) -> str:
     """A fit's curve and summary, or a diagram and what is known without running the network."""
     if isinstance(subject, Fit):
         return tag("div", picture(plot_history(subject), "the cost over training"), pairs(fit_rows(subject)))

@@ -97,8 +97,8 @@ def _draw_parts(axes: Axes, parts: Sequence[Part], columns: Array, size: float) 
             axes.add_collection(LineCollection(points, colors=colour, linewidths=max(2.5 * size, 0.5), zorder=2))
     for part, column in zip(parts, columns, strict=True):
         if part.adjustable and size > 0.65:
-            place = column, min(part.paths) - 0.2
-            axes.text(*place, f"{part.angle:.2f}", ha="center", size=7.5 * size, color=INK, in_layout=False)
+            position = column, min(part.paths) - 0.2
+            axes.text(*position, f"{part.angle:.2f}", ha="center", size=7.5 * size, color=INK, in_layout=False)
 
 
 def _draw_stages(axes: Axes, parts: Sequence[Part], columns: Array) -> None:
@@ -120,7 +120,7 @@ def _draw_ports(axes: Axes, layout: Layout, font: float) -> None:
         labels: list[list[str]] = [[] for _ in range(layout.paths)]
         for mode, state in sorted((mode, state) for state, row in enumerate(modes) for mode in row):
             ket = f"|{basis_label(state, network.dims_of(wires))}⟩" if wires else "photon"
-            text = ket if way == "in" or layout.kept[mode] else "drop"
+            text = ket if way == "in" or layout.kept[mode] else "reject"
             labels[mode >> layout.polarised].append(f"{'HV'[mode % 2]} {text}" if layout.polarised else text)
         side.set_yticks(range(layout.paths), ["  ".join(label) for label in labels])
         side.set_ylabel(f"{way}: {listed(map(_short, wires))}" if wires else way, color=INK)

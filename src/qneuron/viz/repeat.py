@@ -1,13 +1,14 @@
 """How to make a model again: its task as the text of a task file, and the command that trained it."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from qneuron.network.op import Trainable
+from qneuron.sweeping.family import without_values
 from qneuron.tasks.model import Model
 
 TASK_FILE, MODEL_FILE = "task.toml", "model.qnn"
@@ -28,25 +29,30 @@ class Recipe(NamedTuple):
 def recipe(model: Model) -> Recipe:
     """The way to repeat a model's training, or else to write the model down as a task with values."""
     record, table = model.record, model.task.to_table()
-    settings = {} if record is None else record.settings.to_table()
+    settings = {} if record is None else record.settings.portable().to_table()
     table["train"] = {key: value for key, value in table.get("train", {}).items() if key in settings}
-    flags = [f"--{key.replace('_', '-')}" + f" {value}" * (value is not True) for key, value in settings.items()]
-    if record is not None and not record.warm and record.stop != "interrupted":
-        for op, keys in zip(model.network.ops, table["network"]["ops"], strict=True):
-            for key in op.value_keys if isinstance(op, Trainable) and not op.fixed else ():
-                keys.pop(key, None)
-        command = " ".join(["qneuron train", TASK_FILE, *flags, "-o", MODEL_FILE])
-        return Recipe(command, _toml(table), True, "On the same machine and release, this gives the same weights.")
+    flags = []
+    for key, value in settings.items():
+        flags += [f"--{key.replace('_', '-')}"] if value is True else [f"--{key.replace('_', '-')}", str(value)]
+    costs = () if model.task.cost is None else (model.task.cost, *model.task.cost.extra)
+    in_python = any(cost.kind == "custom" for cost in costs)
+    if record is not None and not record.warm and record.stop != "interrupted" and not in_python:
+        blank = model.task.replace_unchecked(network=without_values(model.network)).to_table()
+        command = shlex.join(["qneuron", "train", TASK_FILE, *flags, "-o", MODEL_FILE])
+        remark = "On the same machine and release, this gives the same weights."
+        return Recipe(command, _toml(blank | {"train": table["train"]}), True, remark)
     if record is None:
         remark = "This model has no record of training: its values were given, or it was made from another."
     else:
         cause = "began from given values, which the model does not keep" if record.warm else "was interrupted"
-        remark = f"The run ({' '.join(flags)}) cannot be repeated from this page, since it {cause}."
-    verb = "evaluate" if model.task.cost is not None else "show" if "data" not in table else "run"
-    return Recipe(f"qneuron {verb} {TASK_FILE}", _toml(table), False, remark)
+        cause = "minimised a Python function, which no file stores" if in_python else cause
+        remark = f"The run ({shlex.join(flags)}) cannot be repeated from this page, since it {cause}."
+    verb = "evaluate" if costs and not in_python else "show" if "data" not in table else "run"
+    return Recipe(shlex.join(["qneuron", verb, TASK_FILE]), _toml(table), False, remark)
 
 
 def _toml(tables: Mapping[str, Any]) -> str | None:
+    """One op a line, as people write them. tomli-w would give a line to each wire and each entry of a matrix."""
     if _size(tables) > _MOST_NUMBERS:
         return None
     blocks = [
@@ -79,4 +85,5 @@ def _value(value: Any, indent: str = "") -> str:
         return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, complex):
         value = repr(value).strip("()")
-    return re.sub("[\x7f-\x9f]", lambda odd: f"\\u{ord(odd[0]):04x}", msgspec.json.encode(value).decode())
+    text = msgspec.json.encode(value).decode()
+    return "".join(letter if letter.isprintable() else f"\\U{ord(letter):08x}" for letter in text)

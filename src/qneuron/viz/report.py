@@ -12,12 +12,12 @@ from qneuron.bounds.floors import Bound, bound
 from qneuron.errors import QneuronError, counted
 from qneuron.explaining.explain import explain
 from qneuron.files import PathLike, check_writable, write_text
+from qneuron.limits import TooLarge
 from qneuron.spec import checked
 from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
 from qneuron.tasks.scores import Scores, keeps_enough
-from qneuron.tasks.subjects import task_of
-from qneuron.training.fit import Fit
+from qneuron.tasks.subjects import Subject, model_of, stated_task
 from qneuron.viz.bloch import plot_bloch
 from qneuron.viz.contents import task_rows
 from qneuron.viz.density import plot_density
@@ -27,12 +27,11 @@ from qneuron.viz.history import history_figure
 from qneuron.viz.markup import grid, pairs, tag
 from qneuron.viz.page import Section, figure, note, page, tiles
 from qneuron.viz.repeat import TASK_FILE, recipe
-from qneuron.viz.stages import model_of
-from qneuron.viz.summary import STOPS, fact_rows, facts, number, sample_rows, score_rows
+from qneuron.viz.summary import STOPS, fact_rows, facts, maximized, number, sample_rows, score_rows
 
 _OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
 _DENSE_LEVELS = 16
-_KEY = "Time runs to the right. Trainable ops are blue, and a doubled wire has been measured."
+_KEY = "Time runs to the right. Trainable ops are blue, and a doubled wire is classical."
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -50,20 +49,20 @@ class Report(msgspec.Struct, frozen=True):
         return f"<report of {counted(len(self.html), 'character')}>"
 
 
-def report(model: Model | Fit, path: PathLike | None = None, *, title: str = "A model", cheap: bool = False) -> Report:
+def report(model: Subject, path: PathLike | None = None, *, title: str = "A model", cheap: bool = False) -> Report:
     """A page with a model's task, diagram, curve, scores, bound, explanation, resources, and how to repeat its run.
 
     Args:
-        model: A model, a fit, or a task whose ops all have values.
+        model: A model, a fit, a model file, or a task whose ops all have values.
         path: The file to write. Without it, the page is only returned, as `html`.
         title: The page's heading.
-        cheap: Prove only the floors that take milliseconds.
+        cheap: Prove only the lower bounds that take milliseconds.
 
     >>> import qneuron as qn
     >>> report(qn.train(qn.load_task("teleport"), seed=7)).command
     'qneuron train task.toml --seed 7 -o model.qnn'
     """
-    model = model_of(model) or Model(task_of(model))
+    model = model_of(model)
     title, cheap = checked("title", title, str), checked("cheap", cheap, bool)
     if path is not None:
         check_writable(path)
@@ -79,6 +78,7 @@ class _Writer:
     def __init__(self, model: Model, cheap: bool) -> None:
         self._model, self._task, self._cheap, self._recipe = model, model.task, cheap, recipe(model)
         self._left_out: dict[str, str] = {}
+        self._too_large = False
 
     def report(self, title: str) -> Report:
         """The whole page."""
@@ -88,9 +88,12 @@ class _Writer:
         sections = [self._section(name, writer) for name, writer in writers.items()]
         scores = None if "Scores" in self._left_out else self._scores
         figures = {key: getattr(scores, key, None) for key in ("cost", "fidelity", "success")}
-        figures["bound"] = None if "Bound" in self._left_out else self._bound.bound
+        figures["bound"] = None if "Bound" in self._left_out or self._bound.bound == -math.inf else self._bound.bound
         shown = [key for key in figures if key != "success" or self._task.network.postselects]
-        lead = tiles([(key, number(value)) for key in shown if (value := figures[key]) is not None])
+        headlines = [(key, number(value)) for key in shown if (value := figures[key]) is not None]
+        if scores is not None and maximized(self._task) is not None:
+            headlines.insert(0, ("maximised", number(-scores.cost)))
+        lead = tiles(headlines)
         html = page(title, [lead], sections)
         return Report(html, **figures, command=self._recipe.command, left_out=self._left_out)
 
@@ -103,18 +106,18 @@ class _Writer:
 
     @cached_property
     def _scores(self) -> Scores:
-        if "Scores" in self._left_out:  # Planning may take seconds to be refused a second time.
-            raise QneuronError("there are no scores to compare it with.")
-        return self._model.evaluate()
-
-    @property
-    def _could_not_score(self) -> bool:
-        return self._task.cost is not None and "Scores" in self._left_out
+        if "Scores" in self._left_out or self._too_large:  # Planning may take seconds to be refused a second time.
+            raise QneuronError("the network could not be scored.")
+        try:
+            return self._model.evaluate()
+        except TooLarge:
+            self._too_large = True
+            raise
 
     @cached_property
     def _bound(self) -> Bound:
         reached = self._scores.cost if keeps_enough(self._task, self._scores) else math.inf
-        return bound(self._task, cheap=self._cheap, reached=reached)
+        return bound(self._model, cheap=self._cheap, reached=reached)
 
     def _contents(self) -> list[str]:
         return [pairs(task_rows(self._task))]
@@ -131,16 +134,16 @@ class _Writer:
             raise QneuronError("the model has no record of training.")
         work = [counted(getattr(record, key), key[:-1]) for key in ("starts", "steps", "evaluations")]
         rows = [("stop", STOPS[record.stop]), ("optimizer", record.optimizer)]
-        rows.append(("work", ", ".join(work + [counted(record.shots, "shot")] * bool(record.shots))))
+        rows.append(("work", ", ".join([*work, counted(record.shots, "shot")] if record.shots else work)))
         if record.validation_cost is not None:
             rows.append(("validation cost", number(record.validation_cost)))
-        curve = history_figure({"cost": record}, self._task, self._bound.bound)
+        curve = history_figure({"cost": record}, stated_task(self._model), self._bound.bound)
         return [figure(curve, "The winning start's cost at each step."), pairs(rows)]
 
     def _scoring(self) -> list[str]:
         task, scores = self._task, self._scores
-        summary = pairs(score_rows(task, scores, baselines(task)))
-        if len(scores.costs) == 1:
+        summary = pairs(score_rows(task, scores, baselines(self._model)))
+        if len(scores.costs) == 1 or task.data.is_haar:
             return [summary]
         head, *rows = sample_rows(task, scores)
         which = (
@@ -150,17 +153,21 @@ class _Writer:
 
     def _bounding(self) -> list[str]:
         found, cost = self._bound, self._scores.cost
+        skipped = [note(f"Not tried, {reason}") for reason in found.skipped]
+        if found.bound == -math.inf:
+            return [tag("p", "No lower bound is known for this cost."), *skipped]
         if not keeps_enough(self._task, self._scores):
-            verdict = "This model keeps fewer runs than min_success, so the bound is not for it."
+            verdict = "This model misses min_success or a constraint, so the bound is not for it."
         elif found.is_met_by(cost):
             verdict = "This model meets it, so it is optimal."
         else:
             verdict = f"This model is {number(cost - found.bound)} above it. The bound may not be within reach."
-        claim = f"No network of this shape has a cost below {number(found.bound)} (method: {found.method}). {verdict}"
-        return [tag("p", claim), *(note(f"Not tried, {reason}") for reason in found.skipped)]
+        shape = "this shape" if self._model.origin is None else "the shape that this model was simplified from"
+        claim = f"No network of {shape} has a cost below {number(found.bound)} (method: {found.method}). {verdict}"
+        return [tag("p", claim), *skipped]
 
     def _states(self) -> list[str]:
-        if self._could_not_score:
+        if self._too_large:
             raise QneuronError("the network could not be run to score it.")
         network = self._task.network
         levels = math.prod(network.dims_of(network.outputs))
@@ -170,6 +177,8 @@ class _Writer:
         return [figure(plot_density(self._model), "Density matrices. An entry's area is its size.")]
 
     def _explanation(self) -> list[str]:
+        if self._too_large:
+            raise QneuronError("the network could not be run to score it.")
         parts: list[str] = []
         for section in (each for each in explain(self._model).sections if each.kind != "resources"):
             parts += [tag("h3", section.title), *(tag("p", sentence) for sentence in section.sentences)]
@@ -177,7 +186,7 @@ class _Writer:
         return parts
 
     def _resources(self) -> list[str]:
-        if not self._could_not_score:
+        if not self._too_large:
             with suppress(QneuronError):
                 return [pairs(fact_rows(facts(self._task)))]
         counts = fact_rows(msgspec.structs.asdict(resources(self._task.network)))

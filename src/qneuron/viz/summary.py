@@ -11,11 +11,10 @@ from qneuron.errors import counted, listed, printable
 from qneuron.network.network import Network
 from qneuron.network.rus import RUS
 from qneuron.quantum.labels import AXIS_LABELS, basis_label
-from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.resources import idle_ops, resources
 from qneuron.tasks.scores import Scores
-from qneuron.tasks.subjects import task_of
+from qneuron.tasks.subjects import Subject, task_of
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 
@@ -50,25 +49,60 @@ def number(value: float) -> str:
     return f"{value + 0:.{digits}g}"
 
 
+def cost_text(cost: float, task: Task) -> str:
+    """A cost that is computed, not trained, without the rounding error that stands for a zero at the task's scale."""
+    return number(cost) if abs(cost) > _ROUNDING / 10 * task.scale else "0"
+
+
+def maximized(task: Task) -> str | None:
+    """The formula that the cost is minus, if it is nothing else."""
+    cost = task.require_cost()
+    return None if cost.extra else getattr(cost, "maximize", None)
+
+
 def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Rows:
-    """The cost, with the fidelity, the success where runs are dropped, and the baselines beside it."""
-    rows = [("cost", f"{number(scores.cost)} ({task.require_cost().kind})")]
+    """The cost, the fidelity and any success, each with its worst input; the constraints; and the baselines."""
+    cost = task.require_cost()
+    kind = f"{cost.kind}, worst input" if task.reduction.worst else cost.kind
+    rows = [("cost", f"{number(scores.cost)} ({kind}{_worst(scores.worst_cost, scores.cost, task.scale, '; {}')})")]
+    if (formula := maximized(task)) is not None:
+        rows.append(("maximised", f"{number(-scores.cost)} ({printable(formula)})"))
     if scores.fidelity is not None:
-        rows.append(("fidelity", number(scores.fidelity)))
+        rows.append(("fidelity", number(scores.fidelity) + _worst_fidelity(task, scores)))
     if task.network.postselects:
-        worst = f" (worst input {number(scores.worst_success)})" if len(scores.successes) > 1 else ""
-        rows.append(("success", number(scores.success) + worst))
+        rows.append(("success", number(scores.success) + _worst(scores.worst_success, scores.success, 1, " ({})")))
+    for each in scores.constraints:
+        verdict = f"holds, by {number(max(each.slack, 0))}" if each.holds else f"fails, by {number(-each.slack)}"
+        rows.append(("constraint", f"{printable(each.text)} {verdict}"))
     if baselines:
-        costs = (f"{number(round(cost, 14))} for {BASELINES[name]}" for name, cost in baselines.items())
+        costs = (f"{cost_text(value, task)} for {BASELINES[name]}" for name, value in baselines.items())
         rows.append(("baselines", "cost " + ", ".join(costs)))
     return rows
+
+
+def _worst(worst: float | None, mean: float, scale: float, form: str) -> str:
+    """A remark on the worst input, where it reads differently from the mean by more than rounding."""
+    if worst is None or number(worst) == number(mean) or abs(worst - mean) <= _ROUNDING * scale:
+        return ""
+    return form.format(f"worst input {number(worst)}")
+
+
+def _worst_fidelity(task: Task, scores: Scores) -> str:
+    """The states of a design only stand for the mean, so over "haar" inputs the worst follows from the cost alone."""
+    assert scores.fidelity is not None and scores.fidelities is not None
+    cost, worst = task.require_cost(), None
+    if not task.data.is_haar:
+        worst = float(scores.fidelities[task.samples.sample_weights > 0].min())
+    elif cost.is_infidelity(len(task.network.outputs)) and not cost.extra and scores.worst_cost is not None:
+        worst = 1 - scores.worst_cost
+    return _worst(worst, scores.fidelity, 1, " ({})")
 
 
 def input_names(written: object, count: int, network: Network) -> list[str]:
     """A short name for each of the first few inputs: its label, or else its number."""
     rows, dims = range(min(count, _LISTED_INPUTS)), network.dims_of(network.inputs)
     if isinstance(written, list | tuple) and written and isinstance(written[0], str):
-        return [written[row] for row in rows]
+        return [printable(written[row]) for row in rows]
     if not isinstance(written, str) or written == "haar":
         return [f"#{row + 1}" for row in rows]
     if written == "axis":
@@ -93,23 +127,34 @@ def placed(wires: Sequence[str], qubits: Sequence[int]) -> str:
 
 def more_inputs(count: int) -> str:
     """A last line for a table that `input_names` has cut short."""
-    return f"\n(and {counted(count - _LISTED_INPUTS, 'more input')}; --json gives all)" * (count > _LISTED_INPUTS)
+    left = count - _LISTED_INPUTS
+    return f"\n(and {counted(left, 'more input')}; --json gives all)" if left > 0 else ""
 
 
 def fit_rows(fit: Fit) -> Rows:
     """A fit's scores, how near the best possible they are, and how training ended."""
-    rows = score_rows(fit.model.task, msgspec.structs.replace(fit.scores, cost=fit.cost), fit.baselines)
+    task = fit.model.task
+    rows = score_rows(task, msgspec.structs.replace(fit.scores, cost=fit.cost), fit.baselines)
     if fit.validation_cost is not None:
         rows.insert(1, ("validation", number(fit.validation_cost)))
-    verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - fit.bound.bound)}"
-    rows.append(("bound", f"{number(fit.bound.bound)} ({fit.bound.method}), {verdict}"))
-    work = [counted(fit.starts, "start"), counted(fit.steps, "step"), *[counted(fit.shots, "shot")] * bool(fit.shots)]
+    rows.append(("bound", _bound_text(fit)))
+    work = [counted(fit.starts, "start"), counted(fit.steps, "step")]
+    if fit.shots:
+        work.append(counted(fit.shots, "shot"))
     rows.append(("stop", f"{STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
-    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(fit.model.task))]
+    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(task))]
+
+
+def _bound_text(fit: Fit) -> str:
+    lower = fit.bound.bound
+    if lower == -math.inf:
+        return "none is known for this cost"
+    verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - lower)}"
+    return f"{number(lower)} ({fit.bound.method}), {verdict}"
 
 
 def _idle_rows(names: Sequence[str]) -> Rows:
-    return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] * bool(names)
+    return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] if names else []
 
 
 def duration(seconds: float) -> str:
@@ -137,7 +182,7 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
     """`facts` in words."""
     sizes = [counted(found[key], key[:-1]) for key in ("wires", "ops", "weights", "measurements") if found[key]]
     shared = [
-        f"{found[key]:.3g} {noun}{'s' * (found[key] != 1)} sent"
+        f"{found[key]:.3g} {noun}{'' if found[key] == 1 else 's'} sent"
         for key, noun in (("bits_sent", "bit"), ("qubits_sent", "qubit"))
         if found[key]
     ]
@@ -146,7 +191,9 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
         for key, noun in (("shared_states", "shared state"), ("joint_postselections", "joint post-selection"))
         if found[key]
     ]
-    rows = [("size", ", ".join(sizes)), *[("between parties", ", ".join(shared))] * bool(shared)]
+    rows = [("size", ", ".join(sizes))]
+    if shared:
+        rows.append(("between parties", ", ".join(shared)))
     if "qubits" in found:
         rows.append(
             ("real circuit", f"{counted(found['qubits'], 'qubit')}, with {counted(found['ancillas'], 'ancilla')}")
@@ -154,14 +201,16 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
     if found.get("attempts") is not None:
         rows.append(("mean run", f"{found['attempts']:,.4g} innermost attempts, {found['gates']:,.0f} gates"))
     if "work" in found:
-        batches = f" in {found['batches']:,} batches" * (found["batches"] > 1)
+        batches = f" in {found['batches']:,} batches" if found["batches"] > 1 else ""
         rows.append(("plan", f"{found['lowering']}, {counted(found['samples'], 'sample')}{batches}"))
         work = f"{limits.figure(found['work'])} multiply-adds, roughly {duration(found['seconds'])}"
-        rows += [("work a step", work)] * bool(found["weights"]) + [("memory", limits.in_bytes(found["memory"]))]
+        if found["weights"]:
+            rows.append(("work a step", work))
+        rows.append(("memory", limits.in_bytes(found["memory"])))
     return rows + _idle_rows(found.get("idle", ()))
 
 
-def describe(subject: Network | Task | Model | Fit, width: int = 100) -> str:
+def describe(subject: Subject, width: int = 100) -> str:
     """A fit's summary, or a network's diagram with its resources and the work that is planned for it."""
     from qneuron.viz.diagram import diagram
 

@@ -12,7 +12,7 @@ from qneuron.viz.figures import COLOURS, GREY, INK, PALE, new_figure, plain
 _LINES: dict[str, dict[str, Any]] = {
     "cost": {"label": "trained", "color": COLOURS[0], "marker": "o", "markersize": 4, "zorder": 4},
     "against": {"label": "model to compare", "color": COLOURS[1], "zorder": 3},
-    "bound": {"label": "bound", "color": INK, "linewidth": 1},
+    "bound": {"label": "lower bound", "color": INK, "linewidth": 1},
     "nothing": {"label": "doing nothing", "color": GREY, "linestyle": "--"},
     "constant": {"label": "ignoring the input", "color": GREY, "linestyle": ":"},
 }
@@ -20,34 +20,36 @@ _MOST_MARKERS = 60
 
 
 def plot_sweep(sweep: Sweep) -> Figure:
-    """The cost against the setting, with the baselines and the bound. Where runs are dropped, the success too."""
+    """The cost against the setting, with the baselines and the bound. Under post-selection, the success too."""
     values = sweep.column("value")
     numeric = all(type(value) in (int, float) for value in values)
-    places = np.array(values, float) if numeric else np.arange(len(values))
-    order = np.argsort(places)
+    positions = np.array(values, float) if numeric else np.arange(len(values))
+    order = np.argsort(positions)
 
     def column(name: str) -> Any:
-        return np.array(sweep.column(name), float)[order]
+        return np.nan_to_num(np.array(sweep.column(name), float)[order], nan=np.nan, posinf=np.nan, neginf=np.nan)
 
-    drops = bool(np.any(column("success") < 1))
-    figure = new_figure(height=5.2 if drops else 4.2)
-    panels = figure.subplots(1 + drops, sharex=True, squeeze=False, height_ratios=[3, 1][: 1 + drops])[:, 0]
-    top, bottom, places = panels[0], panels[-1], places[order]
+    rejects = bool(np.any(column("success") < 1))
+    figure, heights = new_figure(height=5.2 if rejects else 4.2), [3, 1] if rejects else [1]
+    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    top, bottom, positions = panels[0], panels[-1], positions[order]
     for name, style in _LINES.items():
         if not np.isnan(column(name)).all():
-            (line,) = top.plot(places, column(name), **style)
+            (line,) = top.plot(positions, column(name), **style)
             line.set_marker("_" if len(values) == 1 and name != "cost" else line.get_marker())
             line.set_markevery(1 + len(values) // _MOST_MARKERS)
     low, high = top.get_ylim()
-    top.fill_between(places, low, column("bound"), color=PALE)
+    top.fill_between(positions, low, column("bound"), color=PALE)
     top.set(ylim=(low, high), ylabel="cost")
-    if drops:
-        bottom.plot(places, column("success"), ".-", color=COLOURS[2], markevery=1 + len(values) // _MOST_MARKERS)
+    if rejects:
+        bottom.plot(positions, column("success"), ".-", color=COLOURS[2], markevery=1 + len(values) // _MOST_MARKERS)
         bottom.set(ylabel="success", ylim=(0, 1.05))
     bottom.set_xlabel(plain(sweep.setting))
     if not numeric:
-        bottom.set_xticks(places, [plain(value)[:24] for value in values], rotation=30, horizontalalignment="right")
-    elif places.min(initial=1) > 0 and places.max(initial=0) > 20 * np.median(places if len(places) else 1):
+        bottom.set_xticks(
+            positions, [plain(str(value)[:24]) for value in values], rotation=30, horizontalalignment="right"
+        )
+    elif positions.min(initial=1) > 0 and positions.max(initial=0) > 20 * np.median(positions if len(positions) else 1):
         bottom.set_xscale("log")
     elif all(type(value) is int for value in values):
         bottom.xaxis.set_major_locator(MaxNLocator(integer=True))

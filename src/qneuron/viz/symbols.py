@@ -1,26 +1,29 @@
 """The symbol that stands for each op in a diagram, and how names and angles are written."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from qneuron.errors import printable
+from qneuron.errors import listed, printable
 from qneuron.network.channels import Dephase, Postselect, Prepare, Reset
+from qneuron.network.instruments import Instrument
 from qneuron.network.noise import Noise
-from qneuron.network.op import Op, Trainable
+from qneuron.network.op import Op, Reversible
 from qneuron.network.rus import RUS
+from qneuron.network.slot import Slot
 from qneuron.network.unitaries import Gate, Rotation, Switch
 
-Shape = Literal["gate", "trainable", "noise", "state", "keep", "measure", "not", "dot", "swap", "move"]
+Glyph = Literal["gate", "trainable", "slot", "noise", "state", "accept", "measure", "not", "dot", "swap", "move"]
 
-_CONTROLLED: dict[str, Shape] = {"x": "not", "z": "dot"}
+_CONTROLLED: dict[str, Glyph] = {"x": "not", "z": "dot"}
+_ADJOINTS = {(False, False): "", (True, False): "†", (False, True): "*", (True, True): "ᵀ"}
 
 
-class Symbol(NamedTuple):
+class OpSymbol(NamedTuple):
     """What is drawn on the wires `targets`."""
 
-    shape: Shape
+    shape: Glyph
     label: str
     targets: tuple[str, ...]
     controls: tuple[str, ...] = ()
@@ -32,57 +35,79 @@ class Symbol(NamedTuple):
     """Whether each value of the controls picks a unitary of its own."""
 
 
-def symbol(op: Op, classical: Collection[str]) -> Symbol:
-    """The symbol of any op but a send. `classical` holds those of its wires that are measured."""
+def symbol(op: Op, classical: Collection[str]) -> OpSymbol:
+    """The symbol of any op but a send, leaving `when` aside. `classical` holds those of its wires that are."""
     wires, name = op.touched, shortened(op.name or op.kind)
-    shape: Shape = "trainable" if isinstance(op, Trainable) and not op.fixed else "gate"
-    name += "†" * (isinstance(op, Trainable) and op.inverse)
+    shape: Glyph = "trainable" if op.trainable else "gate"
+    adjoint = _ADJOINTS[op.inverse, op.conjugate] if isinstance(op, Reversible) else ""
     match op:
         case Gate(gate=str(gate)):
             return _named(gate, wires, classical)
-        case Rotation(angle=None):
-            label = f"R{op.axis}({'−' * op.inverse}{shortened(str(op.name))})"
-            return Symbol(shape, label, wires, ordered=len(set(op.axis)) > 1)
-        case Rotation(angle=float(angle)):
-            label = f"R{op.axis}({angle_text(-angle if op.inverse else angle)})"
-            return Symbol(shape, label, wires, ordered=len(set(op.axis)) > 1)
+        case Rotation():
+            if op.angle is not None:
+                angle = angle_text(-op.angle if op.inverse else op.angle)
+            else:
+                angle = f"−{name}" if op.inverse else name
+            return OpSymbol(
+                shape, f"R{op.axis}({angle}){'*' if op.conjugate else ''}", wires, ordered=len(set(op.axis)) > 1
+            )
         case Switch():
-            return Symbol(shape, name, tuple(op.wires), tuple(op.controls), selects=True)
+            return OpSymbol(shape, name + adjoint, tuple(op.wires), tuple(op.controls), selects=True)
         case RUS():
-            return Symbol(shape, f"{name}: rus {op.depth}", wires[-1:], wires[:-1])
+            return OpSymbol(shape, f"{name}{adjoint}: rus {op.depth}", wires[-1:], wires[:-1])
+        case Instrument():
+            return OpSymbol(shape, name + adjoint if name.startswith(op.kind) else f"{name}{adjoint}: {op.kind}", wires)
+        case Slot():
+            return OpSymbol("slot", f"{name}{adjoint}: slot", wires)
         case Prepare(state=str(state)):
             state = state.lower().replace("phi", "Φ").replace("psi", "Ψ").replace("-", "−")
-            return Symbol(
-                "state",
-                f"|{shortened(state)}⟩",
-                wires,
-                ordered=len(set(state)) > 1 and state[0] + state[2:] not in "ΦΨ",
-            )
+            state = state.upper() if state in ("ghz", "w") else state
+            symmetric = len(set(state)) == 1 or state == "GHZ" or state[0] + state[2:] in "ΦΨ"
+            return OpSymbol("state", f"|{shortened(state)}⟩", wires, ordered=not symmetric)
+        case Prepare(state={"werner": float(fidelity)}):
+            return OpSymbol("state", f"werner {fidelity:.3g}", wires)
         case Prepare():
-            return Symbol("state", shortened(op.name or "state"), wires)
+            return OpSymbol("state", shortened(op.name or "state"), wires)
         case Reset():
-            return Symbol("state", "|0⟩", wires, joined=False)
+            return OpSymbol("state", "|0⟩", wires, joined=False)
         case Dephase():
-            return Symbol("measure", "M", wires, joined=False)
-        case Noise(channel=str()):
-            return Symbol("noise", op.label, wires, joined=op.acts_jointly)
+            return OpSymbol("measure", "M", wires, joined=False)
         case Noise():
-            return Symbol("noise", name, wires)
+            return OpSymbol("noise", name if op.channel is None else op.label, wires, joined=op.acts_jointly)
+        case Postselect(accept="learn"):
+            return OpSymbol("accept", "accept: learn", wires)
         case Postselect():
+            outcomes = (each if isinstance(each, str) else ",".join(map(str, each)) for each in op.accept)
             ordered = any(len(set(outcome)) > 1 for outcome in op.accept)
-            return Symbol("keep", shortened(f"keep {' '.join(op.accept)}"), wires, ordered=ordered)
-    return Symbol(shape, name, wires)
+            return OpSymbol("accept", shortened(f"accept {' '.join(outcomes)}", 26), wires, ordered=ordered)
+    return OpSymbol(shape, name + adjoint, wires)
 
 
-def _named(gate: str, wires: tuple[str, ...], classical: Collection[str]) -> Symbol:
+def conditioned(sign: OpSymbol, op: Op, dims: Mapping[str, int]) -> OpSymbol:
+    """A symbol with the wires that an op's `when` tests as controls. Unless bits must all be 1, it says the test."""
+    if (condition := op.condition(dims)) is None:
+        return sign
+    sign = sign._replace(controls=(*condition.wires, *sign.controls), joined=True)
+    values = condition.values
+    if len(values) == 1 and (values == 1).all() and condition.mask.size == 2 ** len(condition.wires):
+        return sign
+    if len(condition.wires) == 1:
+        allowed = listed(values[:, 0], 5).replace(" ", "")
+    else:
+        allowed = listed(("".join(map(str, row)) if row.max() < 10 else row.tolist() for row in values), 4)
+    shape = sign.shape if sign.shape in ("trainable", "slot", "noise", "state", "accept") else "gate"
+    return sign._replace(shape=shape, label=f"{sign.label} if {shortened(','.join(condition.wires), 14)}={allowed}")
+
+
+def _named(gate: str, wires: tuple[str, ...], classical: Collection[str]) -> OpSymbol:
     plain = gate.lstrip("c")
     count = len(gate) - len(plain)
     if plain == "z":  # Any of its wires may be called the target.
         wires = tuple(sorted(wires, key=lambda wire: wire not in classical))
     coherent = any(wire not in classical for wire in wires[:count])
-    shape: Shape = "swap" if plain == "swap" else _CONTROLLED.get(plain, "gate") if coherent else "gate"
+    shape: Glyph = "swap" if plain == "swap" else _CONTROLLED.get(plain, "gate") if coherent else "gate"
     label = plain.upper().replace("DG", "†").replace("SX", "√X").replace("ISWAP", "iSWAP")
-    return Symbol(shape, label, wires[count:], wires[:count])
+    return OpSymbol(shape, label, wires[count:], wires[:count])
 
 
 def angle_text(angle: float) -> str:
@@ -95,7 +120,7 @@ def angle_text(angle: float) -> str:
     if not share or abs(angle) > 100 or abs(angle - share * math.pi) > 1e-9:
         return f"{angle + 0:.3g}".replace("-", "−")
     top, bottom = abs(share.numerator), share.denominator
-    return f"{'−' * (share < 0)}{top if top > 1 else ''}π{f'/{bottom}' * (bottom > 1)}"
+    return f"{'−' if share < 0 else ''}{top if top > 1 else ''}π{f'/{bottom}' if bottom > 1 else ''}"
 
 
 def shortened(name: str, most: int = 20) -> str:

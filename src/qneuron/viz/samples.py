@@ -1,29 +1,40 @@
-"""What the plots of states share: a model's inputs and targets, or matrices that are given as they are."""
+"""What the plots of states share: a model's first few samples, or matrices that are given as they are."""
 
-from typing import NamedTuple
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qneuron.errors import QneuronError, counted
 from qneuron.io.sets import StateSet
+from qneuron.network.graph import WireGraph
+from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States
 from qneuron.tasks.data import settle_inputs
 from qneuron.tasks.model import Model
-from qneuron.training.fit import Fit
+from qneuron.tasks.outputs import Outputs
+from qneuron.tasks.subjects import model_of
+from qneuron.tasks.task import Task
 from qneuron.viz.summary import input_names
 
 
-class Stages(NamedTuple):
+class ShownSamples(NamedTuple):
     """The first few samples of a model, and what they should become if that is known."""
 
+    graph: WireGraph
     inputs: States
     targets: States | None
     names: list[str]
     total: int
 
+    def outputs(self, wires: Sequence[str]) -> Outputs:
+        """What the model makes of them, on some of its output wires."""
+        return Outputs(self.graph.stretch(self.graph.actions, self.graph.inputs, wires), self.inputs)
 
-def stages(model: Model, inputs: StateSet, most: int) -> Stages:
+
+def first_samples(model: Model, inputs: StateSet, most: int) -> ShownSamples:
     """Up to `most` of some inputs to a model, by default its own."""
     task, targets = model.task, None
     if inputs is None:
@@ -34,12 +45,13 @@ def stages(model: Model, inputs: StateSet, most: int) -> Stages:
         written, states, _ = settle_inputs(inputs, model.network)
     first = states.take(slice(most))
     names = input_names(written, len(first), model.network)
-    return Stages(first, targets, names, len(states))
+    return ShownSamples(task.graph.take(np.arange(len(first))), first, targets, names, len(states))
 
 
-def model_of(subject: object) -> Model | None:
-    """A model itself or a fit's, and None for anything else."""
-    return subject.model if isinstance(subject, Fit) else subject if isinstance(subject, Model) else None
+def model_or_none(subject: Any) -> Model | None:
+    """The model of any subject, and None for what can only be meant as matrices."""
+    is_subject = isinstance(subject, Model | Task | Network | str | os.PathLike) or hasattr(subject, "model")
+    return model_of(subject) if is_subject else None
 
 
 def matrices(subject: object, inputs: StateSet) -> Array:
@@ -55,8 +67,8 @@ def matrices(subject: object, inputs: StateSet) -> Array:
     square = rho.ndim in (2, 3) and rho.size and rho.shape[-1] == rho.shape[-2] > 1
     if not square or not np.isfinite(rho).all() or not np.allclose(rho, dagger(rho), atol=1e-6):
         raise QneuronError(
-            f"expected a Model, a Fit, or density matrices of shape (d, d) or (sample, d, d), not {subject!r:.60}. "
-            "Train a task first, and turn a ket into np.outer(ket, ket.conj())."
+            f"expected a model, a fit, or density matrices of shape (d, d) or (sample, d, d), not {subject!r:.60}. "
+            "Turn a ket into np.outer(ket, ket.conj())."
         )
     return rho.reshape(-1, *rho.shape[-2:])
 
@@ -64,4 +76,4 @@ def matrices(subject: object, inputs: StateSet) -> Array:
 def left_out(*parts: tuple[int, int, str]) -> str:
     """A note on what is cut short. Each part is how many are shown, how many there are, and of what."""
     counts = [f"{shown:,} of {counted(total, noun)}" for shown, total, noun in parts if shown < total]
-    return f"shown: {' and '.join(counts)}" * bool(counts)
+    return f"shown: {' and '.join(counts)}" if counts else ""

@@ -1,0 +1,49 @@
+"""The summary shows the worst input, the constraints and the maximised value, at any scale."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import qneuron as qn
+
+
+def summary(task):
+    return " ".join(qn.describe(qn.train(task, seed=0, restarts=1)).split())
+
+
+def damped(inputs, cost):
+    network = qn.Network(["q"], ["q"], [qn.Rotation(["q"], "z"), qn.Noise(["q"], "amplitude_damp", 0.2)])
+    return qn.Task(network, qn.Data(inputs), cost)
+
+
+@pytest.mark.parametrize("inputs", ["axis", "haar"])
+def test_the_worst_input_is_shown_where_it_differs_from_the_mean(inputs):
+    """Damping is worst for |1⟩, which it keeps with probability 0.8."""
+    text = summary(damped(inputs, qn.FidelityCost()))
+    assert "(fidelity; worst input 0.2)" in text and "(worst input 0.8)" in text
+    assert "worst" not in summary(damped(["+", "-"], qn.FidelityCost()))
+    assert "cost 0.2 (fidelity, worst input)" in summary(damped(inputs, qn.FidelityCost(over="worst")))
+
+
+@pytest.mark.parametrize(("unit", "text"), [(1e-24, "e-24"), (1e20, "e+20")])
+def test_nothing_is_rounded_away_at_any_scale(unit, text):
+    network = qn.Network([], ["a", "b"], [qn.Unitary(["a", "b"])])
+    fit = qn.train(qn.Task(network, cost=qn.ObservableCost(dict.fromkeys(["ZZ", "XI", "IX"], unit))), seed=1)
+    for shown in (qn.describe(fit), qn.report(fit, cheap=True).html):
+        assert f"-{np.sqrt(5):.5f}{text} (observable)" in shown and f"1{text} for doing nothing" in shown
+
+
+def test_a_formula_is_given_as_what_is_maximised_with_its_constraints():
+    text = summary(damped(["1"], qn.FormulaCost(maximize="2 * fidelity", subject_to=["purity >= 0.5"])))
+    assert "maximised 1.6 (2 * fidelity)" in text and "constraint purity >= 0.5 holds, by 0.18" in text
+
+
+def test_json_is_right_in_any_encoding(tmp_path):
+    qn.Model(qn.Network([], ["Φ😀"], [qn.Gate(["Φ😀"], "h")])).save(tmp_path / "m.qnn")
+    command = [sys.executable, "-m", "qneuron", "explain", tmp_path / "m.qnn", "--json"]
+    printed = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True).stdout
+    assert "It leaves Φ😀 in |+⟩." in json.loads(printed.decode("cp1252"))["text"]
