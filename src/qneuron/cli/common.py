@@ -1,6 +1,8 @@
 """What the verbs share: reading their arguments, and printing their results."""
 
+import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -59,13 +61,19 @@ def states(text: str | None) -> Any:
 
 def emit(as_json: bool, result: Callable[[], Mapping[str, Any]], text: Callable[[], str]) -> None:
     """Print a result as JSON or as text. Only the one that is printed is computed."""
-    printed = msgspec.json.encode(result(), enc_hook=_listed).decode() if as_json else text()
+    printed = _json(result()) if as_json else text()
     try:
         click.echo(printed)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise QneuronError(f"cannot print the result: {error.strerror}.") from None
+
+
+def _json(result: Mapping[str, Any]) -> str:
+    """JSON in ASCII, which reads the same in the encoding of any pipe."""
+    text = msgspec.json.encode(result, enc_hook=_listed).decode()
+    return text if text.isascii() else re.sub(r"[^\x00-\x7f]+", lambda run: json.dumps(run[0])[1:-1], text)
 
 
 def _listed(value: Any) -> Any:
