@@ -155,6 +155,5 @@ def test_an_adaptive_protocol_shows_its_instruments_conditions_and_copies():
     ops += [qn.Channel(["b"], ["c"]), qn.Postselect(["m"], "learn")]
     network = qn.Network(["a", "b"], ["c"], ops, {"m": 3, "n": 3}, {"alice": ["a"], "bob": ["b"]})
     text = diagram(network, 120)
-    print(text)
     assert all(label in text for label in ("Uᵀ: slot", "M: measure", "f: filter if n=0,2", "[accept: learn]"))
     assert re.search(r"^n \(d=3\) +\[copy\]═+●", text, re.MULTILINE) and "|0⟩" not in text

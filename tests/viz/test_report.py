@@ -136,7 +136,17 @@ def test_a_command_names_no_scheduler():
     model = qn.train("projector", seed=0).model
     settings = model.record.settings.replace(scheduler="x; echo hello", stop_at=-1e-9)
     command = recipe(model.replace(record=model.record.replace(settings=settings))).command
-    assert shlex.split(command) == "qneuron train task.toml --seed 0 --stop-at -1e-09 -o model.qnn".split()
+    assert shlex.split(command) == [
+        "qneuron",
+        "train",
+        "task.toml",
+        "--seed",
+        "0",
+        "--stop-at",
+        "-1e-09",
+        "-o",
+        "model.qnn",
+    ]
 
 
 def test_a_simplified_model_is_bounded_against_the_task_that_it_came_from():
