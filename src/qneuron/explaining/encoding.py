@@ -11,9 +11,10 @@ from qneuron.engine.channels import output_states, unused_name
 from qneuron.explaining.channels import isometry
 from qneuron.explaining.effects import parities
 from qneuron.explaining.section import MOST_ROWS, WIDEST, LegOperators, PendingSection, Section, remark
+from qneuron.explaining.stabilizers import is_narrow_enough, of_code
 from qneuron.explaining.stages import SharedState
 from qneuron.explaining.timeline import Timeline
-from qneuron.explaining.words import EXACT, NEARLY, figure, impurity, joined, ket, mixture
+from qneuron.explaining.words import EXACT, NEARLY, figure, joined, ket, mixture
 from qneuron.network.actions import ChannelAction
 from qneuron.network.noise import Noise
 from qneuron.quantum.labels import basis_label
@@ -22,6 +23,7 @@ from qneuron.quantum.states import States
 
 _MOST_PASSAGES = 4
 _NEARLY_ISOMETRIC = 1e-3
+_WIDEST_CODE = 2048  # The dimension of the inputs times that of the wires.
 
 
 class Passage(NamedTuple):
@@ -39,16 +41,23 @@ def encodings(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Pending
     inputs, samples = line.network.inputs, len(line.task.samples)
     for passage in itertools.islice(itertools.chain(_passages(line, shared), _bottleneck(line)), _MOST_PASSAGES):
         title, sentence, time, wires, noise = passage
-        if line.dim(wires) > WIDEST:
+        legs = tuple(line.leg(wire, time) for wire in wires)
+        is_narrow, has_stabilizers = line.dim(wires) <= WIDEST, bool(noise) and is_narrow_enough(line, wires)
+        widest = _WIDEST_CODE if has_stabilizers else 2 * WIDEST
+        if line.dim([*inputs, *wires]) <= widest and (samples > line.dim(inputs) or noise):
+            (choi,) = line.choi(range(time), inputs, wires)
+            encoder, lost = _encoder(choi, line.dim(inputs))
+            if lost < _NEARLY_ISOMETRIC:
+                ends = (*(line.leg(wire, 0) for wire in inputs), *legs)
+                shown = [LegOperators(ends, choi[None], len(inputs))] if len(choi) <= 2 * WIDEST else []
+                yield PendingSection(time, shown, partial(_code, line, passage, encoder, lost))
+                if has_stabilizers:
+                    errors = [words for _, words in _errors(line, passage, encoder)]
+                    yield of_code(line, time, legs, encoder, errors, partial(_recovery, line, passage))
+                continue
+        if not is_narrow:
             yield remark(time, "encoding", title, f"{sentence} They are too wide to describe.")
             continue
-        legs = tuple(line.leg(wire, time) for wire in wires)
-        if line.dim([*inputs, *wires]) <= 2 * WIDEST and (samples > line.dim(inputs) or noise):
-            choi = line.choi(range(time), inputs, wires)
-            if max(impurity(choi[0]), abs(np.trace(choi[0]) / line.dim(inputs) - 1)) < _NEARLY_ISOMETRIC:
-                operators = LegOperators((*(line.leg(wire, 0) for wire in inputs), *legs), choi, len(inputs))
-                yield PendingSection(time, [operators], partial(_code, line, passage, choi[0]))
-                continue
         rho = line.at(time, wires).rho
         if samples <= MOST_ROWS and not line.task.data.is_haar:
             yield PendingSection(time, [LegOperators(legs, rho)], partial(_states, line, passage))
@@ -118,21 +127,31 @@ def _states(line: Timeline, passage: Passage, stacks: list[Array]) -> Section:
     return Section("encoding", passage.title, sentences, table, {"wires": passage.wires, "states": rho})
 
 
-def _code(line: Timeline, passage: Passage, choi: Array, stacks: list[Array]) -> Section:
-    """`choi` is the encoder's Choi matrix in the task's bases, and the stack has it in the fixed gauge."""
+def _encoder(choi: Array, dim: int) -> tuple[Array, float]:
+    """The leading Kraus operator of a map that is nearly an isometry, and the weight that it leaves out."""
+    vector = choi[:, choi.diagonal().real.argmax()]
+    for _ in range(5):  # Each power of the Choi matrix shrinks all else by that weight.
+        vector = choi @ vector / max(np.linalg.norm(vector), EXACT.probability)
+    weight = np.linalg.norm(vector) / dim
+    return vector.reshape(dim, -1).T / max(weight * dim**0.5, EXACT.probability), float(1 - weight)
+
+
+def _code(line: Timeline, passage: Passage, encoder: Array, lost: float, stacks: list[Array]) -> Section:
+    """`encoder` is in the task's bases. Unless it is too wide, the stack has its Choi matrix in the fixed gauge."""
     inputs, dims, precision = line.network.inputs, line.dims_of(passage.wires), line.precision(range(passage.time))
-    words = isometry(stacks[0][0], line.dim(inputs)).T
-    labels = [f"|{basis_label(row, line.dims_of(inputs))}⟩" for row in range(len(words))]
-    kets = (ket(word, dims, precision, keep_phase=True) for word in words)
-    table = [(", ".join(inputs), "code word"), *zip(labels, kets, strict=True)]
+    words = isometry(stacks[0][0], line.dim(inputs)).T if stacks else encoder.T
     sentences, facts = [passage.sentence], {"wires": passage.wires, "code_words": words}
-    lost = 1 - np.linalg.eigvalsh(choi)[-1] / len(words)
     if lost > precision.probability:
-        sentences.append(f"The encoding is not quite an isometry: these words leave out {lost:.2g} of it.")
-    code = projectors(words).sum(0)[None]
-    if len(words[0]) > len(words) and (checks := parities(code, passage.wires, dims, precision, signed=True)):
-        sentences.append(f"The code is the states with {joined(checks)}.")
-    more, figures = _protection(line, passage, isometry(choi, len(words)))
+        sentences.append(f"The encoding is not quite an isometry: its code words leave out {lost:.2g} of it.")
+    table = []
+    if stacks:
+        labels = [f"|{basis_label(row, line.dims_of(inputs))}⟩" for row in range(len(words))]
+        kets = (ket(word, dims, precision, keep_phase=True) for word in words)
+        table = [(", ".join(inputs), "code word"), *zip(labels, kets, strict=True)]
+        code = projectors(words).sum(0)[None]
+        if len(words[0]) > len(words) and (checks := parities(code, passage.wires, dims, precision, signed=True)):
+            sentences.append(f"The code is the states with {joined(checks)}.")
+    more, figures = _protection(line, passage, encoder)
     return Section("encoding", passage.title, sentences + more, table, facts | figures)
 
 

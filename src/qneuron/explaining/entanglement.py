@@ -25,7 +25,7 @@ def sharing(line: Timeline, states: Sequence[SharedState]) -> Iterator[PendingSe
     """One section for all the states whose wires end up with several parties."""
     operators, parts = [], []
     for state in states[:MOST_ROWS]:
-        wires = [wire for wire in line.ordered(state.ready) if line.is_live(wire, state.ready[wire])]
+        wires = state.live_wires(line)
         holders = {wire: line.holder(wire, state.ready[wire]) or wire for wire in wires}
         held = {party: [wire for wire in wires if holders[wire] == party] for party in line.network.parties or wires}
         held = {party: own for party, own in held.items() if own}

@@ -17,6 +17,7 @@ from qneuron.explaining.measurements import measurements
 from qneuron.explaining.overall import overall, used
 from qneuron.explaining.postselection import filters, postselection
 from qneuron.explaining.section import PendingSection, Section
+from qneuron.explaining.stabilizers import of_distillation
 from qneuron.explaining.stages import shared_states
 from qneuron.explaining.symmetry import generators
 from qneuron.explaining.timeline import Timeline
@@ -81,7 +82,8 @@ def _stages(line: Timeline) -> list[PendingSection]:
     shared = shared_states(line)
     barred = {time for state in shared for time in state.times}
     found = [*sharing(line, shared), *encodings(line, shared), *filters(line), *measurements(line, barred)]
-    return sorted([*found, *postselection(line, barred), *hidden_neurons(line)], key=lambda section: section.time)
+    found += [*postselection(line, barred), *of_distillation(line, shared, barred), *hidden_neurons(line)]
+    return sorted(found, key=lambda section: section.time)
 
 
 def _gauge_fixed(line: Timeline, pending: list[PendingSection], scores: Scores | None) -> Iterator[Section]:
@@ -90,10 +92,12 @@ def _gauge_fixed(line: Timeline, pending: list[PendingSection], scores: Scores |
     moves = generators(line, shown) if shown and is_trained else []
     unitaries = iter(fix_gauge(shown, moves, _roughness(scores)))
     sentences = [_BASES]
-    for _, operators, write in pending:
+    for _, operators, write, takes_gauge in pending:
         own = [next(unitaries) for _ in operators]
-        section = write([u @ each.stack @ dagger(u) for u, each in zip(own, operators, strict=True)])
-        if section.title == "Code" and own and not np.array_equal(own[0], np.eye(len(own[0]))):
+        stacks = [u @ each.stack @ dagger(u) for u, each in zip(own, operators, strict=True)]
+        if (section := write(own if takes_gauge else stacks)) is None:
+            continue
+        if "code_words" in section.facts and own and not np.array_equal(own[0], np.eye(len(own[0]))):
             sentences = [_BASES, _CODES]
         yield msgspec.structs.replace(section, facts={**section.facts, "bases": own}) if own else section
     if any(stack.size for stack in moves):

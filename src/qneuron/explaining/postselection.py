@@ -22,9 +22,7 @@ _MOST_RULES = 6
 
 def filters(line: Timeline) -> Iterator[PendingSection]:
     """A section for each of the first few `filter` ops, from its effect Σ K†K."""
-    steps = (time for time, step in enumerate(line.steps) if step.kind == "filter")
-    for _, group in itertools.islice(itertools.groupby(steps, lambda time: line.steps[time].op), MOST_ROWS):
-        times = list(group)
+    for times in line.filters()[:MOST_ROWS]:
         op, first = line.op(line.steps[times[0]]), times[0]
         wires, bits, party = list(op.takes), list(_conditions(line, first)), line.holder(op.touched[0], first)
         if not fits(line, wires, [], bits):

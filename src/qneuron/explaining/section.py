@@ -51,11 +51,15 @@ class Section(msgspec.Struct, frozen=True):
 
 
 class PendingSection(NamedTuple):
-    """A section that waits for the gauge. `write` takes the stacks of its operators, once that is fixed."""
+    """A section that waits for the gauge. `write` takes the stacks of its operators, once that is fixed.
+
+    With `takes_gauge` it takes the unitary of each stack instead. It gives None if there is nothing to say.
+    """
 
     time: int
     operators: list[LegOperators]
-    write: Callable[[list[Array]], Section]
+    write: Callable[[list[Array]], Section | None]
+    takes_gauge: bool = False
 
 
 def remark(time: int, kind: str, title: str, sentence: str) -> PendingSection:

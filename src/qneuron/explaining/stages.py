@@ -13,6 +13,10 @@ class SharedState(NamedTuple):
     times: frozenset[int]
     ready: Mapping[str, int]
 
+    def live_wires(self, line: Timeline) -> list[str]:
+        """Its wires that are used afterwards."""
+        return line.ordered(wire for wire, time in self.ready.items() if line.is_live(wire, time))
+
 
 class GateRun(NamedTuple):
     """Gates in a row, and the wires that enter them: quantum ones, and classical ones, each as a leg."""

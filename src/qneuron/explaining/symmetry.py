@@ -27,7 +27,7 @@ def generators(line: Timeline, shown: Sequence[LegOperators]) -> list[Array]:
     """For each stack, Hermitian matrices (g, d, d) that generate the changes of basis, which act on all at once."""
     givens = [_data(line), *_states_and_noise(line)]
     held = {leg for each in [*shown, *givens] if each.stack.shape[-1] != 2 ** len(each.legs) for leg in each.legs}
-    legs = [leg for leg in _linked(shown, givens, held) if not _is_fixed(line, leg)][:_MOST_LEGS]
+    legs = [leg for leg in _linked(shown, givens, held) if not is_fixed(line, leg)][:_MOST_LEGS]
     strings: list[PauliOnLegs] = [{leg: letter} for leg in legs for letter in "XYZ"]
     mixes, joint = _commutant(givens, strings), list(_unseen_by_noise(line, shown, set(legs)))
     stacks = [
@@ -50,7 +50,7 @@ def _linked(shown: Sequence[LegOperators], givens: Sequence[LegOperators], held:
     return legs
 
 
-def _is_fixed(line: Timeline, leg: Leg) -> bool:
+def is_fixed(line: Timeline, leg: Leg) -> bool:
     """Whether the user has fixed a leg's basis: by a gate of their own at either end, or by measuring it as it is."""
     if leg.since >= 0 and (first := line.steps[leg.since]).kind in ("gate", "filter") and not first.trained:
         return True

@@ -1,5 +1,6 @@
 """A view of the wire graph as a protocol: its actions and its messages in one order, each with its role."""
 
+import itertools
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -119,6 +120,11 @@ class Timeline:
         """The last step of some kinds that changes a wire before a time, or -1."""
         steps = self.steps
         return next((t for t in self.earlier(wire, time) if steps[t].kind in kinds and wire in steps[t].changes), -1)
+
+    def filters(self) -> list[list[int]]:
+        """The steps of each `filter` op."""
+        times = (time for time, step in enumerate(self.steps) if step.kind == "filter")
+        return [list(group) for _, group in itertools.groupby(times, lambda time: self.steps[time].op)]
 
     def leg(self, wire: str, time: int) -> Leg:
         """A wire's leg at a time."""
