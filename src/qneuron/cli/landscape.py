@@ -8,7 +8,7 @@ import click
 import msgspec
 import numpy as np
 
-from qneuron.cli.common import emit, json_option, open_task
+from qneuron.cli.common import emit, json_option, open_task, set_option
 from qneuron.errors import QneuronError, counted, unknown
 from qneuron.files import claim
 from qneuron.landscapes.directions import Direction
@@ -36,6 +36,7 @@ _AXIS_HELP = 'A weight such as neuron/theta or u/XZ, random, or a table such as 
     "-o", "--output", "outputs", metavar="FILE", multiple=True, help="A .csv, .png, .svg or .pdf; may repeat."
 )
 @click.option("--view", type=click.Choice(["both", "surface", "contour"]), default="both", help="What a picture shows.")
+@set_option
 @json_option
 def command(
     task: str,
@@ -43,6 +44,7 @@ def command(
     y: str | None,
     outputs: tuple[str, ...],
     view: Literal["both", "surface", "contour"],
+    params: dict[str, str],
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -52,7 +54,7 @@ def command(
             raise unknown("kind of output", kind, _KINDS)
         claim(output)
     given = {key: value for key, value in options.items() if value is not None}
-    found = landscape(open_task(task), _direction(x), _direction(y), **given)
+    found = landscape(open_task(task, params), _direction(x), _direction(y), **given)
     for output in outputs:
         if output.lower().endswith(".csv"):
             found.save_csv(output)

@@ -6,7 +6,7 @@ import click
 from msgspec.structs import asdict
 
 from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model, set_option
 from qneuron.errors import QneuronError, printable
 from qneuron.files import claim
 from qneuron.viz.summary import number, table
@@ -16,13 +16,14 @@ from qneuron.viz.summary import number, table
 @click.argument("model")
 @click.option("-o", "--output", metavar="FILE.html", required=True, help="The page to write.")
 @click.option("--title", help="The page's heading. Default: the model's name.")
+@set_option
 @cheap_option
 @json_option
-def command(model: str, output: str, title: str | None, cheap: bool, as_json: bool) -> None:
+def command(model: str, output: str, title: str | None, params: dict[str, str], cheap: bool, as_json: bool) -> None:
     """Write one self-contained HTML page about a model."""
     from qneuron.viz.report import report
 
-    subject = open_model(model)
+    subject = open_model(model, params)
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise QneuronError(f"a report is a web page, and {output} is not the name of one. End it in .html.")
     claim(output)

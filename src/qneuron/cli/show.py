@@ -6,7 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from qneuron.cli.common import emit, json_option, open_task
+from qneuron.cli.common import emit, json_option, open_task, set_option
 from qneuron.errors import QneuronError
 from qneuron.files import claim
 from qneuron.tasks.resources import resources
@@ -22,10 +22,11 @@ from qneuron.viz.summary import describe, fact_rows, facts, table
     default="auto",
     help="What the picture shows. Default: the graph of a network of nothing but neurons, and otherwise the circuit.",
 )
+@set_option
 @json_option
-def command(task: str, output: str | None, kind: Any, as_json: bool) -> None:
+def command(task: str, output: str | None, kind: Any, params: dict[str, str], as_json: bool) -> None:
     """Draw a task or a model, with its resources and its planned work and memory."""
-    subject = open_task(task)
+    subject = open_task(task, params)
     if output is None:
         if kind == "graph":
             raise QneuronError("a graph is drawn only as a picture. Add -o, as in -o graph.png.")

@@ -13,7 +13,7 @@ import click
 
 from qneuron import limits
 from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import emit, json_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.errors import QneuronError, printable
@@ -36,6 +36,7 @@ _SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing"
 @click.option("--models", metavar="FOLDER", help="A folder for the models: 1.qnn, 2.qnn, ... in the values' order.")
 @click.option("--against", metavar="MODEL", help="A model to score at each value by TASK's cost, with no training.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of a sweep that was stopped.")
+@set_option
 @cheap_option
 @settings_options
 @json_option

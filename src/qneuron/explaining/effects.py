@@ -47,9 +47,7 @@ def is_weak_filter(effect: Array, precision: Precision) -> bool:
     """Whether accepting an outcome changes the weights of some states, rather than projecting onto them."""
     values = np.linalg.eigvalsh(effect)
     values = values[values > precision.probability]
-    return len(values) > 1 and bool(
-        np.ptp(values) > precision.probability + precision.amplitude * values[0] * (1 - values[0])
-    )
+    return len(values) > 1 and bool(np.ptp(values) > precision.probability + precision.amplitude * values[0])
 
 
 def axis(effects: Array) -> Array:

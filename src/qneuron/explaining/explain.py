@@ -14,7 +14,7 @@ from qneuron.explaining.entanglement import sharing
 from qneuron.explaining.gauge import fix_gauge
 from qneuron.explaining.logic import hidden_neurons
 from qneuron.explaining.measurements import measurements
-from qneuron.explaining.overall import overall, used
+from qneuron.explaining.overall import cases, overall, used
 from qneuron.explaining.postselection import filters, postselection
 from qneuron.explaining.section import PendingSection, Section
 from qneuron.explaining.stabilizers import of_distillation
@@ -63,9 +63,11 @@ def explain(model: Subject) -> Explanation:
     task = model.task
     limits.require_at_most(len(task.network.ops), MOST_OPS, "ops to explain", "Explain a part of the network.")
     with cores.one_blas_thread:
-        line = Timeline(task, model.origin)
+        line = Timeline(task if task.data.cases is None else task.case(0), model.origin)
+        line.graph.require_values()
         scores, notes = _scored(task)
-        return Explanation((*_gauge_fixed(line, _stages(line), scores), overall(line, task, scores, notes), used(task)))
+        protocol = _gauge_fixed(line, _stages(line), scores)
+        return Explanation((*cases(task, scores), *protocol, overall(line, task, scores, notes), used(task)))
 
 
 def _scored(task: Task) -> tuple[Scores | None, list[str]]:

@@ -1,7 +1,7 @@
 """What the whole network does, in the task's own bases, and what it uses."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,11 +45,38 @@ def overall(line: Timeline, task: Task, scores: Scores | None, notes: Sequence[s
     sentences, facts = [*notes, *found.sentences], found.facts or {}
     if not found.sentences and not found.table:
         sentences.append("The outputs are too wide, or the inputs too many, to describe.")
+    if task.data.cases is not None:
+        sentences.insert(len(notes), "In case 0:")
     if scores is not None:
         sentences[:0] = _scores(task, scores, precision, solved)
         success = scores.success if network.postselects else None
         facts |= {"cost": scores.cost, "fidelity": scores.fidelity, "success": success}
     return Section("overall", "Overall", sentences, found.table, facts)
+
+
+def cases(task: Task, scores: Scores | None) -> Iterator[Section]:
+    """For a task with cases, which one the other sections describe, and the cost in each."""
+    if task.data.cases is None or (given := task.samples.case_data) is None:
+        return
+    varied = joined([*given.slots, *given.values])
+    exact = ", which give the exact average over all unitaries" if task.data.has_haar_slots else ""
+    sentences = [
+        f"The task runs one protocol for {counted(len(given), 'case')} of {varied}{exact}.",
+        "The scores are over all cases. All else describes case 0.",
+    ]
+    table, facts = [], {}
+    if scores is not None and not task.data.has_haar_slots and not (task.data.is_haar and task.reduction.worst):
+        weights = (task.samples.sample_weights * (scores.successes if task.reduction.pooled else 1)).reshape(
+            len(given), -1
+        )
+        costs = np.where(weights > 0, scores.costs.reshape(weights.shape), 0)
+        facts["costs"] = means = (weights * costs).sum(1) / np.maximum(weights.sum(1), np.finfo(float).tiny)
+        rounding = Stakes(task).rounding
+        table = [("case", *given.values, "mean cost")]
+        for case in np.flatnonzero(weights.any(1))[:MOST_ROWS]:
+            values = (f"{each[case]:.6g}" for each in given.values.values())
+            table.append((str(case), *values, _cost_text(means[case], rounding)))
+    yield Section("cases", "Cases", sentences, table, facts)
 
 
 def maximized(task: Task) -> str | None:
@@ -92,23 +119,23 @@ def _precision(line: Timeline, task: Task, scores: Scores | None) -> tuple[Preci
 
 def _scores(task: Task, scores: Scores, precision: Precision, solved: bool) -> list[str]:
     rounding = Stakes(task).rounding
-
-    def written(cost: float) -> str:
-        return "0" if abs(cost) <= rounding else f"{cost:.6g}" if cost > 0 else f"−{-cost:.6g}"
-
     cost = task.lower_bound if solved else scores.cost
-    shown = {"worst cost" if task.reduction.worst else "cost": written(cost)}
+    shown = {"worst cost" if task.reduction.worst else "cost": _cost_text(cost, rounding)}
     if scores.fidelity is not None:
         shown["fidelity"] = figure(scores.fidelity, precision, 6)
     if task.network.postselects:
         shown["success"] = figure(scores.success, precision, 6)
     sentences = [f"On its task: {', '.join(f'{key} {text}' for key, text in shown.items())}."]
     if (formula := maximized(task)) is not None:
-        sentences.append(f"The maximised value, {formula}, is {written(-cost)}.")
+        sentences.append(f"The maximised value, {formula}, is {_cost_text(-cost, rounding)}.")
     if scores.constraints:
         verdicts = (f"{'meets' if each.holds else 'does not meet'} {each.text}" for each in scores.constraints)
         sentences.append(f"It {joined(verdicts)}.")
     return sentences
+
+
+def _cost_text(cost: float, rounding: float) -> str:
+    return "0" if abs(cost) <= rounding else f"{cost:.6g}" if cost > 0 else f"−{-cost:.6g}"
 
 
 def _bits(line: Timeline, precision: Precision) -> _Description:

@@ -13,7 +13,7 @@ from qneuron.explaining.section import WIDEST, Leg, LegOperators, PendingSection
 from qneuron.explaining.stages import SharedState
 from qneuron.explaining.symmetry import is_fixed
 from qneuron.explaining.timeline import Timeline
-from qneuron.explaining.words import EXACT, TRAINED, Precision, figure, joined
+from qneuron.explaining.words import EXACT, Precision, figure, joined
 from qneuron.network.actions import Action, MeasureAction
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.measures import fidelity_and_gradient, marginal, square_root
@@ -196,7 +196,7 @@ def _pair_errors(line: Timeline, shared: Sequence[SharedState], code: _Code) -> 
     grouped: dict[tuple[str, str, str], list[str]] = {}
     for (syndrome, error), success, fidelity in zip(rows, result.success, fidelities, strict=True):
         accepted = figure(success, precision)
-        shown = figure(fidelity, precision) if accepted != "0" and success > TRAINED.probability else ""
+        shown = figure(fidelity, precision) if accepted != "0" and success > _TRAINED * result.success.max() else ""
         grouped.setdefault((syndrome, accepted, shown), []).append(_named(error, code.wires))
     body = [(syndrome, joined(names, "or"), *figures) for (syndrome, *figures), names in grouped.items()]
     return [("syndrome", "error", "accepted", "fidelity"), *body]

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from qneuron.spec import Name, checked
 from qneuron.sweeping.setting import Table, changes_network, is_positional, with_setting
 from qneuron.tasks.model import Model, Record
 from qneuron.tasks.scores import Scores
-from qneuron.tasks.subjects import Subject, resolved, task_of
+from qneuron.tasks.subjects import Changes, Subject, is_model_file, resolved, task_of
 from qneuron.tasks.task import Task
-from qneuron.tasks.taskfile import read_table
+from qneuron.tasks.taskfile import load_task, read_table
+from qneuron.tasks.template import changed_params
 
 Family = Subject | Callable[[Any], Subject]
 """A subject whose setting is to be changed, or a function from a value to a subject."""
@@ -55,25 +57,32 @@ def plain_values(values: Iterable[Any]) -> list[Any]:
     return [value.tolist() if isinstance(value, np.ndarray | np.generic) else value for value in listed]
 
 
-def members_of(family: Family, setting: str, values: Iterable[Any]) -> list[Member]:
+def members_of(family: Family, setting: str, values: Iterable[Any], params: Changes) -> list[Member]:
     """The task at each value. Each is built, and so checked, and then lets go of its states."""
-    build = family if callable(family) else _Varied(family, setting)
+    build = family if callable(family) else _Varied(family, setting, params)
     members: list[Member] = []
     for value in values:
         with at(f"{setting} = {value!r:.60}"):
             built = build(value)
-            task, origin = built if isinstance(built, Member) else _member(built)
+            task, origin = built if isinstance(built, Member) else _member(resolved(built, params))
             task.require_cost()
         last_task, last_origin = members[-1] if members else (None, None)
         members.append(Member(_bare(task, last_task), origin and _bare(origin, last_origin)))
     return members
 
 
-def rival_scores(rival: Family, setting: str, values: Sequence[Any], members: Sequence[Member]) -> Iterator[Scores]:
+def rival_scores(
+    rival: Family, setting: str, values: Sequence[Any], members: Sequence[Member], params: Changes
+) -> Iterator[Scores]:
     """The scores of another network at each value, on the swept task's data and by the swept task's cost."""
-    build = rival if callable(rival) else _Varied(rival, setting).as_rival(members)
+
+    def own(subject: Subject) -> Changes:
+        return params and {name: value for name, value in params.items() if name in (task_of(subject).params or ())}
+
+    build = rival if callable(rival) else _Varied(rival, setting, own(rival)).as_rival(members)
     for value, member in zip(values, members, strict=True):
-        network = Model(task_of(build(value))).network
+        built = build(value)
+        network = Model(task_of(built, own(built) if callable(rival) else None)).network
         ends = [(each.dims_of(each.inputs), each.dims_of(each.outputs)) for each in (network, member.task.network)]
         if ends[0] != ends[1]:
             raise QneuronError(
@@ -102,36 +111,53 @@ def warmed(task: Task, donor: Network) -> Task | None:
 class _Varied:
     """A subject as a function of one setting. A model's weights are kept in every op that they still fit."""
 
-    def __init__(self, subject: Subject, setting: str) -> None:
-        self._setting, loaded = checked("setting", setting, Name), resolved(subject)
+    def __init__(self, subject: Subject, setting: str, params: Changes) -> None:
+        self._setting, loaded = checked("setting", setting, Name), resolved(subject, params)
         task, origin = _member(loaded)
-        self._network, self._trained = task.network, isinstance(loaded, Model)
-        self._origin = origin and _table(origin)
-        if self._trained:
-            task = task.replace_unchecked(network=without_values(task.network))
-        # A file's own tables are used, since a task no longer has the keys of `layers` or `bricks`.
-        is_task_file = isinstance(subject, str | os.PathLike) and not self._trained
-        self._table: Table = read_table(subject) if is_task_file else _table(task)  # type: ignore[arg-type]
+        self._loaded, self._params = Member(_bare(task), origin and _bare(origin)), params or {}
+        self._trained = isinstance(loaded, Model)
+        self._file = None
+        if isinstance(subject, str | os.PathLike) and not is_model_file(subject):
+            self._file = subject
+        name = self._setting.removeprefix("params.")
+        self._parameter = name if name in (task.params or ()) or name != self._setting else None
+        if self._parameter in self._params:
+            raise QneuronError(f"{self._parameter} is being swept. Do not set it as well.")
 
     def __call__(self, value: Any) -> Member:
-        task = self._task(value)
-        if self._origin is None:
+        task, origin = self._task(value), self._loaded.origin
+        if origin is None:
             return Member(task, None)
         with at("in the task that this model was simplified from"):
+            if self._parameter is not None:
+                return Member(task, _bare(origin).with_params(**{self._parameter: value}))
             if is_positional(self._setting):
                 raise QneuronError("the ops have other numbers. Name the op or its kind, as in noise.p.")
-            return Member(task, Task.from_table(with_setting(self._origin, self._setting, value)))
+            return Member(task, Task.from_table(with_setting(_table(origin), self._setting, value)))
 
     def as_rival(self, members: Sequence[Member]) -> Callable[[Any], Subject]:
         """Its network at each value. It need not have a setting that leaves the swept network as it is."""
         needed = any(member.task.network != members[0].task.network for member in members[1:])
-        if changes_network(self._table, self._setting, needed):
+        if self._parameter is not None or changes_network(self._tables, self._setting, needed):
             return self._task
-        return lambda _: self._network
+        return lambda _: self._loaded.task.network
+
+    @cached_property
+    def _tables(self) -> Table:
+        """A file's own tables are used, since a task no longer has the keys of `layers` or `bricks`."""
+        if self._file is not None:
+            table = read_table(self._file)
+            return table | changed_params(table.get("params"), table.get("data"), self._params)
+        task = self._loaded.task
+        return _table(task.replace_unchecked(network=without_values(task.network)) if self._trained else task)
 
     def _task(self, value: Any) -> Task:
-        task = Task.from_table(with_setting(self._table, self._setting, value))
-        return (warmed(task, self._network) or task) if self._trained else task
+        if self._parameter is not None and self._file is not None:
+            return load_task(self._file, {**self._params, self._parameter: value})
+        if self._parameter is not None:
+            return _bare(self._loaded.task).with_params(**{self._parameter: value})
+        task = Task.from_table(with_setting(self._tables, self._setting, value))
+        return (warmed(task, self._loaded.task.network) or task) if self._trained else task
 
 
 def _member(subject: Subject) -> Member:

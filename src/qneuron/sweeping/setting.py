@@ -1,6 +1,6 @@
 """Changing one key of a task file, named by its path or by a short form."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from qneuron.errors import QneuronError, counted, unknown
@@ -48,12 +48,11 @@ def _short(setting: str) -> str:
 def _paths(table: Table, setting: str) -> list[_Path]:
     """The path of every key that a setting names."""
     sections = {name: table[name] for name in _SECTIONS if isinstance(table.get(name), Mapping)}
-    ops = sections.get("network", {}).get("ops")
-    ops = {str(number): op for number, op in enumerate(ops, 1) if isinstance(op, Mapping)} if type(ops) is list else {}
+    ops = list(_ops(sections.get("network", {}), ["network"]))
     short = _short(setting)
     for label in ("name", "op"):
-        if named := [(number, f"{op[label]}.") for number, op in ops.items() if short.startswith(f"{op.get(label)}.")]:
-            return [["network", "ops", number, *short.removeprefix(prefix).split(".")] for number, prefix in named]
+        if named := [(where, f"{op[label]}.") for where, op in ops if short.startswith(f"{op.get(label)}.")]:
+            return [[*where, *short.removeprefix(prefix).split(".")] for where, prefix in named]
     path = short.split(".")
     if ops and (path[0].isdecimal() or short != setting):
         return [["network", "ops", *path]]
@@ -61,11 +60,20 @@ def _paths(table: Table, setting: str) -> list[_Path]:
         return [path]
     if holders := [[name, *path] for name, keys in sections.items() if path[0] in keys]:
         return holders[:1]
-    if holders := [["network", "ops", number, *path] for number, op in ops.items() if path[0] in op]:
+    if holders := [[*where, *path] for where, op in ops if path[0] in op]:
         return holders
     if path[0] in _OPTIONAL:
         return [[_OPTIONAL[path[0]], *path]]
-    raise unknown("setting", setting, _numeric(sections, list(ops.values())))
+    raise unknown("setting", setting, {**table.get("params", {}), **_numeric(sections, [op for _, op in ops])})
+
+
+def _ops(holder: Table, path: _Path) -> Iterator[tuple[_Path, Table]]:
+    """Each op with its path, those inside a `repeat` too."""
+    ops = holder.get("ops")
+    for number, op in enumerate(ops, 1) if isinstance(ops, list) else ():
+        if isinstance(op, Mapping):
+            yield [*path, "ops", str(number)], op
+            yield from _ops(op, [*path, "ops", str(number)])
 
 
 def _numeric(sections: Mapping[str, Table], ops: Sequence[Table]) -> dict[str, None]:
@@ -87,6 +95,9 @@ def _changed(part: Any, path: _Path, value: object) -> Any:
         return value
     key, *rest = path
     if isinstance(part, Mapping):
+        if key in (followed := part.get("formulas", {}).get("keys", {})):  # It no longer follows its formula.
+            others = {name: formula for name, formula in followed.items() if name != key}
+            part = {**part, "formulas": {**part["formulas"], "keys": others} if others else None}
         return {**part, key: _changed(part.get(key, {}), rest, value)}
     if not isinstance(part, list):
         raise QneuronError(f"{part!r:.60} has no part {key!r}. Leave that off the setting.")

@@ -17,6 +17,7 @@ from qneuron.sweeping.jobs import Job, Runner, Solution
 from qneuron.sweeping.saving import SweepFiles, restored_solution, solution_table
 from qneuron.sweeping.table import Point, Start, Sweep
 from qneuron.tasks.settings import Settings
+from qneuron.tasks.subjects import Changes
 from qneuron.training.executors import executor_for
 
 _NEIGHBOURS: dict[Start, int] = {"previous": -1, "next": 1}
@@ -36,6 +37,7 @@ def sweep(
     setting: str,
     values: Iterable[Any],
     *,
+    params: Changes = None,
     against: Family | None = None,
     cheap: bool = False,
     output: PathLike | None = None,
@@ -54,6 +56,7 @@ def sweep(
         task: A task, a model, a fit, a file, an example's name, or a function from a value to one of those.
         setting: A parameter, or a key of the task file such as "noise.p", "min_success", "dims.h" or "layers.2".
         values: Its values. Those that are next to each other here are neighbours.
+        params: New values for some of the other parameters.
         against: A model to compare with. It is not trained, and is scored by the swept task's data and cost.
         cheap: Prove only the lower bounds that take milliseconds.
         output: A CSV file for the table, which is written as the points end.
@@ -70,11 +73,11 @@ def sweep(
     ([0.93956, 0.807692], [True, True])
     """
     values = plain_values(values)
-    members = members_of(task, setting, values)
+    members = members_of(task, setting, values, params)
     blanks = [Point(value=value) for value in values]
     if against is not None:
         with at("against"):
-            rivals = zip(values, rival_scores(against, setting, values, members), strict=True)
+            rivals = zip(values, rival_scores(against, setting, values, members, params), strict=True)
             blanks = [Point(value=value, against=each.cost, against_success=each.success) for value, each in rivals]
     given = {key: value for key, value in settings.items() if value is not None}
     asked = members[0].task.train.replace(**given)

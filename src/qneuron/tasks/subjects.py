@@ -30,7 +30,7 @@ def resolved(subject: Subject, params: Changes = None) -> Task | Model:
 
     A model whose trained values no longer cover all its ops becomes a task.
     """
-    if isinstance(subject, str | os.PathLike) and not _is_model_file(subject):
+    if isinstance(subject, str | os.PathLike) and not is_model_file(subject):
         return load_task(subject, params)
     if params:
         found = resolved(subject)
@@ -70,7 +70,8 @@ def model_of(subject: Subject, params: Changes = None) -> Model:
         return Model(found)
 
 
-def _is_model_file(path: PathLike) -> bool:
+def is_model_file(path: PathLike) -> bool:
+    """Whether a path names a saved model, and not a task file or an example."""
     if not os.path.isfile(path):
         return False
     with reading(path) as file:

@@ -57,7 +57,7 @@ def plot_bloch(subject: Any, inputs: StateSet = None) -> Figure:
     groups = _spheres(network, run)
     wires = sum(map(len, groups)), len(network.inputs) + len(network.outputs), "wire"
     names = run.names if 1 < run.total <= _NAMED else []
-    return _figure(groups, names, left_out((len(run.inputs), run.total, "input"), wires))
+    return _figure(groups, names, left_out((run.shown, run.total, "input"), wires))
 
 
 def _spheres(network: Network, run: ShownSamples) -> list[list[_Sphere]]:

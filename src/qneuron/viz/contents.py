@@ -20,6 +20,7 @@ _COSTS = {
     "formula": "",
     "custom": "a Python function of the output",
 }
+_MAPS = {"same": "", **{name: f"the {name} of " for name in ("inverse", "transpose", "conjugate")}}
 _DETAILS = {
     "local": "wire by wire",
     "order": "up to order {}",
@@ -39,6 +40,9 @@ def task_rows(task: Task) -> Rows:
     if task.cost is not None or data != Data():
         if network.inputs:
             rows.append(("input states", _states(data.inputs, task.samples.inputs)))
+        if (cases := task.samples.case_data) is not None:
+            which = "the exact average over unitaries" if data.has_haar_slots else counted(len(cases), "case")
+            rows.append(("cases", f"{which}, for {_names([*cases.slots, *cases.values])}"))
         if task.wanted is not None:
             rows.append(("targets", _states(data.targets, task.wanted)))
         if data.weights is not None:
@@ -61,7 +65,7 @@ def _states(written: StateSet, states: States) -> str:
             return "the inputs themselves"
         case str():
             return _FAMILIES.get(written) or shortened(written, 40)
-        case tuple():
+        case tuple() if all(isinstance(each, str) for each in written):
             return _names(written)
         case {"random": count, "seed": seed}:
             return f"{counted(count, 'random state')} (seed {seed})"
@@ -69,6 +73,10 @@ def _states(written: StateSet, states: States) -> str:
             return f"the input, {counted(count, 'time')}"
         case {"gate": gate}:
             return f"the input after the gate {gate}"
+        case {"slot": name}:
+            return f"the input after {_MAPS[written.get('map', 'same')]}{name}"
+        case {"channel": _}:
+            return "the input after a given channel"
         case {"matrix": _}:
             return "the input after a given unitary"
     bits = isinstance(written, Mapping) and written.get("layout") == "bits"

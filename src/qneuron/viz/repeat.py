@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from qneuron.network.parameters import UNSAVED_FILE
 from qneuron.sweeping.family import without_values
 from qneuron.tasks.model import Model
+from qneuron.tasks.task import Task
 
 TASK_FILE, MODEL_FILE = "task.toml", "model.qnn"
 
@@ -28,7 +30,7 @@ class Recipe(NamedTuple):
 
 def recipe(model: Model) -> Recipe:
     """The way to repeat a model's training, or else to write the model down as a task with values."""
-    record, table = model.record, model.task.to_table()
+    record, table = model.record, _as_written(model.task, with_values=True)
     settings = {} if record is None else record.settings.portable().to_table()
     table["train"] = {key: value for key, value in table.get("train", {}).items() if key in settings}
     flags = []
@@ -37,7 +39,7 @@ def recipe(model: Model) -> Recipe:
     costs = () if model.task.cost is None else (model.task.cost, *model.task.cost.extra)
     in_python = any(cost.kind == "custom" for cost in costs)
     if record is not None and not record.warm and record.stop != "interrupted" and not in_python:
-        blank = model.task.replace_unchecked(network=without_values(model.network)).to_table()
+        blank = _as_written(model.task, with_values=False)
         command = shlex.join(["qneuron", "train", TASK_FILE, *flags, "-o", MODEL_FILE])
         remark = "On the same machine and release, this gives the same weights."
         return Recipe(command, _toml(blank | {"train": table["train"]}), True, remark)
@@ -49,6 +51,25 @@ def recipe(model: Model) -> Recipe:
         remark = f"The run ({shlex.join(flags)}) cannot be repeated from this page, since it {cause}."
     verb = "evaluate" if costs and not in_python else "show" if "data" not in table else "run"
     return Recipe(shlex.join(["qneuron", verb, TASK_FILE]), _toml(table), False, remark)
+
+
+def _as_written(task: Task, with_values: bool) -> dict[str, Any]:
+    """The tables of a task file, with the formulas and loops that the task was expanded from where they still serve."""
+    table = (task if with_values else task.replace_unchecked(network=without_values(task.network))).to_table()
+    if (template := table.pop("template", None)) is None:
+        return table
+    table["params"] = template["params"]
+    for name, keys in template.get("tables", {}).items():
+        table[name] = table.get(name, {}) | {key: value for key, value in keys.items() if not _needs_file(value)}
+    if not with_values and "network" in template and not _needs_file(template["network"]):
+        table["network"] = template["network"]
+    return {"params": table["params"]} | table
+
+
+def _needs_file(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return UNSAVED_FILE in value or any(map(_needs_file, value.values()))
+    return isinstance(value, list) and any(map(_needs_file, value))
 
 
 def _toml(tables: Mapping[str, Any]) -> str | None:

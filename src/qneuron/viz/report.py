@@ -143,7 +143,7 @@ class _Writer:
     def _scoring(self) -> list[str]:
         task, scores = self._task, self._scores
         summary = pairs(score_rows(task, scores, baselines(self._model)))
-        if len(scores.costs) == 1 or task.data.is_haar:
+        if len(scores.costs) == 1 or task.data.is_haar or task.data.has_haar_slots:
             return [summary]
         head, *rows = sample_rows(task, scores)
         which = (

@@ -12,12 +12,12 @@ from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States
-from qneuron.tasks.data import settle_inputs
+from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
 from qneuron.tasks.outputs import Outputs
 from qneuron.tasks.subjects import model_of
 from qneuron.tasks.task import Task
-from qneuron.viz.summary import input_names
+from qneuron.viz.summary import sample_names
 
 
 class ShownSamples(NamedTuple):
@@ -27,25 +27,26 @@ class ShownSamples(NamedTuple):
     inputs: States
     targets: States | None
     names: list[str]
+    shown: int
     total: int
 
     def outputs(self, wires: Sequence[str]) -> Outputs:
         """What the model makes of them, on some of its output wires."""
-        return Outputs(self.graph.stretch(self.graph.actions, self.graph.inputs, wires), self.inputs)
+        return Outputs(
+            self.graph.stretch(self.graph.actions, self.graph.inputs, wires), self.inputs, samples=self.shown
+        )
 
 
 def first_samples(model: Model, inputs: StateSet, most: int) -> ShownSamples:
     """Up to `most` of some inputs to a model, by default its own."""
-    task, targets = model.task, None
-    if inputs is None:
-        written, states = task.data.inputs, task.samples.inputs
-        if task.wanted is not None:
-            targets = task.wanted.take(slice(most))
-    else:
-        written, states, _ = settle_inputs(inputs, model.network)
-    first = states.take(slice(most))
-    names = input_names(written, len(first), model.network)
-    return ShownSamples(task.graph.take(np.arange(len(first))), first, targets, names, len(states))
+    task = model.task
+    if inputs is not None:
+        cases = task.samples.case_data.to_table() if task.data.cases and task.samples.case_data else None
+        task = task.replace(data=Data(inputs, cases=cases), cost=None)
+    rows = np.arange(min(most, len(task.samples)))
+    targets = None if task.wanted is None else task.wanted.take(rows)
+    first = task.samples.inputs.take(rows)
+    return ShownSamples(task.graph.take(rows), first, targets, sample_names(task)[:most], len(rows), len(task.samples))
 
 
 def model_or_none(subject: Any) -> Model | None:

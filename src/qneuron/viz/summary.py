@@ -88,10 +88,10 @@ def _worst(worst: float | None, mean: float, scale: float, form: str) -> str:
 
 
 def _worst_fidelity(task: Task, scores: Scores) -> str:
-    """The states of a design only stand for the mean, so over "haar" inputs the worst follows from the cost alone."""
+    """The states of a design only stand for the mean, so over "haar" data the worst follows from the cost alone."""
     assert scores.fidelity is not None and scores.fidelities is not None
     cost, worst = task.require_cost(), None
-    if not task.data.is_haar:
+    if not task.data.is_haar and not task.data.has_haar_slots:
         worst = float(scores.fidelities[task.samples.sample_weights > 0].min())
     elif cost.is_infidelity(len(task.network.outputs)) and not cost.extra and scores.worst_cost is not None:
         worst = 1 - scores.worst_cost
@@ -110,12 +110,27 @@ def input_names(written: object, count: int, network: Network) -> list[str]:
     return [basis_label(row, dims) if written == "basis" else written for row in rows]
 
 
+def sample_names(task: Task) -> list[str]:
+    """A short name for each of the first few samples: its input, and its case if there are any."""
+    samples, data = task.samples, task.data
+    if samples.case_data is None:
+        return input_names(data.inputs, len(samples), task.network)
+    each = len(samples) // samples.cases
+    inputs = input_names(data.inputs, each, task.network) if each > 1 else [""]
+    names = []
+    for case, row in (divmod(index, each) for index in range(min(len(samples), _LISTED_INPUTS))):
+        values = [f"{name}={column[case]:.6g}" for name, column in samples.case_data.values.items()]
+        label = ", ".join([f"case {case}", *values] if samples.case_data.slots else values)
+        names.append(f"{label}: {inputs[row]}" if each > 1 else label)
+    return names
+
+
 def sample_rows(task: Task, scores: Scores) -> list[list[str]]:
     """A head, and then the scores of each of the first few inputs."""
     successes = scores.successes if task.network.postselects else None
     given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
     columns = {name: values for name, values in given.items() if values is not None}
-    names = input_names(task.data.inputs, len(scores.costs), task.network)
+    names = sample_names(task)
     rows = ([name, *(number(values[row]) for values in columns.values())] for row, name in enumerate(names))
     return [["input", *columns], *rows]
 
@@ -170,12 +185,20 @@ def facts(task: Task) -> dict[str, Any]:
         from qneuron.circuits.effort import rus_facts
 
         found |= rus_facts(task)
+    if task.params:
+        varied = task.samples.case_data.values if task.data.cases and task.samples.case_data else ()
+        found["params"] = {name: value for name, value in task.params.items() if name not in varied}
     if task.cost is not None:
         objective = Objective(task)
         plan = objective.plan
         found |= {"samples": len(task.samples), "lowering": plan.lowering, "batches": plan.passes}
         found |= {"work": plan.work, "seconds": objective.seconds, "memory": plan.memory, "idle": idle_ops(task)}
     return found
+
+
+def parameters_text(params: Mapping[str, float]) -> str:
+    """Parameters with their values."""
+    return listed(f"{name} = {value:.12g}" for name, value in params.items())
 
 
 def fact_rows(found: Mapping[str, Any]) -> Rows:
@@ -192,6 +215,8 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
         if found[key]
     ]
     rows = [("size", ", ".join(sizes))]
+    if found.get("params"):
+        rows.append(("parameters", parameters_text(found["params"])))
     if shared:
         rows.append(("between parties", ", ".join(shared)))
     if "qubits" in found:
