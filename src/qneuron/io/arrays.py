@@ -227,7 +227,8 @@ def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role)
     layout, picked, little, dim = source.layout, source.columns is not None, source.is_little(), math.prod(dims)
     if table.doubtful_header:
         rows = [role.samples] if role.samples else []
-        one_ket = table.cells.shape[1] == 1 and (len(table.cells) == dim or not bits.is_whole(table.cells))
+        fractions = not (table.is_text or bits.is_whole(table.cells))
+        one_ket = table.cells.shape[1] == 1 and (len(table.cells) == dim or fractions)
         levels = max(dims) if layout in (None, "bits") else 2
         table = headers.settle_header(table, [*rows, dim] if one_ket and layout != "bits" else rows, levels)
     table = headers.pick_columns(table, source.columns)

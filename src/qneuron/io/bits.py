@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from qneuron import limits
 from qneuron.errors import QneuronError, counted, listed
 from qneuron.io.headers import is_shuffled_count, is_sparse
 from qneuron.io.layouts import ArrayLayout
+from qneuron.io.numbers import is_number, may_be_label
 from qneuron.io.tables import Table
 from qneuron.quantum.checks import has_unit_norm
 from qneuron.quantum.labels import from_labels, is_label
@@ -32,6 +34,9 @@ def by_names(
 ) -> tuple[Table, ArrayLayout | None]:
     """The columns that a header gives these states: their wires', else the label's for targets, else all the others."""
     names, dim = table.names, math.prod(dims)
+    if table.is_text and not any(may_be_label(str(cell)) for cell in table.cells[[0, -1]].flat):
+        with suppress(QneuronError):
+            table = table.parsed()
     wires, inputs = ([wire.lower() for wire in each] for each in (role.wires, role.inputs))
     named = len(set(wires)) == len(wires) and all(names.count(wire) == 1 for wire in wires)
     own = [names.index(wire) for wire in wires] if named else []
@@ -45,7 +50,8 @@ def by_names(
     if own and are_bits and layout in (None, "bits") and not (wants_label and set(wires) <= set(inputs)):
         return table.take(own), "bits"
     if wants_label:
-        spare = len(names) - len(inputs) == len(wires) > 1 and set(table.texts(labels[:1])) <= {"0", "1"}
+        numeric = sum(is_number(str(cell)) for cell in table.cells[0])
+        spare = numeric - len(inputs) == len(wires) > 1 and set(table.texts(labels[:1])) <= {"0", "1"}
         if spare or (len(labels) > 1 and names[labels[0]] != "label"):
             raise QneuronError(f"its columns ({listed(names)}) do not say which are the targets. Add columns = [...].")
         return table.take(labels[:1]), "bits"
@@ -86,7 +92,7 @@ def labelled_states(table: Table, dims: Sequence[int], little: bool) -> States:
 
 def is_whole(cells: Array) -> bool:
     """Whether an array could be a table of bits or classes."""
-    return cells.ndim <= 2 and cells.dtype.kind != "c" and bool(np.all((cells >= 0) & (cells == np.floor(cells))))
+    return cells.ndim <= 2 and cells.dtype.kind in "biuf" and bool(np.all((cells >= 0) & (cells == np.floor(cells))))
 
 
 def holds_bits(table: Table, dims: Sequence[int], role: Role, picked: bool, in_file: bool) -> bool:

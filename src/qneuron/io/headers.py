@@ -47,7 +47,9 @@ def pick_columns(table: Table, columns: Columns | None) -> Table:
     """The columns that the user names, or else all but the index of pandas. Columns that label rows become `index`."""
     unnamed = next((at for at, name in enumerate(table.names) if not _INDEX_NAME.fullmatch(name)), 0)
     if columns is None:
-        return replace(table.without(range(unnamed)), index=table.texts(range(unnamed))) if unnamed else table
+        blank = [at for at, name in enumerate(table.names) if not name and not any(table.texts([at]))]
+        labels = [at for at in range(unnamed) if at not in blank]
+        return replace(table.without([*labels, *blank]), index=table.texts(labels) if labels else table.index)
     picked = table.pick(columns)
     labels = [at for at in range(unnamed) or _label_columns(table) if at not in picked.origins]
     return replace(picked, index=table.texts(labels)) if labels else picked

@@ -124,7 +124,7 @@ def _readings(table: Table, dims: Sequence[int], keys: Arrangement) -> dict[str,
         found[rows] = lambda: in_counting_order(array, 1, table.names, dims, keys.basis)
     if height == dim or (width != dim and is_sparse(table.index, dims)):
         found[columns] = lambda: in_counting_order(array, 0, table.index, dims, keys.basis).T
-    if width == dim and height % dim == 0:
+    if width == dim and height % dim == 0 and (layout or not has_unit_norm(array[:dim], 1).all()):
         found[density] = lambda: _labelled_matrices(table, dims, keys.basis, False)
     elif width == dim**2 and layout == "density":
         found[density] = lambda: in_counting_order(array, 1, table.names, [*dims, *dims], None).reshape(-1, dim, dim)

@@ -23,6 +23,7 @@ _MEANT_AS_NUMBER = re.compile(
     r"[\W_]*(?:\d*[.,]\d|\d+[^\w\s]|\d+$).*|.*(?:sqrt|√).*|\W*(?:complex|np\.\w+|exp|cos|sin)[(\[].*|n/?a|null|none|#.*|=.*",
     re.IGNORECASE,
 )
+_NAME = re.compile(r"(?!.*sqrt)[a-z_]+[0-9][a-z0-9_]*", re.IGNORECASE)  # Such as psi7: no need to try parsing it.
 _TO_PYTHON = (
     (r"^=", ""),  # A spreadsheet's formula.
     (r"`[\d.`]*", ""),  # Mathematica's marks of precision.
@@ -67,6 +68,8 @@ def parse_number(text: str) -> complex:
 
 def is_number(text: str) -> bool:
     """Whether a cell is a number, even a faulty or missing one. Those are to be refused, never skipped as words."""
+    if _NAME.fullmatch(text):
+        return False
     try:
         parse_number(text)
     except QneuronError:
@@ -74,9 +77,16 @@ def is_number(text: str) -> bool:
     return True
 
 
+def may_be_label(text: str) -> bool:
+    """Whether a number's text may be a label such as 01 or +1, which parsing would destroy."""
+    return re.fullmatch(r"(?!-\d+$)[\d+-]{2,}", text) is not None
+
+
 def without_pairs(text: str) -> str:
     """`text` with each (re,im), as C++, Fortran and Octave write a complex number, in Python's spelling."""
-    return _PAIR.sub(r"(\1+\2j)", text).replace("+-", "-").replace("++", "+") if _PAIR.search(text) else text
+    if text.count("(") == text.count("j)") and "omplex[" not in text:
+        return text
+    return _PAIR.sub(lambda pair: f"({pair[1]}{'' if pair[2][0] in '+-' else '+'}{pair[2]}j)", text)
 
 
 def respelt(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -173,9 +172,11 @@ def _stems(name: str, mark: re.Pattern[str]) -> set[tuple[str, str]]:
 
 
 def _number(cell: Any) -> complex:
-    if isinstance(cell, str) and "(" not in cell:
-        with suppress(ValueError):
+    try:
+        if "(" not in cell or "j" in cell:  # Python would take the spreadsheets' (0.5) for a positive number.
             return complex(cell)
+    except (TypeError, ValueError):
+        pass
     try:
         return parse_number(cell) if isinstance(cell, str) else complex(cell)
     except (TypeError, OverflowError):

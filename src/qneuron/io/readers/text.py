@@ -14,7 +14,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.io.headers import is_count
-from qneuron.io.numbers import is_number, respelt, without_pairs
+from qneuron.io.numbers import is_number, may_be_label, respelt, without_pairs
 from qneuron.io.tables import IMAGINARY, REAL, Table
 from qneuron.quantum.labels import is_label
 from qneuron.quantum.linalg import Array
@@ -27,7 +27,6 @@ _PADDED_PART = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]+(?:e[+-]\d+)?j)")  # NumPy 
 _SPACED_SIGN = re.compile(r" ([+-]) +(?=[\d.(I])| (?=I\b)")
 _POLARISED = re.compile(r"[HVDARL01+\-]+")
 _WORDS = re.compile(r"[#% ]*[A-Za-zρ][A-Za-zρ ()_:=]*")
-_ANNOUNCEMENT = re.compile(r"(?!Column)[^,;\t]*[A-Za-z].*[:=]")
 _SLICE = re.compile(r"\w*[(\[]:, ?:[\d, ]*[)\]] =")
 _CONTENT = re.compile(r'[^\s",;\[\]{}]')
 _GLANCE = 1000  # The rows and columns that are enough to tell headings from data.
@@ -55,12 +54,12 @@ def read_text(text: str, header: bool | None) -> Table:
     comment, last, blocks = "", "", 0
     for number, line in _lines(without_pairs(text)):
         whole, line = line, line.rstrip(" \t,;\xa0").lstrip(" ")
-        if _WORDS.fullmatch(line) and bool(REAL.search(line)) != bool(IMAGINARY.search(line)) and texts:
+        if texts and _WORDS.fullmatch(line) and bool(REAL.search(line)) != bool(IMAGINARY.search(line)):
             blocks += bool(IMAGINARY.search(line))  # A title such as "Imaginary part:" opens a block of rows.
         elif _COMMENT.match(line):
             comment = comment if texts else line.lstrip("#% ")
-        elif _CONTENT.search(line) and not (_SLICE if texts else _ANNOUNCEMENT).fullmatch(line):
-            last = whole
+        elif _CONTENT.search(line) and not (line[-1] in ":=" and (not texts or _SLICE.fullmatch(line))):
+            last = whole  # Skipped are "rho =" above the data, and "rho(:,:,2) =" within it.
             lines.append(number)
             texts.append(line)
     if not texts:
@@ -95,8 +94,9 @@ def _table(rows: _Rows, header: bool | None, comment: list[str]) -> Table:
     model = split(len(lines) - 1)  # The last row is taken to show what data looks like.
     width, headings = len(model), list[list[str]]()
     for cells in map(split, range(min(len(lines) - 1, _GLANCE))):
-        wanted = header and len(cells) == width and not _names(headings, width)
-        if not (wanted or _is_heading(cells[:_GLANCE], model[:_GLANCE], header)):
+        named = bool(_names(headings, width))
+        wanted = header and len(cells) == width and not named
+        if not (wanted or _is_heading(cells[:_GLANCE], model[:_GLANCE], header is not False and not named)):
             break
         headings.append(cells)
     if not any(is_number(cell) or is_label(cell) for cell in model) and len(headings) == len(lines) - 1:
@@ -109,8 +109,7 @@ def _table(rows: _Rows, header: bool | None, comment: list[str]) -> Table:
     if not names and len(comment) == width and (_is_count_or_basis(comment) or not any(map(str.isdigit, comment))):
         names = _names([comment], width)  # `savetxt` writes its header as a comment.
     first = split(start)
-    has_labels = any(cell.isdigit() and len(cell) > 1 for cell in (*first, *model))  # Their zeros must not be lost.
-    array = None if has_labels else at_once(start)
+    array = None if any(map(may_be_label, (*first, *model))) else at_once(start)
     if array is None or array.shape[1] != width:
         limits.require_memory(160 * len(lines) * width, "reading its cells one by one", "Save it as .npy.")
         array = np.empty((len(lines) - start, width), object)
@@ -128,18 +127,19 @@ def _table(rows: _Rows, header: bool | None, comment: list[str]) -> Table:
     return Table(array, names, lines=lines[start:], doubtful_header=list(map(str.lower, first)) if doubtful else ())
 
 
-def _is_heading(cells: list[str], model: list[str], header: bool | None) -> bool:
+def _is_heading(cells: list[str], model: list[str], may_be_numbered: bool) -> bool:
     """Whether a row above the last is certainly not data: a header, or a title."""
     numbers, room = [cell for cell in cells if is_number(cell)], sum(map(is_number, model))
     words, fits = len(cells) - len(numbers), len(cells) == len(model)
-    if header is not False and len(model) - len(cells) in (0, 1) and _is_numbered_header(cells, model):
+    if may_be_numbered and len(model) - len(cells) in (0, 1) and _is_numbered_header(cells, model):
         return True
-    if fits and all(map(is_label, cells)) and "|" not in "".join(cells[1:]):
+    values = [cell for cell, below in zip(cells, model, strict=False) if is_number(below) or is_label(below)]
+    if fits and values and all(map(is_label, values)) and "|" not in "".join(values[1:]):
         return False
     if fits and len(cells) == 1 and _POLARISED.fullmatch(cells[0]):
         return False
     if words and all(cell.lower() in ("i", "j", "im") for cell in numbers):  # These are numbers, and names too.
-        return not (fits and header is False)
+        return True
     spoilt = is_number(cells[0]) and (len(numbers) >= room or cells[0] == "0" or not cells[0].isdigit())
     return not fits and words > len(model) - room and not spoilt
 
@@ -153,7 +153,8 @@ def _is_numbered_header(cells: list[str], model: list[str]) -> bool:
         return not all(cell.isdigit() and len(cell) > 1 for cell in model)
     if len(cells) < len(model):  # R and printed DataFrames leave out the name of the index.
         return len(cells) > 1 and cells == list(map(str, range(len(cells)))) and not all(map(str.isdigit, model))
-    misplaced = any(is_number(below) and not is_number(cell) for cell, below in zip(cells, model, strict=True))
+    pairs = zip(cells, model, strict=True)
+    misplaced = any(is_number(below) and not (is_number(cell) or is_label(cell)) for cell, below in pairs)
     return not cells[0] or (misplaced and len(numbers) > 1 and is_count(numbers))
 
 
@@ -162,6 +163,9 @@ def _may_be_header(first: list[str], later: Iterator[list[str]]) -> bool:
     numbers = [cell for cell in first if is_number(cell)]
     if numbers in ([], ["1"]) or not is_count(numbers):
         return False
+    if len(numbers) < len(first):  # Its words are names of samples if they are like those below: s0, s1.
+        words = [[re.sub(r"\d+", "", cell) for cell in row if not is_number(cell)] for row in (first, next(later))]
+        return words[0] != words[1]
     if first == ["1", "0"]:  # Only above numbers that a program wrote out in full.
         cells = [cell for row in later for cell in row]
         return not any(map(str.isdigit, cells)) and any(len(cell) > 12 or cell.endswith(".0") for cell in cells)
@@ -171,8 +175,10 @@ def _may_be_header(first: list[str], later: Iterator[list[str]]) -> bool:
 
 def _is_whole_basis(cells: Sequence[str]) -> bool:
     """Whether these are all the labels of two or more wires."""
-    if not all(cell.isdigit() and len(cell) == len(cells[0]) > 1 for cell in cells):
+    wires = max(map(len, cells), default=0)
+    if wires < 2 or not all(map(str.isdigit, cells)):
         return False
+    cells = [cell.zfill(wires) for cell in cells]  # Spreadsheets drop leading zeros.
     levels = [set(digits) for digits in zip(*cells, strict=True)]
     return all({"0", "1"} <= each for each in levels) and len(set(cells)) == len(cells) == math.prod(map(len, levels))
 
@@ -197,8 +203,8 @@ def _is_one_matrix(octave: str) -> bool:
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines by number. In printed or nested lists, each innermost list is a line."""
-    text = "\n".join(re.sub(r"\AQuantum object:.*", "", text).splitlines())
-    if start := _LIST_START.search(text):
+    text = "\n".join(re.sub(r"Quantum object:.*", "", text).splitlines())
+    if start := ("[" in text or "{" in text) and _LIST_START.search(text):
         left, right = map(re.escape, "[]" if start[1] == "[" else "{}")
         nested = bool(re.search(rf"{left}\s*{left}", text))
 
