@@ -14,6 +14,10 @@ nav:
       - gallery.md
   - State a task:
       - task-file.md
+      - parameters.md
+      - channels.md
+      - locc.md
+      - cases.md
       - state-files.md
       - neurons.md
       - rus.md
