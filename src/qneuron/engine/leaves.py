@@ -15,7 +15,7 @@ from qneuron.network import rus
 from qneuron.network.actions import MeasureAction, RotationAction, RUSAction
 from qneuron.quantum.linalg import Array
 
-_STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the slope.
+_STEP = 1e-100  # A complex step: f(φ + iε) = f(φ) + iε f′(φ), with no rounding error in the derivative.
 
 
 class Leaves:
@@ -28,7 +28,7 @@ class Leaves:
         self.picked: Array = self._program.xp.zeros(job.batch or 0, int)
         """The samples of the present batch."""
         self.filled: Array = self._program.xp.ones(job.batch or 0, job.backend.real)
-        """Zero where the last batch is only padded, and otherwise the factor on each sample's share."""
+        """Zero where the last batch is only padded, and otherwise the factor on each sample's weight."""
         self.incoming: Tensor | None = None
         entries, angles = (0, 0) if job.space is None else (job.space.entries, job.space.angles)
         self.entries = self._variable((POINT, self._index(entries)), job.backend.complex)
@@ -77,22 +77,22 @@ class Leaves:
     def firing(self, firing: Firing) -> Tensor:
         """Ry(2 q(q(...φ))) for each value of a rus neuron's inputs."""
         action, angle = firing.action, self._angle(firing)
-        value, slope = self._outputs(firing.target, angle, self._job.backend.real)
+        value, derivative = self._outputs(firing.target, angle, self._job.backend.real)
         shape = (2, len(firing.target), -1)
-        arrays = angle.array, value.array.reshape(shape), slope.array.reshape(shape)
+        arrays = angle.array, value.array.reshape(shape), derivative.array.reshape(shape)
         self._program.step(_fill_rotation, action, *arrays, now=angle.constant)
-        return self._tape.curve(value, slope, angle)
+        return self._tape.curve(value, derivative, angle)
 
     def coherence(self, coherence: Coherence) -> Tensor:
         """The factor D(x, x′). Its gradient is taken on the ket's side, and the bra's is the same."""
         angle, coherent = self._angle(coherence.firing), coherence.coherent
         angle = self._program.arrange(angle, [index for index in angle.indices if index not in coherent] + [*coherent])
-        value, slope = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.backend.real)
-        side = self._program.size(coherent)
-        arrays = (array.reshape(side, -1, side) for array in (value.array, slope.array))
-        angles = angle.array.reshape(-1, side)
+        value, derivative = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.backend.real)
+        dim = self._program.size(coherent)
+        arrays = (array.reshape(dim, -1, dim) for array in (value.array, derivative.array))
+        angles = angle.array.reshape(-1, dim)
         self._program.step(_fill_coherence, coherence.firing.action, angles, *arrays, now=angle.constant)
-        return self._tape.curve(value, slope, angle)
+        return self._tape.curve(value, derivative, angle)
 
     @cached_property
     def _phases(self) -> tuple[Tensor, int]:
@@ -100,56 +100,56 @@ class Leaves:
         program, xp = self._program, self._program.xp
         count = sum(isinstance(weight.action, RotationAction) for weight in self._weights.values())
         angles, sign = self._tape.part(self.angles, 0, (self._index(count),)), self._index(2)
-        value, slope = (program.zeros((*angles.indices, sign), self._job.backend.complex) for _ in range(2))
+        value, derivative = (program.zeros((*angles.indices, sign), self._job.backend.complex) for _ in range(2))
         rates, values = program.backend.put(np.array([0.5j, -0.5j])), value.array.reshape(-1, 2)
         program.step(xp.multiply, angles.array.reshape(-1, 1), rates, values)
         program.step(xp.exp, values, values)
-        program.step(xp.multiply, values, rates, slope.array.reshape(-1, 2))
-        return self._tape.curve(value, slope, angles), sign
+        program.step(xp.multiply, values, rates, derivative.array.reshape(-1, 2))
+        return self._tape.curve(value, derivative, angles), sign
 
     def _angle(self, firing: Firing) -> Tensor:
         """φ − π/4 = (w·s + c)/2 for each sample and each value of the controls."""
         if firing not in self._made:
-            angle, place = self._centred(firing.action)
-            count = self._program.sizes[place]
+            angle, index = self._centred(firing.action)
+            count = self._program.sizes[index]
             patterns = np.ones((2 ** len(firing.controls), count))
             others = [column for column in range(count - 1) if column not in firing.known]
             patterns[:, others] = 2 * (np.arange(len(patterns))[:, None] >> np.arange(len(others))[::-1] & 1) - 1
             keep, by_sample = {POINT, SAMPLE, *firing.controls}, any(len(bits) > 1 for bits in firing.known.values())
             if by_sample:
                 if (layer := (firing.action.controls, *firing.known)) not in self._made:
-                    self._made[layer] = self.array(_half_spins(firing), (SAMPLE, place))
-                spins = self._tape.relabel(self._made[layer], (SAMPLE, place))
-                angle = self._tape.contract(angle, spins, keep | {place} if others else keep)
+                    self._made[layer] = self.array(_half_spins(firing), (SAMPLE, index))
+                spins = self._tape.relabel(self._made[layer], (SAMPLE, index))
+                angle = self._tape.contract(angle, spins, keep | {index} if others else keep)
             if others or not by_sample:
                 patterns *= 1 if by_sample else _half_spins(firing)
-                angle = self._tape.contract(angle, self.array(patterns, (*firing.controls, place)), keep)
+                angle = self._tape.contract(angle, self.array(patterns, (*firing.controls, index)), keep)
             self._made[firing] = angle
         return self._made[firing]
 
     def _centred(self, action: RUSAction) -> tuple[Tensor, int]:
         """A rus neuron's (w, c), and the index that runs over them."""
-        name, place = str(action.name), self._index(len(action.controls) + 1)
+        name, index = str(action.name), self._index(len(action.controls) + 1)
         if name not in self._weights:
             assert action.weights is not None
-            return self.array(centred(action.weights), (place,)), place
+            return self.array(centred(action.weights), (index,)), index
         if name in self._made:
-            return self._tape.relabel(self._made[name], (POINT, place)), place
-        tensor = self._tape.part(self.entries if action.bounded else self.angles, self._weights[name].start, (place,))
+            return self._tape.relabel(self._made[name], (POINT, index)), index
+        tensor = self._tape.part(self.entries if action.bounded else self.angles, self._weights[name].start, (index,))
         if action.bounded:
-            value, slope = self._outputs((), tensor, tensor.array.dtype)
-            self._program.step(_fill_bounded, tensor.array, value.array, slope.array)
-            tensor = self._tape.curve(value, slope, tensor)
+            value, derivative = self._outputs((), tensor, tensor.array.dtype)
+            self._program.step(_fill_bounded, tensor.array, value.array, derivative.array)
+            tensor = self._tape.curve(value, derivative, tensor)
         self._made[name] = tensor
-        return tensor, place
+        return tensor, index
 
-    def _outputs(self, new: Indices, argument: Tensor, slope_type: Any) -> tuple[Tensor, Tensor]:
-        """Buffers for a real function of `argument`, and for its slope."""
-        value, slope = (
+    def _outputs(self, new: Indices, argument: Tensor, derivative_type: Any) -> tuple[Tensor, Tensor]:
+        """Buffers for a real function of `argument`, and for its derivative."""
+        value, derivative = (
             self._program.empty(new + argument.indices, dtype, argument.constant)
-            for dtype in (self._job.backend.real, slope_type)
+            for dtype in (self._job.backend.real, derivative_type)
         )
-        return value, slope
+        return value, derivative
 
     def _variable(self, indices: Indices, dtype: Any) -> Tensor:
         tensor = self._program.zeros(indices, dtype)
@@ -167,29 +167,29 @@ def _half_spins(firing: Firing) -> Array:
     return spins
 
 
-def _fill_bounded(vector: Array, value: Array, slope: Array) -> None:
-    slope[...] = np.pi * vector
-    value[...] = 0.5 * (slope * vector).real
+def _fill_bounded(vector: Array, value: Array, derivative: Array) -> None:
+    derivative[...] = np.pi * vector
+    value[...] = 0.5 * (derivative * vector).real
 
 
-def _fill_rotation(action: RUSAction, offset: Array, value: Array, slope: Array) -> None:
+def _fill_rotation(action: RUSAction, offset: Array, value: Array, derivative: Array) -> None:
     angle = offset.reshape(-1) + np.pi / 4
     cos, sin = np.cos(angle), np.sin(angle)
     rate: Any = 1.0
-    for success, failure, turn in rus.levels((cos, sin), action.depth):
+    for success, failure, rotation in rus.levels((cos, sin), action.depth):
         rate = rate * 2**0.5 * failure / (success * success)
-        cos, sin = turn
+        cos, sin = rotation
     if action.inverse:
         sin, rate = -sin, -rate
-    for array, (x, y) in ((value, (cos, sin)), (slope, (-rate * sin, rate * cos))):
+    for array, (x, y) in ((value, (cos, sin)), (derivative, (-rate * sin, rate * cos))):
         array[0, 0], array[1, 0] = x, y
         if array.shape[1] == 2:
             array[0, 1], array[1, 1] = -y, x
 
 
-def _fill_coherence(action: RUSAction, offset: Array, value: Array, slope: Array) -> None:
+def _fill_coherence(action: RUSAction, offset: Array, value: Array, derivative: Array) -> None:
     angle = offset.astype(float) + np.pi / 4
     cos, sin = np.cos(angle), np.sin(angle)
     ket, bra = (cos - 1j * _STEP * sin, sin + 1j * _STEP * cos), (cos.T[..., None], sin.T[..., None])
     factor = rus.coherence(ket, bra, action.depth, action.max_attempts)
-    value[...], slope[...] = factor.real, factor.imag / _STEP
+    value[...], derivative[...] = factor.real, factor.imag / _STEP

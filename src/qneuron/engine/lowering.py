@@ -44,7 +44,7 @@ _JOINED = 1 << 20  # Entries up to which product states that enter together are 
 
 
 class LoweringContext(msgspec.Struct, frozen=True):
-    """What every stage of one plan stands on."""
+    """The index sizes, wire dimensions, weights and input states that all stages of one plan have in common."""
 
     sizes: list[int]
     dims: Dims
@@ -63,8 +63,8 @@ class LoweringContext(msgspec.Struct, frozen=True):
 class Lowering:
     """Takes a start, then actions one by one, then a reading."""
 
-    def __init__(self, ground: LoweringContext) -> None:
-        self._ground, self._dims = ground, ground.dims
+    def __init__(self, context: LoweringContext) -> None:
+        self._context, self._dims = context, context.dims
         self.kets: list[Node] = []
         self.joints: list[Node] = []
         self.shared = {SAMPLE, POINT}
@@ -85,7 +85,7 @@ class Lowering:
 
     def start(self, incoming: bool) -> None:
         """Give the input wires their states. Each factor enters only when it is first needed."""
-        self._inputs = self._ground.inputs
+        self._inputs = self._context.inputs
         for covered, factor in self._inputs.values():
             # The trace of a single density matrix need not be one.
             if not incoming and (factor.ndim == 2 or len(covered) < len(self._inputs)):
@@ -95,7 +95,7 @@ class Lowering:
 
     def resumed(self, node: Node, is_ket: bool) -> "Lowering":
         """A lowering that goes on from `node`, the contraction of this one's ket or of all of it."""
-        after = Lowering(self._ground)
+        after = Lowering(self._context)
         after.kets, after.joints = ([node], list(self.joints)) if is_ket else ([], [node])
         after.now = {wire: index for wire, index in self.now.items() if index in node.indices}
         after.shared, after._time = set(self.shared), self._time
@@ -190,17 +190,17 @@ class Lowering:
                 self.joints.append(factor)
         for index in sorted({*output, *(index for node in self.joints for index in node.indices)}):
             if index % 2 and index - 1 in self.shared:  # Only the diagonal of a measured wire counts.
-                self._add(self.joints, (index - 1, index), np.eye(self._ground.sizes[index]))
+                self._add(self.joints, (index - 1, index), np.eye(self._context.sizes[index]))
         sample_weights, present = (
-            self._ground.sample_weights,
+            self._context.sample_weights,
             {index for node in self.kets + self.joints for index in node.indices},
         )
         if len(sample_weights) > 1 and (weigh or (SAMPLE in output and SAMPLE not in present)):
             self._add(self.joints, (SAMPLE,), sample_weights if weigh else np.ones(len(sample_weights)))
-        if POINT not in present and (self._ground.sizes[POINT] > 1 or not present):
-            self._add(self.joints, (POINT,), np.ones(self._ground.sizes[POINT]))
+        if POINT not in present and (self._context.sizes[POINT] > 1 or not present):
+            self._add(self.joints, (POINT,), np.ones(self._context.sizes[POINT]))
         network = TensorNetwork(self.kets, self.joints, self.shared, output)
-        return along_the_chain(network, self._sites, self._ground.wire_of) if self._sites else network
+        return along_the_chain(network, self._sites, self._context.wire_of) if self._sites else network
 
     def _state(self, wires: tuple[str, ...], factor: Array, incoming: bool = False) -> None:
         self._entered.update(wires)
@@ -215,7 +215,7 @@ class Lowering:
             self._add(self.joints, _sample(factor) + indices + _bras(indices), source, incoming)
 
     def _unitary(self, action: UnitaryAction | RotationAction) -> None:
-        weight = self._ground.weights.get(action.name or "")
+        weight = self._context.weights.get(action.name or "")
         if weight is None and isinstance(action, UnitaryAction):
             action = action.with_controls(self._dims)
         controls = self.indices(action.controls)
@@ -228,15 +228,15 @@ class Lowering:
             indices, parts = self._through(action.wires, np.array([identity - generator, identity + generator]) / 2)
             source = Turning(action, parts)
         else:
-            before = self.indices([wire for place, wire in enumerate(action.wires) if place not in weight.fresh])
+            before = self.indices([wire for number, wire in enumerate(action.wires) if number not in weight.fresh])
             self.shared.update(self.now[action.wires[p]] for p in weight.fresh if action.wires[p] in self.now)
             after = self._renew(action.wires)
             indices, source = before + after if action.inverse else after + before, action
         trained = weight is not None
-        self._add(self.kets, (POINT,) * trained + controls + indices, source, trained, action.controls + action.wires)
+        self._add(self.kets, _point(trained) + controls + indices, source, trained, action.controls + action.wires)
 
     def _isometry(self, action: IsometryAction) -> None:
-        trained = action.name in self._ground.weights
+        trained = action.name in self._context.weights
         controls, before = self.indices(action.controls), self.indices(action.takes)
         self.indices([wire for wire in action.gives if self._waits(wire)])  # An input that was discarded unread.
         for wire in action.wires:
@@ -244,9 +244,7 @@ class Lowering:
                 self.shared.add(index)
         after = self._renew(action.gives)
         indices = controls + (before + after if trained and action.inverse else after + before)
-        self._add(
-            self.kets, (POINT,) * trained + indices, action if trained else action.stack(), trained, action.touched
-        )
+        self._add(self.kets, _point(trained) + indices, action if trained else action.stack(), trained, action.touched)
         self.pure &= not action.inverse
 
     def _by_sample(self, action: CaseAction) -> None:
@@ -261,7 +259,7 @@ class Lowering:
         """Post-select on measured wires. A rule that is being learned sets a flag, which is then post-selected."""
         assert action.accept is not None
         indices = self.indices(action.wires)
-        if action.name in self._ground.weights:
+        if action.name in self._context.weights:
             flag = self._shared_index(2)
             self._add(self.kets, (POINT, *indices, flag), action, True, action.wires)
             self._add(self.joints, (flag,), np.eye(1, 2)[0])
@@ -291,7 +289,7 @@ class Lowering:
         if isinstance(action, MeasureAction) and action.accept is not None:
             indices = self.indices(action.wires)
             self._accept(action)
-            if action.name in self._ground.weights:
+            if action.name in self._context.weights:
                 flag, failed = self.kets[-1].indices[-1], 1 - np.asarray(mask.source)
                 otherwise = Node((*mask.indices, flag), np.multiply.outer(failed, [1.0, 0.0]), self._time)
                 self.kets[-1] = _conditioned(self.kets[-1], mask, otherwise)
@@ -306,7 +304,8 @@ class Lowering:
         controls, shared = set(self.indices(action.controls)), self.shared & set(before.values())
         self.act(action)
         self.shared -= set(before.values()) - shared
-        node, zeros, passed = self.kets[-1], [], []
+        node, passed = self.kets[-1], []
+        zeros: list[int] = []
         for wire, old in before.items():
             if wire not in self.now:  # It is left in |0⟩.
                 zeros += self._renew([wire])
@@ -316,7 +315,7 @@ class Lowering:
                 passed.append((old, self.now[wire]))
         free = {POINT, SAMPLE, *controls, *before.values(), *(new for _, new in passed)}
         unused = [index for index in dict.fromkeys(node.indices + tuple(zeros)) if index not in free]
-        sizes, holds = self._ground.sizes, np.asarray(mask.source)
+        sizes, holds = self._context.sizes, np.asarray(mask.source)
         size = holds.size * math.prod(sizes[index] for index in (*unused, *itertools.chain(*passed)))
         limits.require_memory(64 * size, "this op with when", "Use fewer wires in it.")
         acting = _outer([holds, *(np.eye(1, sizes[index]) for index in zeros)])
@@ -347,7 +346,7 @@ class Lowering:
 
     def _chain(self, states: MPS, physical: Mapping[int, int], which: Indices = (SAMPLE,)) -> None:
         """Add matrix product states, among which the indices `which` choose."""
-        self.pure, bond = False, functools.partial(new_index, self._ground.sizes)
+        self.pure, bond = False, functools.partial(new_index, self._context.sizes)
         for site, (indices, array) in enumerate(
             site_tensors(states, physical, bond, self._shared_index), min(physical)
         ):
@@ -386,15 +385,15 @@ class Lowering:
 
     def _fire(self, action: RUSAction) -> None:
         known = {}
-        for place, wire in enumerate(action.controls):
+        for number, wire in enumerate(action.controls):
             covered, factor = self._inputs[wire] if self._waits(wire) else ((), None)
             if factor is not None and len(covered) == 1 and is_basis(factor):
-                known[place] = factor
-        controls = tuple(self.indices([wire])[0] for place, wire in enumerate(action.controls) if place not in known)
+                known[number] = factor
+        controls = tuple(self.indices([wire])[0] for number, wire in enumerate(action.controls) if number not in known)
         before = self.indices([wire for wire in action.wires if self._in_use(wire)])
         firing = Firing(action, known, controls, self._renew(action.wires) + before)
-        trained = action.name in self._ground.weights
-        lead = (POINT,) * trained + _sample(next(iter(known.values()), np.ones(1)))
+        trained = action.name in self._context.weights
+        lead = _point(trained) + _sample(next(iter(known.values()), np.ones(1)))
         self._add(self.kets, firing.target + lead + controls, firing, trained, action.controls + action.wires)
         self._firings.append(self.kets[-1])
         self.pure &= not action.depth and not known
@@ -417,18 +416,18 @@ class Lowering:
 
     def _renew(self, wires: Sequence[str]) -> Indices:
         for wire in wires:
-            self.now[wire] = new_index(self._ground.sizes, self._dims[wire])
-            self._ground.wire_of[self.now[wire]] = wire
+            self.now[wire] = new_index(self._context.sizes, self._dims[wire])
+            self._context.wire_of[self.now[wire]] = wire
         return tuple(self.now[wire] for wire in wires)
 
     def _shared_index(self, size: int) -> int:
-        self.shared.add(index := new_index(self._ground.sizes, size))
+        self.shared.add(index := new_index(self._context.sizes, size))
         return index
 
     def _add(
-        self, side: list[Node], indices: Indices, source: Source, varies: bool = False, wires: tuple[str, ...] = ()
+        self, nodes: list[Node], indices: Indices, source: Source, varies: bool = False, wires: tuple[str, ...] = ()
     ) -> None:
-        side.append(Node(indices, source, self._time, varies or (self._ground.fed and SAMPLE in indices), wires))
+        nodes.append(Node(indices, source, self._time, varies or (self._context.fed and SAMPLE in indices), wires))
 
 
 def _conditioned(node: Node, mask: Node, otherwise: Node) -> Node:
@@ -440,9 +439,14 @@ def _outer(arrays: Sequence[Array]) -> Array:
     return functools.reduce(np.multiply.outer, [array.ravel() for array in arrays])
 
 
+def _point(trained: bool) -> Indices:
+    """The index over settings of the weights, for a tensor that is trained."""
+    return (POINT,) if trained else ()
+
+
 def _sample(array: Array) -> Indices:
     """The sample index, unless one entry serves every sample."""
-    return (SAMPLE,) * (len(array) > 1)
+    return (SAMPLE,) if len(array) > 1 else ()
 
 
 def _bras(indices: Indices) -> Indices:

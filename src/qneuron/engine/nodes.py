@@ -15,7 +15,7 @@ class Turning(msgspec.Struct, frozen=True, eq=False):
 
 
 class Firing(msgspec.Struct, frozen=True, eq=False):
-    """A rus neuron's rotation. The inputs in `known`, by place, are basis kets; `controls` are the rest."""
+    """A rus neuron's rotation. The inputs in `known`, by position, are basis kets; `controls` are the rest."""
 
     action: RUSAction
     known: dict[int, Array]

@@ -1,6 +1,6 @@
 """Operations that remember how to pull a gradient back, so that the reverse pass is the plan read backwards.
 
-The cotangent of a complex tensor z is ∂C/∂z, with z̄ held still. The bra copy of the network has none: its share of
+The cotangent of a complex tensor z is ∂C/∂z, with z̄ held still. The bra copy of the network has none: its part of
 the gradient is the conjugate of the ket's.
 """
 
@@ -34,16 +34,16 @@ class Tape:
         a = self.total(a, lambda index: index in keep or index in b.indices)
         b = self.total(b, lambda index: index in keep or index in a.indices)
         a, b, out = product(self.program, a, b, keep)
-        links = [(x.mark, x.indices, other) for x, other in ((a, b), (b, a)) if x.mark is not None]
+        operands = [(x.mark, x.indices, other) for x, other in ((a, b), (b, a)) if x.mark is not None]
         order = out.indices
 
         def pull(back: Tensor) -> Iterator[tuple[int, Tensor]]:
-            if len(links) == 2:  # One copy serves both products.
+            if len(operands) == 2:  # One copy serves both products.
                 back = self.program.arrange(back, self._with_extra(order))
-            for mark, indices, other in links:
+            for mark, indices, other in operands:
                 yield mark, multiply(self.program, back, other, {*indices, *self._extra})
 
-        return self._marked(out, pull) if links else out
+        return self._marked(out, pull) if operands else out
 
     def total(self, tensor: Tensor, kept: Callable[[int], bool]) -> Tensor:
         """The sum of a tensor over the indices that are not `kept`."""
@@ -107,8 +107,8 @@ class Tape:
         out, mark = self.program.conjugate(tensor), tensor.mark
         return out if mark is None else self._marked(out, lambda back: [(mark, self.program.conjugate(back))])
 
-    def curve(self, value: Tensor, slope: Tensor, argument: Tensor) -> Tensor:
-        """`value` as a function, entry by entry, of `argument`, with the derivative `slope`."""
+    def curve(self, value: Tensor, derivative: Tensor, argument: Tensor) -> Tensor:
+        """`value` as a function, entry by entry, of `argument`, whose derivative is given."""
         program, mark, indices, dtype = self.program, argument.mark, argument.indices, value.array.dtype
         if mark is None:
             return value
@@ -118,7 +118,7 @@ class Tape:
                 real = program.empty(back.indices, dtype, False)
                 program.step(program.xp.copyto, real.array, back.array.reshape(-1).real)
                 back = real
-            yield mark, multiply(program, back, slope, {*indices, *self._extra})
+            yield mark, multiply(program, back, derivative, {*indices, *self._extra})
 
         return self._marked(value, pull)
 

@@ -42,8 +42,10 @@ def layers(
     """
     widths = checked("layers", layers, Annotated[list[Count], msgspec.Meta(min_length=2)])
     fanout, ancillas = checked("fanout", fanout, bool), checked("ancillas", ancillas, bool)
-    links = sum(before * after for before, after in itertools.pairwise(widths))
-    limits.require_at_most(max(sum(widths), links // 10), limits.OPS, "neurons and tens of links", "Use fewer.")
+    connections = sum(before * after for before, after in itertools.pairwise(widths))
+    limits.require_at_most(
+        max(sum(widths), connections // 10), limits.OPS, "neurons and tens of connections", "Use fewer."
+    )
     if not ancillas and (neuron is not None or outputs is not None):
         raise QneuronError(
             "without ancillas, neurons are plain unitaries that pass wires on. Remove neuron and outputs."

@@ -19,7 +19,7 @@ def controlled_pieces(wires: Sequence[str]) -> list[Op]:
 
 
 def projector_pieces(wires: Sequence[str]) -> list[Op]:
-    """|τ⟩⟨τ| ⊗ I + |τ⊥⟩⟨τ⊥| ⊗ X (Wan et al., Eq. 12): a CNOT whose control is turned from |0⟩ to |τ⟩."""
+    """|τ⟩⟨τ| ⊗ I + |τ⊥⟩⟨τ⊥| ⊗ X (Wan et al., Eq. 12): a CNOT whose control is rotated from |0⟩ to |τ⟩."""
     return _in_basis([Rotation(wires[:1], "y", name="theta"), Rotation(wires[:1], "z", name="phi")], Gate(wires, "cx"))
 
 
@@ -28,13 +28,13 @@ def circuit_pieces(wires: Sequence[str], depth: int, gates: GateSet | None) -> I
     names = map(str, itertools.count())
     for layers_after, gate in itertools.product(reversed(range(depth)), gates or ["unitary"]):
         width = _width(gate)
-        for place in brick_layer(wires, len(wires) - width - layers_after, width):
+        for group in brick_layer(wires, len(wires) - width - layers_after, width):
             if not isinstance(gate, str):
-                yield Gate(place, matrix=gate)
+                yield Gate(group, matrix=gate)
             elif gate == "unitary":
-                yield Unitary(place, name=next(names))
+                yield Unitary(group, name=next(names))
             else:
-                yield Rotation(place, gate[1:], name=next(names)) if _rotates(gate) else Gate(place, gate)
+                yield Rotation(group, gate[1:], name=next(names)) if _rotates(gate) else Gate(group, gate)
 
 
 def brick_layer(wires: Sequence[str], shift: int, width: int = 2) -> list[Sequence[str]]:
@@ -61,8 +61,8 @@ def checked_gates(gates: object, wires: int) -> GateSet:
     return tuple(kept)
 
 
-def _in_basis(turn: list[Trainable], middle: Op) -> list[Op]:
-    return [*(piece.replace_unchecked(inverse=True) for piece in reversed(turn)), middle, *turn]
+def _in_basis(change: list[Trainable], middle: Op) -> list[Op]:
+    return [*(piece.replace_unchecked(inverse=True) for piece in reversed(change)), middle, *change]
 
 
 def _rotates(gate: str) -> bool:

@@ -129,7 +129,7 @@ class _Circuit(Problem):
 
     def _products(self, gates: Sequence[Array]) -> list[Array]:
         """The product of the first k gates, for each k."""
-        products = [np.eye(len(self._wanted), dtype=complex)]
+        products: list[Array] = [np.eye(len(self._wanted), dtype=complex)]
         for before, gate in zip(self._before, gates, strict=True):
             products.append((gate @ products[-1].reshape(before, len(gate), -1)).reshape(self._wanted.shape))
         return products

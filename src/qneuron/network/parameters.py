@@ -115,7 +115,8 @@ class Expander:
         if not isinstance(value, list | tuple):
             return value
         limits.require_nesting(depth)
-        items, inner = [], _inner(options, "item_type")
+        items: list[Any] = []
+        inner = _inner(options, "item_type")
         for item in value:
             if isinstance(item, str):
                 items.extend(self._strings(item, inner, "name" if key == "wires" else key, depth + 1))

@@ -18,23 +18,23 @@ def handovers(
     for wire in inputs:
         if parties and wire not in now:
             raise QneuronError(f"nobody holds the input {wire!r}. List it under one of the parties.")
-    turns = {wire: [(0, party)] for wire, party in now.items()}
+    holders = {wire: [(0, party)] for wire, party in now.items()}
     for number, op in enumerate(ops):
         if parties:
             with at(place(number, op)):
                 _check_local(op, now, list(parties))
             if isinstance(op, Send):  # A copy is fresh, so the sender can make it whoever held its name.
                 for wire in op.copy or ():
-                    turns[wire].append((number, now[op.wires[0]]))
+                    holders[wire].append((number, now[op.wires[0]]))
             for wire in op.hidden(dims):
-                turns.setdefault(wire, []).append((number if turns[wire] else 0, now[op.touched[0]]))
+                holders.setdefault(wire, []).append((number if holders[wire] else 0, now[op.touched[0]]))
         if isinstance(op, Send):
             if not parties:
                 raise QneuronError(f"{place(number, op)}: there is nobody to send to. Add parties.")
             for wire in op.delivered:
                 now[wire] = op.to
-                turns[wire].append((number + 1, op.to))
-    return turns
+                holders[wire].append((number + 1, op.to))
+    return holders
 
 
 def _first_holders(parties: Mapping[str, Sequence[str]], ops: Sequence[Op]) -> dict[str, str]:

@@ -64,7 +64,7 @@ def _chosen(network: Network, names: Sequence[str] | None) -> set[str]:
 def _registers(op: RUS, bits: int) -> list[list[str]]:
     """The wires that hold each weight, and then the bias."""
     stems = [*(f"{op.name}.w{number}" for number in range(1, len(op.wires))), f"{op.name}.b"]
-    return [[stem] if bits == 1 else [f"{stem}.{place + 1}" for place in range(bits)] for stem in stems]
+    return [[stem] if bits == 1 else [f"{stem}.{bit + 1}" for bit in range(bits)] for stem in stems]
 
 
 def _product(wire: str) -> str:

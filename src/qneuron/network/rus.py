@@ -1,6 +1,6 @@
 """The repeat-until-success neuron of Cao, Guerreschi and Aspuru-Guzik, and its closed form.
 
-`levels` and `coherence` are analytic in the angle, so the engine gets their exact slopes from a complex step.
+`levels` and `coherence` are analytic in the angle, so the engine gets their exact derivatives from a complex step.
 """
 
 import math
@@ -17,15 +17,15 @@ from qneuron.network.op import Dims, Trainable, Values, Wires, check_qubits
 from qneuron.quantum.linalg import Array
 from qneuron.spec import Count, Natural, checked
 
-Turn = tuple[Array, Array]
+CosSin = tuple[Array, Array]
 """The cosine and sine of an angle."""
 
 
 class RUS(Trainable, frozen=True, tag_field="op", tag="rus"):
-    """A neuron that turns its last wire by Ry(2 q(q(...φ))), with q(φ) = arctan(tan²φ) taken `depth` times.
+    """A neuron that rotates its last wire by Ry(2 q(q(...φ))), with q(φ) = arctan(tan²φ) taken `depth` times.
 
     φ = bias + Σ weight · bit over the other wires, in radians. With `angles = "bounded"`, φ stays in [0, π/2] for
-    every pattern of bits. Runs in which a loop uses up `max_attempts` are dropped; by default it loops until success.
+    every pattern of bits. Runs in which a loop uses up `max_attempts` are rejected; by default it loops until success.
     """
 
     wires: Wires
@@ -91,7 +91,7 @@ def check_depth(depth: object) -> int:
 
 
 def activation(angle: Array | Sequence[float] | float, depth: int = 1) -> Array:
-    """The chance that a neuron turns |0⟩ into |1⟩, for each angle: sigmoid(2^(depth + 1) ln |tan φ|).
+    """The probability that a neuron takes |0⟩ to |1⟩, for each angle: sigmoid(2^(depth + 1) ln |tan φ|).
 
     It is even, has period π, and rises from 0 to 1 on [0, π/2] with slope 2^depth at π/4.
 
@@ -99,10 +99,10 @@ def activation(angle: Array | Sequence[float] | float, depth: int = 1) -> Array:
     array([0. , 0.1, 0.5])
     """
     angles = _angles(angle)
-    turn = np.cos(angles), np.sin(angles)
-    for level in levels(turn, check_depth(depth)):
-        turn = level[2]
-    return turn[1] ** 2
+    rotation = np.cos(angles), np.sin(angles)
+    for level in levels(rotation, check_depth(depth)):
+        rotation = level[2]
+    return rotation[1] ** 2
 
 
 def _angles(given: Any) -> Array:
@@ -112,9 +112,9 @@ def _angles(given: Any) -> Array:
     raise QneuronError(f"angle = {given!r:.60} will not do. Give finite real numbers, in radians.")
 
 
-def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
-    """For each level from the innermost: an attempt's amplitudes of success and failure, and the turn it makes."""
-    cos, sin = turn
+def levels(rotation: CosSin, depth: int) -> Iterator[tuple[Array, Array, CosSin]]:
+    """For each level from the innermost: an attempt's amplitudes of success and failure, and its angle."""
+    cos, sin = rotation
     for _ in range(depth):
         cos2, sin2 = cos * cos, sin * sin
         success, failure = np.sqrt(cos2 * cos2 + sin2 * sin2), math.sqrt(2) * cos * sin
@@ -122,7 +122,7 @@ def levels(turn: Turn, depth: int) -> Iterator[tuple[Array, Array, Turn]]:
         yield success, failure, (cos, sin)
 
 
-def coherence(ket: Turn, bra: Turn, depth: int, max_attempts: int | None) -> Array:
+def coherence(ket: CosSin, bra: CosSin, depth: int, max_attempts: int | None) -> Array:
     """The factor on the block ρ[x, x′] between inputs with two angles, summed over every history of failures.
 
     Each level would quadruple the rounding error of a factor near 1, so what it lacks of 1 is carried beside it.

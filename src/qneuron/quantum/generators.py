@@ -38,10 +38,10 @@ def to_alphas(unitary: Array) -> dict[str, float]:
     >>> {string: round(alpha / np.pi, 12) for string, alpha in to_alphas(np.diag([1, -1])).items() if alpha}
     {'I': 0.5, 'Z': -0.5}
     """
-    side = len(unitary)
-    if np.shape(unitary) != (side, side) or side & side - 1:
+    dim = len(unitary)
+    if np.shape(unitary) != (dim, dim) or dim & dim - 1:
         raise QneuronError(f"Pauli coefficients are for a unitary on qubits, and this has shape {np.shape(unitary)}.")
-    return dict(zip(paulis.strings(side.bit_length() - 1), logarithm(unitary).tolist(), strict=True))
+    return dict(zip(paulis.strings(dim.bit_length() - 1), logarithm(unitary).tolist(), strict=True))
 
 
 def logarithm(unitary: Array) -> Array:
@@ -72,16 +72,16 @@ class Exponential:
 
 def _hermitian(coefficients: Array) -> Array:
     """Σ α_k B_k. The B are Pauli strings for qubits, and otherwise Hermitian matrix units of the same norm."""
-    side = math.isqrt(coefficients.shape[-1])
-    if not side & side - 1:
+    dim = math.isqrt(coefficients.shape[-1])
+    if not dim & dim - 1:
         return paulis.combination(coefficients)
-    square = coefficients.reshape(*coefficients.shape[:-1], side, side) * (math.sqrt(side) / 2 * (1 + 1j))
+    square = coefficients.reshape(*coefficients.shape[:-1], dim, dim) * (math.sqrt(dim) / 2 * (1 + 1j))
     return square + dagger(square)
 
 
 def _components(hermitian: Array) -> Array:
     """Tr(B_k H) for each B of `_hermitian`."""
-    side = hermitian.shape[-1]
-    if not side & side - 1:
+    dim = hermitian.shape[-1]
+    if not dim & dim - 1:
         return paulis.expectations(hermitian).real
-    return math.sqrt(side) * (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)
+    return math.sqrt(dim) * (hermitian.real + hermitian.imag).reshape(*hermitian.shape[:-2], -1)

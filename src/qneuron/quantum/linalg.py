@@ -32,18 +32,18 @@ def kron(factors: Sequence[Array]) -> Array:
         if factor.ndim == 2:
             product = (product[:, :, None] * factor[:, None, :]).reshape(-1, product.shape[1] * factor.shape[1])
         else:
-            side = product.shape[1] * factor.shape[1]
-            product = (product[:, :, None, :, None] * factor[:, None, :, None, :]).reshape(-1, side, side)
+            dim = product.shape[1] * factor.shape[1]
+            product = (product[:, :, None, :, None] * factor[:, None, :, None, :]).reshape(-1, dim, dim)
     return product
 
 
 def complete(isometry: Array, columns: Array) -> Array:
     """The unitary that has `isometry` in the given columns. The others come from a Householder QR, so never vary."""
-    side, used = isometry.shape[-2:]
-    if used == side:
+    dim, used = isometry.shape[-2:]
+    if used == dim:
         return isometry.copy()
-    unitary = np.empty((*isometry.shape[:-1], side), complex)
-    unused = np.ones(side, bool)
+    unitary = np.empty((*isometry.shape[:-1], dim), complex)
+    unused = np.ones(dim, bool)
     unused[columns] = False
     unitary[..., columns] = isometry
     unitary[..., unused] = np.linalg.qr(isometry, mode="complete")[0][..., used:]
@@ -52,12 +52,12 @@ def complete(isometry: Array, columns: Array) -> Array:
 
 def block_diagonal(stack: Array) -> Array:
     """The one matrix of a stack (values, d, d) that has a matrix for each value of some controls."""
-    values, side, _ = stack.shape
-    return np.einsum("uv,uij->uivj", np.eye(values), stack).reshape(values * side, values * side)
+    values, dim, _ = stack.shape
+    return np.einsum("uv,uij->uivj", np.eye(values), stack).reshape(values * dim, values * dim)
 
 
 def above_zero(array: Array) -> Array:
-    """Chances, raised just enough that their logarithms and reciprocals are finite in their own precision."""
+    """Probabilities, raised just enough that their logarithms and reciprocals are finite in their own precision."""
     return np.maximum(array, 1e-100 if array.itemsize > 4 else 1e-12)
 
 

@@ -36,29 +36,29 @@ def pauli(string: str) -> Array:
 
 def expectations(matrices: Array) -> Array:
     """Tr(P M) for every Pauli string P: shape (..., 2ⁿ, 2ⁿ) to (..., 4ⁿ), a few qubits at a time."""
-    lead, side = matrices.shape[:-2], matrices.shape[-1]
-    values = matrices.reshape(-1, side, side)
-    while side > 1:
-        part = min(side, 8)
-        side //= part
-        blocks = values.reshape(-1, part, side, part, side).transpose(0, 2, 4, 3, 1).reshape(-1, part**2)
-        values = (blocks @ _table(part).T).reshape(-1, side**2, part**2).swapaxes(1, 2)
+    lead, dim = matrices.shape[:-2], matrices.shape[-1]
+    values = matrices.reshape(-1, dim, dim)
+    while dim > 1:
+        part = min(dim, 8)
+        dim //= part
+        blocks = values.reshape(-1, part, dim, part, dim).transpose(0, 2, 4, 3, 1).reshape(-1, part**2)
+        values = (blocks @ _table(part).T).reshape(-1, dim**2, part**2).swapaxes(1, 2)
     return values.reshape(*lead, -1)
 
 
 def combination(coefficients: Array) -> Array:
     """Σ c_P P over every Pauli string P: shape (..., 4ⁿ) to (..., 2ⁿ, 2ⁿ)."""
     lead, left = coefficients.shape[:-1], coefficients.shape[-1]
-    values, side = coefficients, 1
+    values, dim = coefficients, 1
     while left > 1:
         part = min(math.isqrt(left), 8)
-        blocks = values.reshape(-1, part**2, side**2).swapaxes(1, 2).reshape(-1, part**2) @ _table(part)
-        values = blocks.reshape(-1, side, side, part, part).transpose(0, 3, 1, 4, 2)
-        side, left = side * part, left // part**2
-    return values.reshape(*lead, side, side)
+        blocks = values.reshape(-1, part**2, dim**2).swapaxes(1, 2).reshape(-1, part**2) @ _table(part)
+        values = blocks.reshape(-1, dim, dim, part, part).transpose(0, 3, 1, 4, 2)
+        dim, left = dim * part, left // part**2
+    return values.reshape(*lead, dim, dim)
 
 
 @lru_cache
-def _table(side: int) -> Array:
-    """One row for each Pauli string on a matrix of this side, flattened."""
-    return np.array([pauli(string).ravel() for string in strings(side.bit_length() - 1)])
+def _table(dim: int) -> Array:
+    """One row for each Pauli string on a matrix of this dimension, flattened."""
+    return np.array([pauli(string).ravel() for string in strings(dim.bit_length() - 1)])

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple, replace
 
 from qneuron import limits
 from qneuron.costs.cost import Cost
@@ -16,19 +15,17 @@ from qneuron.engine import channels
 from qneuron.errors import QneuronError, at, counted, listed, unknown
 from qneuron.io.arrays import read_matrix
 from qneuron.io.sets import Random
-from qneuron.network.actions import Action, CaseAction, ChannelAction, PrepareAction, RotationAction, UnitaryAction
+from qneuron.network.actions import Action, ChannelAction, RotationAction, UnitaryAction
 from qneuron.network.instruments import SLIGHT_SUCCESS
 from qneuron.network.network import Network
 from qneuron.network.noise import Noise
-from qneuron.network.op import Dims, Op
-from qneuron.network.parameters import Parameters
+from qneuron.network.op import Op
 from qneuron.network.slot import Slot
 from qneuron.network.unitaries import Gate
 from qneuron.quantum.checks import TYPED, check_kraus, check_unitary
 from qneuron.quantum.designs import random_unitaries, unitary_design
 from qneuron.quantum.linalg import Array, block_diagonal, dagger, read_only
-from qneuron.quantum.states import States
-from qneuron.spec import checked, member, same
+from qneuron.spec import checked, member
 
 
 class Cases(msgspec.Struct, frozen=True, eq=False):
@@ -63,11 +60,12 @@ class Cases(msgspec.Struct, frozen=True, eq=False):
     def filled(self, slot: Slot, case: int) -> Op:
         """The gate or the noise that a slot is in one case."""
         kraus = self.operators(str(slot.name), slot.inverse, slot.conjugate)[case]
-        kraus, keys = kraus[kraus.any((1, 2))], {"name": slot.name, "when": slot.when}
-        return Gate(slot.wires, matrix=kraus[0], **keys) if len(kraus) == 1 else Noise(slot.wires, kraus=kraus, **keys)
+        if len(kraus := kraus[kraus.any((1, 2))]) == 1:
+            return Gate(slot.wires, matrix=kraus[0], name=slot.name, when=slot.when)
+        return Noise(slot.wires, kraus=kraus, name=slot.name, when=slot.when)
 
 
-def varied_parameters(data: Any) -> dict[str, float]:
+def varied_parameters(data: Any) -> dict[str, Any]:
     """The first value of each entry of `[data.cases]` that is a list of numbers, and so stands for a parameter."""
     cases = data.get("cases") if isinstance(data, Mapping) else getattr(data, "cases", None)
     lists = cases.items() if isinstance(cases, Mapping) else ()
@@ -159,51 +157,12 @@ def fixed_kraus(given: Any, dims: Sequence[int]) -> Array:
     if graph.postselections or not all(action.has_values for action in graph.actions):
         raise QneuronError("it must be a fixed op that accepts every run, such as a gate or noise.")
     whole = len(graph.actions) == 1 and graph.actions[0].touched == tuple(wires)
-    kraus = _kraus(graph.actions[0]) if whole else None
+    kraus = kraus_of(graph.actions[0]) if whole else None
     return channels.kraus(graph) if kraus is None else kraus
 
 
-def sampled_actions(
-    op: Op, own: Sequence[Action], dims: Dims, cases: Cases | None, case_of: Array, settings: Sequence[Parameters]
-) -> Sequence[Action]:
-    """An op's actions in each sample, from its `own`. `settings` holds the parameters of each case, or of all."""
-    if isinstance(op, Slot) and cases is not None:
-        filled = replace(own[-1], kraus=cases.operators(str(op.name), op.inverse, op.conjugate)[case_of])
-        return [*own[:-1], filled if len(cases) > 1 else filled.take(case_of[:1])]
-    if op.formulas is None or op.trainable or not settings:
-        return own
-    variants: dict[tuple[float, ...], list[Action]] = {}
-    for values in settings:
-        if (key := tuple(values.values())) not in variants:
-            with at(listed(f"{name} = {value:g}" for name, value in values.items())):
-                variants[key] = op.at(values).settled(dims).conditioned_actions(dims)
-    order = {key: index for index, key in enumerate(variants)}
-    rows = np.array([order[tuple(values.values())] for values in settings])[case_of % len(settings)]
-    actions = [_across_cases(each, rows) for each in zip(*variants.values(), strict=True)]
-    return [*own[: len(own) - len(actions)], *actions]
-
-
-def _across_cases(variants: Sequence[Action], rows: Array) -> Action:
-    """One action that is `variants[rows[s]]` in the sample s."""
-    first = variants[0]
-    if len(variants) == 1 or all(map(_alike, variants, variants[1:])):
-        return first
-    if isinstance(first, PrepareAction):
-        states = States.concatenate([each.state for each in variants if isinstance(each, PrepareAction)])
-        return replace(first, state=states.take(rows))
-    stacks = [kraus for each in variants if (kraus := _kraus(each)) is not None]
-    if not stacks:
-        raise QneuronError("only noise, gates, rotations and prepared states can differ from case to case.")
-    return CaseAction(first.controls + first.wires, when=first.when, kraus=_padded(stacks)[rows])
-
-
-def _alike(a: Action, b: Action) -> bool:
-    if isinstance(a, PrepareAction) and isinstance(b, PrepareAction):
-        return same(a.state.factors, b.state.factors)
-    return same(astuple(a.conditioned(None)), astuple(b.conditioned(None)))
-
-
-def _kraus(action: Action) -> Array | None:
+def kraus_of(action: Action) -> Array | None:
+    """The Kraus operators of a fixed unitary or channel on its controls and wires, or None for another action."""
     if isinstance(action, UnitaryAction | RotationAction):
         return block_diagonal(action.stack())[None]
     return action.kraus if isinstance(action, ChannelAction) else None
@@ -237,7 +196,7 @@ def _slot_cases(value: Any, dims: Sequence[int], position: int) -> tuple[Any, Ar
     for number, case in enumerate(value, 1):
         with at(f"case {number}"):
             stacks.append(fixed_kraus(case, dims))
-    kraus = read_only(_padded(stacks))
+    kraus = read_only(padded_kraus(stacks))
     return kraus, kraus
 
 
@@ -247,7 +206,7 @@ def _checked(matrix: Array, dim: int) -> Array:
     return check_unitary(matrix)[None] if matrix.ndim == 2 else check_kraus(matrix)
 
 
-def _padded(stacks: Sequence[Array]) -> Array:
+def padded_kraus(stacks: Sequence[Array]) -> Array:
     """Lists of Kraus operators as one array, with zeros where a list is shorter than the longest."""
     shape = (len(stacks), max(map(len, stacks)), *stacks[0].shape[1:])
     limits.require_array(shape)

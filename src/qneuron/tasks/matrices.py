@@ -26,7 +26,7 @@ def op_unitary(op: Op, dims: Dims) -> Array:
     if len(actions) == 1 and isinstance(actions[0], UnitaryAction | RotationAction) and not actions[0].controls:
         return actions[0].stack()[0]
     wires, advice = op.touched, "Model.unitaries gives its parts instead."
-    limits.require_at_most(_side(op, dims), limits.MATRIX_DIM, "rows in a whole unitary", advice)
+    limits.require_at_most(_dim(op, dims), limits.MATRIX_DIM, "rows in a whole unitary", advice)
     graph = WireGraph(wires, wires, [actions], {wire: dims[wire] for wire in wires})
     return np.ascontiguousarray(Outputs(graph, basis(graph.dims_of(wires))).kets.T)
 
@@ -47,7 +47,7 @@ def unitaries(network: Network) -> dict[str, Array]:
             continue
         if isinstance(op, Switch):
             found[op.name] = op.matrix
-        elif _side(op, network.wires) <= limits.MATRIX_DIM:
+        elif _dim(op, network.wires) <= limits.MATRIX_DIM:
             found[op.name] = op_unitary(op, network.wires)
         else:
             found |= _parts(op, network.wires)
@@ -62,5 +62,5 @@ def _parts(op: Op, dims: Dims) -> dict[str, Array]:
     return parts
 
 
-def _side(op: Op, dims: Dims) -> int:
+def _dim(op: Op, dims: Dims) -> int:
     return math.prod(dims[wire] for wire in op.touched)

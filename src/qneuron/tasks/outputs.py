@@ -18,15 +18,15 @@ from qneuron.quantum.states import States, as_kets_if_pure
 from qneuron.spec import Count, Natural, checked
 
 IMPOSSIBLE = 1e-15
-"""A chance of success below this is rounding error."""
+"""A probability of success below this is rounding error."""
 _AT_ONCE = 1 << 20  # Outcomes up to which samples are drawn from the whole distribution.
 _PER_DRAW = 1 << 6
 
 
 class Outputs:
-    """The output states, one for each input, normalised over the kept runs.
+    """The output states, one for each input, normalised over the accepted runs.
 
-    An input that is never kept is an error, or without `strict` has an output of zero.
+    An input that is never accepted is an error, or without `strict` has an output of zero.
     """
 
     def __init__(
@@ -38,10 +38,10 @@ class Outputs:
         self.wires = graph.outputs
         self.dims = graph.dims_of(self.wires)
         self.success: Array = np.ones(len(self))
-        """Each input's chance that a run is kept."""
+        """Each input's probability that a run is accepted."""
         if graph.postselections:
-            chances = self._read([Reading()])[0][:, 0]
-            self.success = possible(chances) if strict else chances.clip(IMPOSSIBLE, 1)
+            probabilities = self._read([Reading()])[0][:, 0]
+            self.success = possible(probabilities) if strict else probabilities.clip(IMPOSSIBLE, 1)
 
     def __len__(self) -> int:
         return self._samples
@@ -60,7 +60,7 @@ class Outputs:
 
     @cached_property
     def probabilities(self) -> Array:
-        """The chance of each basis state in counting order, of shape (sample, d)."""
+        """The probability of each basis state in counting order, of shape (sample, d)."""
         self._require_room(1, "every probability")
         return (self._read([Reading(open=self.wires, form="diagonal")])[0] / self.success[:, None]).clip(0, 1)
 
@@ -82,11 +82,11 @@ class Outputs:
         return np.broadcast_to(kets, (len(self), kets.shape[1])).astype(complex)
 
     def sample(self, shots: int, seed: int | None = None) -> Array:
-        """Measure the outputs of `shots` kept runs in Z. Gives each wire's value, of shape (sample, shot, wire)."""
+        """Measure the outputs of `shots` accepted runs in Z. Gives each wire's value, of shape (sample, shot, wire)."""
         shots, rng = checked("shots", shots, Count), np.random.default_rng(checked("seed", seed, Natural | None))
         limits.require_memory(32 * shots * len(self) * len(self.wires), "drawing these shots", "Draw fewer.")
         if math.prod(self.dims) * len(self) <= _AT_ONCE * 16 and math.prod(self.dims) <= _AT_ONCE:
-            drawn = [rng.choice(len(chances), shots, p=chances / chances.sum()) for chances in self.probabilities]
+            drawn = [rng.choice(len(row), shots, p=row / row.sum()) for row in self.probabilities]
             return np.stack(np.unravel_index(drawn, self.dims), axis=-1)
         return self._wire_by_wire(np.repeat(np.arange(len(self)), shots), rng).reshape(len(self), shots, -1)
 
@@ -113,8 +113,8 @@ class Outputs:
             self._require_room(2, "the density matrices")
         matrices = []
         for values in self._read([Reading(open=wires) for wires in parts]):
-            side = math.isqrt(values.shape[1])
-            rho = values.reshape(-1, side, side) / (2 * self.success[:, None, None])
+            dim = math.isqrt(values.shape[1])
+            rho = values.reshape(-1, dim, dim) / (2 * self.success[:, None, None])
             matrices.append((rho + dagger(rho)).astype(complex, copy=False))
         return matrices
 
@@ -127,10 +127,10 @@ class Outputs:
 
 
 def possible(success: Array) -> Array:
-    """Each sample's chance of success, if none is zero."""
+    """Each sample's probability of success, if none is zero."""
     if success.min() < IMPOSSIBLE:
         raise QneuronError(
-            f"no run of input {success.argmin() + 1} is ever kept: its post-selection is impossible. "
+            f"no run of input {success.argmin() + 1} is ever accepted: its post-selection is impossible. "
             "Accept other outcomes, or leave that input out."
         )
     return success.clip(max=1)

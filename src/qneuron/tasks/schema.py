@@ -32,11 +32,11 @@ _REFERENCES = {
 def schema() -> Schema:
     """A schema that every task file meets. What depends on sizes or on other keys is checked only on loading."""
     states = {key: entry for table in STATE_TABLES for key, entry in _keys(table).items()}
-    maps = {"gate": _TEXT, "matrix": {}, "copies": {"type": ["integer", "string"]}, "slot": _TEXT}
+    maps: dict[str, Schema] = {"gate": _TEXT, "matrix": {}, "copies": {"type": ["integer", "string"]}, "slot": _TEXT}
     maps["map"] = {"enum": list(SLOT_MAPS)}
-    noise = {key: entry for key, entry in _keys(Noise).items() if key not in ("wires", "name", "when")} | {
-        "channel": {}
-    }
+    noise: dict[str, Schema] = {
+        key: entry for key, entry in _keys(Noise).items() if key not in ("wires", "name", "when")
+    } | {"channel": {}}
     data: dict[str, Schema] = {
         "inputs": {"anyOf": [{"type": ["string", "array"]}, _table(states)]},
         "targets": {"anyOf": [{"type": ["string", "array"]}, _table(states | noise | maps)]},

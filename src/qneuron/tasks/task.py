@@ -14,25 +14,23 @@ from qneuron.costs.domains import Domain
 from qneuron.costs.reductions import Pooled, Reduction, Worst
 from qneuron.costs.terms import Failure, Term
 from qneuron.engine.readings import Reading
-from qneuron.errors import QneuronError, at, unknown
+from qneuron.errors import QneuronError, at
 from qneuron.io.sets import settle
-from qneuron.network.actions import Action
 from qneuron.network.checks import check_known
 from qneuron.network.graph import WireGraph
 from qneuron.network.instruments import SLIGHT_SUCCESS, Dependence, Instrument
 from qneuron.network.network import Network
-from qneuron.network.op import Op
-from qneuron.network.parameters import Parameters
 from qneuron.network.slot import Slot
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States, is_basis
 from qneuron.spec import Natural, Spec, checked, member
 from qneuron.tasks import haar
-from qneuron.tasks.cases import sampled_actions, settle_cases, slot_degrees, slot_dims, varied_parameters
+from qneuron.tasks.cases import settle_cases, slot_degrees, slot_dims, varied_parameters
 from qneuron.tasks.data import Data, Samples, copies, in_case, is_map, settle_targets, target_slot
 from qneuron.tasks.networks import network_from_table
+from qneuron.tasks.sampled_graphs import SampledGraphs
 from qneuron.tasks.settings import Settings
-from qneuron.tasks.template import Template, case_settings, changed_params, data_by_case, same_wiring
+from qneuron.tasks.template import Template, changed_params, data_by_case, same_wiring
 
 _TABLES = ("network", "data", "cost", "train")
 
@@ -127,55 +125,22 @@ class Task(Spec, frozen=True):
 
     def graph_of(self, network: Network) -> WireGraph:
         """The same for another network, such as this one with other values."""
-        if self.data.cases is None:
-            return network.graph
-        known = self._sampled_ops
-        pairs = zip(network.ops, network.graph.op_actions, strict=True)
-        actions = [known[id(op)][1] if id(op) in known else self._sampled(op, own, network) for op, own in pairs]
-        return network.graph.with_actions(actions)
+        return network.graph if self.data.cases is None else self._graphs.of(network)
 
     def shifted_graph(self, name: str, step: float) -> WireGraph:
         """The graph with one parameter raised by a step in every case. It has the same actions in the same order."""
-        template, network = self.template, self.network
-        if template is None or name not in template.values:
-            raise unknown("parameter", name, self.params or ())
-        moved = template.dependents([name])
-        if not moved.isdisjoint(template.structural):
-            raise QneuronError(f"{name} decides the shape of the network, so it has no derivative.")
-        if keys := {"inputs", "cases"}.intersection(template.keys_using("data", moved)):
-            raise QneuronError(f"{name} is used in the data's {min(keys)}. For a derivative, use it in fixed ops only.")
-        if not any(op.formulas and not op.trainable and op.formulas.uses(moved) for op in network.ops):
-            raise QneuronError(f'no fixed op uses {name}. Use it in one, as in a rotation with "fixed = true".')
-        cased = self.samples.case_data.values if self.samples.case_data else {}
-        settings = [
-            template.values_with({key: values[key] for key in cased} | {name: values[name] + step})
-            for values in self._settings or [template.values]
-        ]
-        pairs = zip(network.ops, network.graph.op_actions, strict=True)
-        return network.graph.with_actions([self._sampled(op, own, network, settings) for op, own in pairs])
+        return self._graphs.shifted(self.network, name, step)
 
     @cached_property
-    def _sampled_ops(self) -> dict[int, tuple[Op, Sequence[Action]]]:
-        """The actions of each op that the cases change, by its identity. Training leaves those ops as they are."""
-        pairs = zip(self.network.ops, self.network.graph.op_actions, strict=True)
-        found = {id(op): (op, self._sampled(op, own, self.network), own) for op, own in pairs}
-        return {key: (op, actions) for key, (op, actions, own) in found.items() if actions is not own}
-
-    def _sampled(
-        self, op: Op, own: Sequence[Action], network: Network, settings: Sequence[Parameters] = ()
-    ) -> Sequence[Action]:
-        if op.formulas is None and not isinstance(op, Slot):
-            return own
+    def _graphs(self) -> SampledGraphs:
         samples = self.samples
-        with at(f"[data]: cases: {op.kind}"):
-            return sampled_actions(
-                op, own, network.wires, samples.case_data, samples.case_of, settings or self._settings
-            )
+        with at("[data]: cases"):
+            return SampledGraphs(self.network, samples, self.template)
 
-    @cached_property
+    @property
     def _settings(self) -> list[dict[str, float]]:
         """The parameters in each case, if the cases vary any."""
-        return case_settings(self.template, self.samples.case_data)
+        return [] if self.data.cases is None else self._graphs.settings
 
     @property
     def classical_inputs(self) -> frozenset[str]:
@@ -237,7 +202,7 @@ class Task(Spec, frozen=True):
         data, network, template = self.data, self.network, self.template
         extras = () if self.cost is None else self.cost.extra
         with at("[data]"):
-            in_targets = {target_slot(each.targets) for each in (data, *extras)} - {None}
+            in_targets = set(filter(None, map(target_slot, [data.targets, *(each.targets for each in extras)])))
             slots = dict.fromkeys(in_targets, network.dims_of(network.inputs)) | slot_dims(network)
             if data.cases is None and not slots:
                 return data.settled(network, self._degree())
@@ -428,11 +393,9 @@ class Task(Spec, frozen=True):
         if template is not None and not same_wiring(network, before):
             template = template.replace_unchecked(network=None)
         task = self.replace_unchecked(network=network, template=template)
-        kept = ["_settled_data", "_settings"]
+        kept = ["_settled_data", "_graphs"]
         if not reread or len(network.graph.actions) == len(before.graph.actions):
             kept.append("_settled_cost")
-        if not any(op.when for op in network.ops):
-            kept.append("_sampled_ops")
         vars(task).update({key: value for key, value in vars(self).items() if key in kept})
         if (suited := network.for_cost(task._dependence())) is not network:
             return self.replace(network=suited)

@@ -1,6 +1,5 @@
 """A task's parameters, and its tables as they were written, from which it is expanded again when they change."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
@@ -260,8 +259,7 @@ def _is_external(value: Any) -> bool:
     """Whether a value is a file that no parameter picks, or another library's object."""
     if isinstance(value, Mapping):
         return "file" in value and "{" not in str(value["file"]).replace("{{", "")
-    plain = str | int | float | complex | list | tuple | np.ndarray | np.generic | None
-    return isinstance(value, os.PathLike) or not isinstance(value, plain)
+    return not isinstance(value, str | int | float | complex | list | tuple | np.ndarray | np.generic | None)
 
 
 def _read_files(source: dict[str, Any], op: Op) -> None:
