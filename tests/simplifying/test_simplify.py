@@ -85,9 +85,9 @@ def test_distillation_is_bbpssw_with_one_cnot_a_side():
     assert (scores.fidelity, scores.success) == pytest.approx(((f**2 + rest**2) / success, success), abs=1e-12)
 
 
-def test_the_bit_flip_code_takes_fewer_cnots_than_four_and_a_toffoli_gate():
-    circuit = qn.simplify(trained("bit_flip_code"), seed=1, effort=0.2)
-    assert circuit.report.counts.cnots < 10
+def test_the_bit_flip_code_is_four_cnots_and_a_syndrome_measurement():
+    circuit = qn.simplify(trained("bit_flip_code"), seed=1, effort=0.1)
+    assert circuit.report.counts.gates == {"cx": 4, "if x": 1} and circuit.report.counts.measurements == 2
     assert oracle.cost(circuit.task) == pytest.approx(2 / 3 * (3 * 0.1**2 - 2 * 0.1**3), abs=1e-12)
 
 
@@ -322,7 +322,7 @@ def test_a_signal_keeps_the_best_so_far(steps, name):
 
     circuit = qn.simplify(trained("teleport"), seed=1, progress=progress)
     assert circuit.report.stop == "interrupted" and len(seen) == steps and seen == sorted(seen)
-    assert kinds(circuit) <= {"gate", "rotation", "send", "switch"} and oracle.cost(circuit.task) < 1e-6
+    assert kinds(circuit) <= {"gate", "rotation", "send"} and oracle.cost(circuit.task) < 1e-6
 
 
 def test_the_work_stays_within_the_effort_however_many_ops_there_are():
@@ -334,11 +334,11 @@ def test_the_work_stays_within_the_effort_however_many_ops_there_are():
 
 
 def test_what_is_too_large_is_refused_with_the_limit():
-    wires = list("abcdefg")
+    wires = list("abcdefghij")
     task = qn.Task(
-        qn.Network([], wires, [qn.Unitary(wires, np.eye(128))]), qn.Data(targets=["0" * 7]), qn.FidelityCost()
+        qn.Network([], wires, [qn.Unitary(wires, np.eye(1024))]), qn.Data(targets=["0" * 10]), qn.FidelityCost()
     )
-    with pytest.raises(TooLarge, match=r"op 1 .* 7 qubits .* limit of 6"):
+    with pytest.raises(TooLarge, match=r"op 1 .* 10 qubits .* limit of 9"):
         qn.simplify(qn.Model(task))
     task = qn.Task(qn.Network(["q"], ["q"], [qn.Rotation(["q"], "x", 0.1)] * 501), qn.Data("axis"), qn.FidelityCost())
     with pytest.raises(TooLarge, match="limit of 500"):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from qneuron.cli.common import emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model, set_option
 from qneuron.cli.progress import progress_bar
 from qneuron.errors import counted, listed, printable
 from qneuron.files import claim
@@ -26,12 +26,13 @@ _DRAWN_OPS = 150
 @click.option("--cnots", type=int, help="The best circuit with at most this many CNOTs, whatever its cost.")
 @click.option("--effort", type=float, default=1.0, show_default=True, help="A factor on the work of the search.")
 @click.option("--seed", type=int, help="Where all randomness comes from. Default: drawn anew.")
+@set_option
 @json_option
-def command(model: str, output: str | None, as_json: bool, **settings: Any) -> None:
+def command(model: str, output: str | None, params: dict[str, str], as_json: bool, **settings: Any) -> None:
     """Find the shortest circuit of standard gates that does as well as a model."""
     claim(output)
     with progress_bar(_words) as progress:
-        circuit = simplify(open_model(model), output=output, progress=progress, **settings)
+        circuit = simplify(open_model(model, params), output=output, progress=progress, **settings)
     emit(as_json, lambda: _result(circuit.report) | {"model": output}, lambda: _text(circuit, output))
     if circuit.report.stop == "interrupted":
         raise SystemExit(130)
@@ -46,7 +47,7 @@ def _result(report: SimplifyReport) -> dict[str, Any]:
         {key: getattr(scores, key) for key in ("cost", "fidelity", "success")}
         for scores in (report.scores, report.before)
     )
-    rest = {key: getattr(report, key) for key in ("trade_off", "decomposed", "stop", "seed", "seconds")}
+    rest = {key: getattr(report, key) for key in ("trade_off", "decomposed", "unchanged", "stop", "seed", "seconds")}
     return after | msgspec.structs.asdict(report.counts) | {"before": before} | rest
 
 
@@ -83,7 +84,7 @@ def _gate_rows(report: SimplifyReport) -> Rows:
     if report.decomposed:
         ops = printable(listed(report.decomposed))
         rows.append(("decomposed", f"{ops}: no short circuit was found within the tolerance"))
-    return rows
+    return rows + [("not gates", printable(f"{name!r}: {reason}")) for name, reason in report.unchanged.items()]
 
 
 def _score_keys(circuit: Simplified) -> list[str]:

@@ -2,14 +2,15 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qneuron.network.actions import Action, ChannelAction, DiscardAction, MeasureAction, RotationAction, UnitaryAction
 from qneuron.network.channels import Prepare
+from qneuron.network.instruments import Instrument
 from qneuron.network.network import Network
 from qneuron.network.neuron import Neuron
 from qneuron.network.op import Op
@@ -26,7 +27,8 @@ Coupling = Collection[tuple[str, str]]
 
 _CNOTS = {1: 0, 2: 1, 3: 6}  # By the number of an entangling gate's wires that are not measured bits.
 _CONDITION_PRICES = {0: 0.0, 1: 0.25, 2: 0.4}  # By the number that are.
-_SEPARATOR = "\0"  # No user's name has it, so the names of pieces clash with none.
+_MOST_BRANCHES = 64
+SEPARATOR = "\0"  # No user's name has it, so the names of pieces clash with none.
 
 
 class TrainableBlock(NamedTuple):
@@ -104,76 +106,112 @@ def is_open(op: Op, network: Network) -> bool:
 
 def piece_name(name: str, number: int) -> str:
     """The name of a piece of an op."""
-    return f"{name}{_SEPARATOR}{number}"
+    return f"{name}{SEPARATOR}{number}"
 
 
 def is_piece(op: Op) -> bool:
     """Whether an op comes from a trainable one, and so may be changed."""
-    return _SEPARATOR in (op.name or "")
+    return SEPARATOR in (op.name or "")
 
 
 def owner(name: str) -> str:
     """The name of the op that a piece comes from."""
-    return name.partition(_SEPARATOR)[0]
+    return name.partition(SEPARATOR)[0]
+
+
+def also_when(when: Any, values: Mapping[str, int]) -> list[dict[str, Any]]:
+    """The `when` of an op that acts where an earlier `when` holds and some further wires have these values."""
+    return [{**test, **values} for test in ([when] if isinstance(when, Mapping) else when or [{}])]
 
 
 def in_pieces(task: Task) -> Task:
     """The task with each trainable unitary on qubits as plain unitaries, switches, rotations and gates.
 
-    Where an extra cost reads just after one of them, an identity gate takes its name.
+    Where an extra cost reads just after one of them, an identity gate takes its name. A channel keeps its present rank,
+    whose default would depend on the cost.
     """
     network, read_after = task.network, {extra.after for extra in task.require_cost().extra}
+    by_value = _switches_on_qudits(network)
     ops: list[Op] = []
     for number, op in enumerate(network.ops):
-        if not isinstance(op, Unitary | Switch | Rotation) or not is_open(op, network):
-            ops.append(op)
+        if isinstance(op, Switch) and op.name in by_value:
+            ops += _branches(op, network)
+        elif isinstance(op, Unitary | Switch | Rotation) and is_open(op, network) and not is_piece(op):
+            ops += _pieces(op, network)
+        else:
+            ops.append(op.replace(rank=op.kraus_rank(network.wires)) if isinstance(op, Instrument) else op)
             continue
-        ops += _pieces(op, network)
         if op.name in read_after and network.position(str(op.name)) == number:
             ops.append(Gate(op.touched[-1:], "i", name=op.name))
     return with_ops(task, ops)
 
 
-def with_ops(task: Task, ops: Sequence[Op]) -> Task:
+def with_ops(task: Task, ops: Sequence[Op], names: Mapping[str, str] | None = None) -> Task:
     """The task with other ops. Wires that nothing touches are gone, and each party keeps the rest.
 
-    A wire that is now named only once, and never set, is prepared in |0⟩, so that it does not look misspelt.
+    `names` gives the new names of the wires, if they have been permuted. A wire that is now named only once, and never
+    set, is prepared in |0⟩, so that it does not look misspelt.
     """
-    network = task.network
+    network, graph = task.network, task.network.graph
+    names = names or {wire: wire for wire in network.wires}
+    inputs = [names[wire] for wire in network.inputs]
+    mentions = Counter([*inputs, *(wire for op in ops for wire in op.touched), *network.outputs])
     read = [wire for extra in task.require_cost().extra for wire in extra.wires or ()]
-    mentions = Counter([*network.inputs, *(wire for op in ops for wire in op.touched), *network.outputs])
-    wires = dict.fromkeys([*mentions, *read])
-    actions = (action for op in ops for action in op.actions(network.wires))
-    setting = (action for action in actions if not isinstance(action, MeasureAction | DiscardAction | ChannelAction))
-    defined = {*network.inputs, *(wire for action in setting for wire in action.wires)}
-    idle = [Prepare([wire], "0") for wire in wires if wire not in defined and mentions[wire] < 2]
+    wires = dict.fromkeys([*mentions, *read, *(wire for op in ops for wire in op.condition_wires)])
+    dims = dict.fromkeys(wires, 2) | network.wires
+    lonely = {wire for wire in wires if mentions[wire] < 2 and wire not in inputs}
+    for action in (action for op in ops if not lonely.isdisjoint(op.touched) for action in op.actions(dims)):
+        if not isinstance(action, MeasureAction | DiscardAction | ChannelAction):
+            lonely -= set(action.wires)
+    idle = [Prepare([wire], "0") for wire in wires if wire in lonely]
     parties = network.parties and {
-        party: [wire for wire in network.graph.handovers if network.graph.holder(wire) == party and wire in wires]
+        party: [new for old, new in names.items() if graph.holder(old) == party and new in wires]
         for party in network.parties
     }
-    dims = network.dims and {wire: dim for wire, dim in network.dims.items() if wire in wires}
-    return task.with_network(Network(network.inputs, network.outputs, [*idle, *ops], dims, parties))
+    qudits = network.dims and {wire: dim for wire, dim in network.dims.items() if wire in wires}
+    return task.with_network(Network(inputs, network.outputs, [*idle, *ops], qudits, parties))
+
+
+def _switches_on_qudits(network: Network) -> set[str | None]:
+    """The trainable switches on qubits whose controls are always classical, and include a wire of more levels."""
+    graph, found, others = network.graph, set(), set()
+    for number, op in enumerate(network.ops):
+        if isinstance(op, Switch) and op.trainable and not is_open(op, network):
+            classical = all(graph.content(wire, graph.time_of(number)) != "quantum" for wire in op.controls)
+            apart = set(op.controls).isdisjoint(op.condition_wires) and graph.dim(op.controls) <= _MOST_BRANCHES
+            (found if classical and apart and set(network.dims_of(op.wires)) == {2} else others).add(op.name)
+    return found - others
+
+
+def _branches(op: Switch, network: Network) -> Iterator[Op]:
+    """A switch as one conditional unitary for each value of its controls."""
+    for number, values in enumerate(np.ndindex(*network.dims_of(op.controls))):
+        when = also_when(op.when, dict(zip(op.controls, values, strict=True)))
+        branch = Unitary(op.wires, op.matrix[number], inverse=op.inverse, conjugate=op.conjugate, when=when)
+        yield branch.replace_unchecked(name=piece_name(str(op.name), number))
 
 
 def _pieces(op: Unitary | Switch | Rotation, network: Network) -> Iterator[Op]:
     """A circuit neuron keeps its layout. Any other neuron is one unitary."""
-    name = piece_name(str(op.name), 0)
     if isinstance(op, Switch | Rotation):
-        yield op.replace_unchecked(name=name)
-    elif not isinstance(op, Neuron) or op.form != "circuit":
-        yield Unitary(op.wires, op_unitary(op, network.wires), inverse=op.inverse).replace_unchecked(name=name)
+        yield op.replace_unchecked(name=piece_name(str(op.name), 0))
+        return
+    plain = op.replace_unchecked(inverse=False, conjugate=False, when=None)
+    if isinstance(op, Neuron) and op.form == "circuit":
+        pieces = list(enumerate(map(_piece, plain.actions(network.wires))))
     else:
-        actions = list(enumerate(op.replace_unchecked(inverse=False).actions(network.wires)))
-        for number, action in reversed(actions) if op.inverse else actions:
-            yield _piece(action, op.inverse).replace_unchecked(name=piece_name(str(op.name), number))
+        pieces = [(0, Unitary(op.wires, op_unitary(plain, network.wires)))]
+    shared = {"inverse": op.inverse, "conjugate": op.conjugate, "when": op.when}
+    for number, piece in reversed(pieces) if op.inverse else pieces:
+        yield piece.replace_unchecked(name=piece_name(str(op.name), number), **shared)
 
 
-def _piece(action: Action, inverse: bool) -> Op:
+def _piece(action: Action) -> Op:
     if isinstance(action, RotationAction):
-        return Rotation(action.wires, action.axis, action.angle, inverse=inverse)
+        return Rotation(action.wires, action.axis, action.angle)
     assert isinstance(action, UnitaryAction)
     wires, matrix = action.controls + action.wires, block_diagonal(action.stack())
     for gate in ("cx", "cy", "cz") if action.name is None else ():
         if np.array_equal(matrix, gate_matrix(gate)):
             return Gate(wires, gate)
-    return Unitary(wires, matrix, inverse=inverse)
+    return Unitary(wires, matrix)

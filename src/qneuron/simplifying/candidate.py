@@ -1,7 +1,7 @@
 """A network on its way to being a circuit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import msgspec
@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from qneuron.engine.weights import WeightSpace
 from qneuron.network.network import Network
+from qneuron.network.op import Op
 from qneuron.quantum.linalg import Array
 from qneuron.simplifying.ansatz import Ansatz
-from qneuron.simplifying.blocks import Coupling, TrainableBlock, unitary_blocks
+from qneuron.simplifying.blocks import Coupling, TrainableBlock, unitary_blocks, with_ops
 from qneuron.tasks.task import Task
 
 
@@ -40,13 +41,31 @@ class Candidate(msgspec.Struct, frozen=True, eq=False):
         space, blocks = WeightSpace(task.graph), unitary_blocks(task.network, coupling)
         return cls(task, space, coupling, blocks, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
 
+    def with_ops(self, ops: Sequence[Op]) -> "Candidate":
+        """The candidate of other ops. A block that is still among them keeps its ansatz, or stays fixed."""
+        other = self.of(with_ops(self.task, ops), self.coupling)
+        for block in other.blocks:
+            if block.name in self.ansatzes:
+                other = other.using(replace(self.ansatzes[block.name], block=block))
+            elif block.name in self.space.weights and self.is_fixed(block.name):
+                other = other.with_matrix_fixed(block.name)
+        return other
+
     def using(self, ansatz: Ansatz) -> Self:
         """The candidate with this ansatz for its block, not yet trained."""
-        name, free = ansatz.block.name, self.free
-        if name not in self.ansatzes:
-            free = free.copy()
-            free[self.space.span(name)] = False
-        return replace(self, free=free, ansatzes={**self.ansatzes, name: ansatz}, gap=math.inf, acceptable=False)
+        name = ansatz.block.name
+        fixed = self if name in self.ansatzes else self.with_matrix_fixed(name)
+        return replace(fixed, ansatzes={**self.ansatzes, name: ansatz}, gap=math.inf, acceptable=False)
+
+    def with_matrix_fixed(self, name: str, fixed: bool = True) -> Self:
+        """The candidate in which training leaves the weights of one name as they are, or else may change them."""
+        free = self.free.copy()
+        free[self.space.span(name)] = not fixed
+        return replace(self, free=free, gap=math.inf, acceptable=False)
+
+    def is_fixed(self, name: str) -> bool:
+        """Whether training leaves the weights of one name in `point` as they are."""
+        return not self.free[self.space.span(name).start]
 
     def only(self, name: str) -> Self:
         """The candidate with the ansätze of all other blocks fixed as they are."""
@@ -101,7 +120,14 @@ class Candidate(msgspec.Struct, frozen=True, eq=False):
             return self.ansatzes[block.name].apply(self.columns(block))
         return self.space.view(self.point, block.name).reshape(1 << block.width, -1)
 
+    def weights(self) -> Array:
+        """`point`, with the matrix of each ansatz in its block's place."""
+        weights = self.point.copy()
+        for name, ansatz in self.ansatzes.items():
+            weights[self.space.span(name)] = self.matrix(ansatz.block).ravel().view(float)
+        return weights
+
     @property
     def network(self) -> Network:
-        """The network with the values of `point`. Those of a block that has an ansatz are out of date."""
+        """The network with the values of `point`. For an ansatz, those are from when it was last trained."""
         return self.task.network.with_values(self.space.unpack(self.point))

@@ -44,16 +44,22 @@ def count(network: Network) -> GateCounts:
             wires = [wire for wire in op.wires[:controls] if not graph.is_classical(wire, time)] + list(
                 op.wires[controls:]
             )
-            plain.append((Gate(wires, op.gate[len(op.wires) - len(wires) :]), len(wires) < len(op.wires)))
+            plain.append(
+                (Gate(wires, op.gate[len(op.wires) - len(wires) :]), len(wires) < len(op.wires) or op.when is not None)
+            )
         elif isinstance(op, Rotation):
-            plain.append((op, False))
+            plain.append((op, op.when is not None))
         elif isinstance(op, Trainable | Gate):
             others += 1
-    wide = [op.replace_unchecked(name=None) for op, _ in plain if len(op.touched) > 1]
+    wide = [op.replace_unchecked(name=None, when=None) for op, _ in plain if len(op.touched) > 1]
+    single, wide = (
+        [op for op in wide if _name(op) in ("cx", "cz")],
+        [op for op in wide if _name(op) not in ("cx", "cz")],
+    )
     wires = list({wire: None for op in wide for wire in op.touched})
     return GateCounts(
         gates=dict(Counter(f"if {_name(op)}" if conditional else _name(op) for op, conditional in plain).most_common()),
-        cnots=to_circuit(Network(wires, wires, wide)).counts.cnots if wide else 0,
+        cnots=len(single) + (to_circuit(Network(wires, wires, wide)).counts.cnots if wide else 0),
         conditionals=sum(conditional for _, conditional in plain),
         one_qubit=sum(len(op.touched) == 1 and not conditional for op, conditional in plain),
         measurements=resources(network).measurements,

@@ -55,9 +55,8 @@ def exact_cnots(candidate: Candidate, block: TrainableBlock) -> float:
     op = candidate.task.network[block.name]
     assert isinstance(op, Unitary | Switch)
     fresh = [op.wires[index] for index in candidate.space.weights[block.name].fresh]
-    op = op.with_values(candidate.space.unpack(candidate.point), candidate.task.network.wires).replace_unchecked(
-        inverse=False
-    )
+    op = op.with_values(candidate.space.unpack(candidate.point), candidate.task.network.wires)
+    op = op.replace_unchecked(inverse=False)
     return _exported(op, fresh, [op.touched[index] for index in block.measured]).counts.cnots
 
 
@@ -77,4 +76,4 @@ def exact_ansatz(candidate: Candidate, block: TrainableBlock) -> Ansatz:
 def _exported(op: Unitary | Switch, fresh: Collection[str], measured: Collection[str]) -> Circuit:
     inputs = [wire for wire in op.touched if wire not in fresh]
     measurements = [Dephase([wire]) for wire in op.touched if wire in measured]
-    return to_circuit(Network(inputs, op.touched, [*measurements, op.replace_unchecked(name="op")]))
+    return to_circuit(Network(inputs, op.touched, [*measurements, op.replace_unchecked(name="op", when=None)]))

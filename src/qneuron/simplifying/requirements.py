@@ -1,5 +1,6 @@
 """What "as good as the model" means: its cost, and all that the cost might fail to see."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -61,20 +62,23 @@ class Requirements(NamedTuple):
 def requirements(task: Task, tolerance: float, stated: Network) -> Requirements:
     """The requirements that a task's network sets at its own values."""
     scores, cost, slack = score(task), task.require_cost(), max(tolerance, _LEAST_SLACK)
-    share = 1 - min(slack, 0.5)
-    least = max(scores.worst_success * share, min(cost.min_success, scores.worst_success))
+    if not math.isfinite(scores.cost):
+        raise QneuronError("the model's cost is infinite, so any circuit would do as well. Train it first.")
+    fraction = 1 - min(slack, 0.5)
+    least = max(scores.worst_success * fraction, min(cost.min_success, scores.worst_success))
     plain = task.replace(data=task.data.replace(validation=None), cost=cost.replace(min_success=least))
     limits = [own := CostLimit.of(plain, scores.cost, tolerance, stated)]
-    if scores.fidelity is not None and cost != FidelityCost(pooled=cost.pooled, min_success=cost.min_success):
-        joint, miss = plain.replace(cost=FidelityCost(pooled=cost.pooled, min_success=least)), 1 - scores.fidelity
-        if (
-            miss < _LEAST_SLACK and not cost.extra
-        ):  # Near 1, the fidelity is the stricter cost and the quicker to train.
-            limits.insert(0, CostLimit.of(joint, miss, tolerance, stated))
-        else:
-            limits.append(CostLimit.of(joint, miss, slack, stated))
-    limits += [CostLimit.of(other, score(other).cost, slack, stated) for other in _other_data(task)]
-    return Requirements(limits[0], tuple(limits[1:]), scores.success * share, own)
+    if scores.fidelity is not None and (cost.extra or not cost.is_infidelity(len(task.network.outputs))):
+        with suppress(QneuronError):  # Its mean over all states may have no exact form.
+            joint, miss = plain.replace(cost=FidelityCost(pooled=cost.pooled, min_success=least)), 1 - scores.fidelity
+            # Near 1, the fidelity is the stricter cost and the quicker to train.
+            if miss < _LEAST_SLACK and not cost.extra and not cost.subject_to and cost.over == "mean":
+                limits.insert(0, CostLimit.of(joint, miss, tolerance, stated))
+            else:
+                limits.append(CostLimit.of(joint, miss, slack, stated))
+    others = ((other, score(other).cost) for other in _other_data(task))
+    limits += [CostLimit.of(other, value, slack, stated) for other, value in others if math.isfinite(value)]
+    return Requirements(limits[0], tuple(limits[1:]), scores.success * fraction, own)
 
 
 def _other_data(task: Task) -> list[Task]:

@@ -1,6 +1,6 @@
 """The stages of `simplify`, in order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,9 @@ from qneuron.simplifying import structure
 from qneuron.simplifying.blocks import Coupling, in_pieces
 from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
+from qneuron.simplifying.clifford import with_clifford_circuits, with_pauli_tables
 from qneuron.simplifying.counts import count
+from qneuron.simplifying.dilation import Ancillas, ancilla_choices, dilated, instruments
 from qneuron.simplifying.exact import exact_cnots
 from qneuron.simplifying.pareto import ParetoSearch
 from qneuron.simplifying.requirements import requirements
@@ -23,6 +25,7 @@ from qneuron.tasks.task import Task
 
 SECONDS = 10.0
 """The planned work of a whole search."""
+_LEAST_STEPS = 100  # It is more where it would not cover so many training steps.
 
 
 class CircuitSearch:
@@ -33,6 +36,7 @@ class CircuitSearch:
         stated: The network as the user stated it, whose baselines set what is at stake.
         tolerance: The fraction of the stake by which the cost may rise.
         effort: A factor on the work.
+        step_seconds: The planned time of one training step of the task.
         seed: Where all randomness comes from.
         tick: Called with the stage and the fraction of the work that is spent.
         coupling: The pairs of wires that an entangling gate may join, if not all.
@@ -44,17 +48,21 @@ class CircuitSearch:
         stated: Network,
         tolerance: float,
         effort: float,
+        step_seconds: float,
         seed: int,
         tick: Callable[[str, float], None],
         coupling: Coupling | None = None,
     ) -> None:
         self._stated, self._tolerance = stated, tolerance
-        self._budget = Budget(SECONDS * effort, tick)
+        self._budget = Budget(max(SECONDS, _LEAST_STEPS * step_seconds) * effort, tick)
         self._trainer = Trainer(requirements(task, tolerance, stated), self._budget)
         self._rng = np.random.default_rng(seed)
         self._seen: list[Candidate] = []
         self._pareto: ParetoSearch | None = None
-        self._given = self._best = replace(Candidate.of(in_pieces(task), coupling), acceptable=True)
+        self._task, self._coupling = task, coupling
+        self._choices = {name: ancilla_choices(op, task.network) for name, op in instruments(task.network).items()}
+        lossless = self._dilated({name: choices[-1] for name, choices in self._choices.items()})
+        self._given = self._best = replace(lossless, acceptable=True)
         self._written: dict[Candidate, Task] = {}
         self.stake = self._trainer.requirements.cost.stake
 
@@ -67,15 +75,20 @@ class CircuitSearch:
         with budget.part(0.45):
             budget.stage = "trying simpler ops"
             with budget.part(0.5):
+                self._find_fewest_ancillas()
                 self._follow(structure.with_simpler_ops(self._trainer, self._best))
+            with budget.part(0.8):
+                self._follow(with_clifford_circuits(self._trainer, self._best, self._rng))
             self._follow(structure.with_ansatzes(self._trainer, self._best, self._rng))
         budget.stage = "trading CNOTs for cost"
-        with budget.part(0.8 if self._best.matrix_blocks else 0.5):
+        with budget.part(0.8 if _with_cnots(self._best) else 0.5):
             self._find_pareto_front()
         if cnots is not None and count(self.circuit().network).cnots > cnots:
             self._settle_for(cnots)
         budget.stage = "rounding angles"
         with budget.part(1, most=budget.whole / 4):
+            if (tabled := with_pauli_tables(self._trainer, self._best)) is not self._best:
+                self._follow([self._trainer.train(tabled, pace=0.3)])
             self._follow(snapped(self._trainer, self._best, self._rng))
         self._follow([self._trainer.train(self._best, pace=0, polish=True)])
 
@@ -86,8 +99,7 @@ class CircuitSearch:
     @property
     def decomposed(self) -> list[str]:
         """The blocks of that circuit for which no ansatz was found, and whose decompositions have CNOTs."""
-        chosen = self._chosen()
-        return [block.name for block in chosen.matrix_blocks if exact_cnots(chosen, block)]
+        return _with_cnots(self._chosen())
 
     def pareto_front(self) -> list[Task]:
         """The circuits that beat all those with fewer CNOTs."""
@@ -107,6 +119,18 @@ class CircuitSearch:
     def _plain_cnots(self) -> float:
         return _cnots_in_blocks(self._given)
 
+    def _dilated(self, choices: Mapping[str, Ancillas]) -> Candidate:
+        return Candidate.of(in_pieces(dilated(self._task, choices)), self._coupling)
+
+    def _find_fewest_ancillas(self) -> None:
+        """Give each channel, filter and measurement in turn the narrowest dilation that will do."""
+        chosen = {name: choices[-1] for name, choices in self._choices.items()}
+        for name, choices in self._choices.items():
+            for choice in choices[:-1]:
+                if self._budget.left and (found := self._trainer.first([self._dilated(chosen | {name: choice})])):
+                    chosen[name], self._best = choice, found
+                    break
+
     def _follow(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
             self._seen.append(candidate)
@@ -115,19 +139,21 @@ class CircuitSearch:
 
     def _find_pareto_front(self) -> None:
         """A block that has no ansatz takes its last near miss. A point of the front may be acceptable, and shorter."""
-        top, missing = self._best, [block.name for block in self._best.matrix_blocks]
+        top, missing = self._best, _with_cnots(self._best)
         alike = [candidate for candidate in self._seen if candidate.space is top.space]
         latest = {name: ansatz for candidate in alike for name, ansatz in candidate.ansatzes.items()}
         if not self._budget.left or not latest.keys() >= set(missing):
             return
         for name in missing:
             top = top.using(latest[name])
-        if not top.cnots:
+        for block in top.matrix_blocks:
+            top = top.with_matrix_fixed(block.name, False)
+        if not top.cnots or any(ansatz.block.width > structure.WIDEST for ansatz in top.ansatzes.values()):
             return
         self._pareto = ParetoSearch(Trainer(self._trainer.requirements.unguarded(), self._budget), top, self._rng)
-        self._pareto.search(candidate for candidate in alike if not candidate.matrix_blocks)
+        self._pareto.search(candidate for candidate in alike if candidate.ansatzes.keys() == top.ansatzes.keys())
         for candidate in self._front:
-            if candidate.acceptable and (self._best.matrix_blocks or candidate.price < self._best.price):
+            if candidate.acceptable and (_with_cnots(self._best) or candidate.price < self._best.price):
                 self._follow([self._trainer.train(candidate.released())])
 
     def _settle_for(self, cnots: int) -> None:
@@ -149,6 +175,11 @@ class CircuitSearch:
 
     def _cnots(self, candidate: Candidate) -> int:
         return count(self._write(candidate).network).cnots
+
+
+def _with_cnots(candidate: Candidate) -> list[str]:
+    """The blocks that have no ansatz, and whose decompositions have CNOTs."""
+    return [block.name for block in candidate.matrix_blocks if exact_cnots(candidate, block)]
 
 
 def _cnots_in_blocks(candidate: Candidate) -> float:

@@ -1,7 +1,7 @@
 """`simplify`: from a trained model to the shortest circuit of standard gates found that does as well."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -9,14 +9,18 @@ import msgspec
 
 from qneuron import limits
 from qneuron.engine import cores
-from qneuron.errors import at
+from qneuron.errors import QneuronError, at
 from qneuron.files import PathLike, check_writable
 from qneuron.keeping import Keeper
 from qneuron.network.checks import place
+from qneuron.network.instruments import Instrument
+from qneuron.network.network import Network
+from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
 from qneuron.seeds import seed_or_new
 from qneuron.simplifying.blocks import is_open, owner
 from qneuron.simplifying.counts import GateCounts, count
+from qneuron.simplifying.dilation import instruments
 from qneuron.simplifying.pareto import RESOLUTION
 from qneuron.simplifying.search import CircuitSearch
 from qneuron.spec import Natural, NonNegative, Positive, checked
@@ -26,10 +30,10 @@ from qneuron.tasks.scores import Scores, score
 from qneuron.tasks.subjects import Subject, model_of, stated_task
 from qneuron.tasks.task import Task
 
-WIDEST = 6
+WIDEST = 9
 """The most qubits in one trainable unitary."""
 MOST_OPS = 500
-MOST_WORK = 10_000_000
+MOST_WORK = 5_000_000_000
 """The most multiply-adds in one training step, at an effort of 1."""
 
 
@@ -60,6 +64,8 @@ class SimplifyReport(msgspec.Struct, frozen=True):
     """Each row is better than all those with fewer CNOTs."""
     decomposed: tuple[str, ...]
     """The ops for which no short circuit was found, and whose matrices were decomposed exactly."""
+    unchanged: Mapping[str, str]
+    """The trainable ops that are still matrices, each with the reason."""
     stop: Literal["finished", "interrupted"]
     seed: int
     seconds: float
@@ -111,7 +117,7 @@ def simplify(
     before, finished = score(task), False
     if cnots is not None and count(task.network).cnots > cnots:
         task = stated  # The gates of an earlier simplification were trained, so they may go.
-    _check_size(task, effort)
+    step_seconds = _checked_step(task, effort)
     if output is not None:
         check_writable(output)
     with cores.one_blas_thread, Keeper() as keeper:
@@ -124,7 +130,7 @@ def simplify(
             if output is not None:
                 keeper.keep(lambda: Model(search.circuit(), origin=stated).save(output))
 
-        search = CircuitSearch(task, stated.network, tolerance, effort, seed, tick)
+        search = CircuitSearch(task, stated.network, tolerance, effort, step_seconds, seed, tick)
         with suppress(KeyboardInterrupt):
             search.run(cnots)
             finished = True
@@ -137,6 +143,7 @@ def simplify(
         counts=count(circuit.network),
         trade_off=_table([circuit, *search.pareto_front()], 2 * RESOLUTION * search.stake),
         decomposed=tuple(dict.fromkeys(map(owner, search.decomposed))),
+        unchanged=_still_matrices(circuit.network),
         stop="finished" if finished else "interrupted",
         seed=seed,
         seconds=time.perf_counter() - began,
@@ -144,7 +151,8 @@ def simplify(
     return Simplified(circuit, origin=stated, report=report)
 
 
-def _check_size(task: Task, effort: float) -> None:
+def _checked_step(task: Task, effort: float) -> float:
+    """The planned time of one training step, once the task has proved to be within the limits."""
     task.require_cost()
     advice = "Export the model as it is, which decomposes each op exactly."
     limits.require_at_most(sum(op.size for op in task.network.ops), MOST_OPS, "ops and gates to simplify", advice)
@@ -152,9 +160,31 @@ def _check_size(task: Task, effort: float) -> None:
         if isinstance(op, Unitary | Switch) and is_open(op, task.network) and getattr(op, "form", None) != "circuit":
             with at(place(number, op)):
                 limits.require_at_most(len(op.touched), WIDEST, "qubits in an op to simplify", advice)
+    trainable = [op for op in task.network.ops if op.trainable]
+    if trainable and all(isinstance(op, Instrument) for op in trainable) and not instruments(task.network):
+        raise QneuronError(
+            f"a circuit holds only qubits, and the op {trainable[0].name!r} cannot become gates: "
+            f"{_reason(trainable[0], task.network)}. Export the matrices, to npz."
+        )
+    for name, op in instruments(task.network).items():
+        with at(f"op {name!r}"):
+            limits.require_at_most(len(op.takes), WIDEST, "qubits in an op to simplify", advice)
     advice = "Raise the effort, use fewer samples, or export the model as it is."
-    work, most = Objective(task).plan.work, int(MOST_WORK * max(effort, 1))
-    limits.require_at_most(work, most, "multiply-adds in a training step", advice)
+    objective, most = Objective(task), int(MOST_WORK * max(effort, 1))
+    limits.require_at_most(objective.plan.work, most, "multiply-adds in a training step", advice)
+    return objective.seconds
+
+
+def _still_matrices(network: Network) -> dict[str, str]:
+    ops = (op for op in network.ops if op.trainable and isinstance(op, Unitary | Switch | Instrument))
+    return {str(op.name): _reason(op, network) for op in ops}
+
+
+def _reason(op: Op, network: Network) -> str:
+    for wire in op.touched:
+        if network.wires[wire] != 2:
+            return f"its wire {wire!r} has {network.wires[wire]} levels"
+    return "no Clifford circuit was found, and its decomposition would take thousands of gates"
 
 
 def _table(circuits: list[Task], resolution: float) -> tuple[TradeOffRow, ...]:

@@ -66,6 +66,11 @@ class NamedGate(NamedTuple):
         """Its unitary."""
         return matrix_of(self.name) if self.angle is None else matrix_of(self.name, self.angle)
 
+    @property
+    def is_clifford(self) -> bool:
+        """Whether it is one of the named Clifford gates."""
+        return self.name in _PRICES
+
 
 GateSequence = tuple[NamedGate, ...]
 """Gates in the order that they act."""
@@ -92,6 +97,12 @@ def decompose(matrix: Array) -> GateSequence:
     """
     sequence = _named(matrix)
     return sequence if sequence is not None else min(_euler_sequences(matrix), key=price)
+
+
+def nearest_clifford(matrix: Array) -> Array:
+    """The Clifford gate that is nearest to a multiple of a matrix."""
+    cliffords = _table()[1][2:]
+    return cliffords[np.abs(cliffords.conj() @ matrix.ravel()).argmax()].reshape(2, 2)
 
 
 def is_multiple(angle: float, unit: float) -> bool:

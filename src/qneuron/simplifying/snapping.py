@@ -16,6 +16,7 @@ from qneuron.simplifying.ansatz import Ansatz, pick
 from qneuron.simplifying.blocks import TrainableBlock
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.single_qubit import random_angles, to_matrices
+from qneuron.simplifying.structure import WIDEST
 from qneuron.simplifying.trainer import Trainer
 
 SiteIndex = tuple[str, int]
@@ -28,6 +29,7 @@ _IDENTITY: list[Pattern] = [(0, 0, 0)]
 _NAMED: list[Pattern] = [(_PI, _PI / 2, 0), (_PI, _PI, 0), (_PI, 0, 0)]  # H, X and Z.
 _ROTATIONS: list[Pattern] = [(0, None, 0), (None, 0, 0), (_PI / 2, None, -_PI / 2)]  # About Y, Z and X.
 _SMALL = 30  # Sites up to which a random start is likely to reach the cost again.
+_NOT_CLIFFORD = 3  # A Clifford circuit is worth so many more gates.
 _PATIENCE = 18  # Passes in a row that gain nothing.
 _REWIRINGS = _REAL_STARTS = 8
 
@@ -59,9 +61,10 @@ def _rewired(candidate: Candidate, block: TrainableBlock, rng: np.random.Generat
 
 def _passes(trainer: Trainer, candidate: Candidate, patience: int, rng: np.random.Generator) -> Iterator[Candidate]:
     """Each pass frees some sites of the best candidate so far, and fixes them in a new order."""
-    indices = [(name, site) for name, ansatz in candidate.ansatzes.items() for site in range(len(ansatz.sites))]
+    narrow = {name: ansatz for name, ansatz in candidate.ansatzes.items() if ansatz.block.width <= WIDEST}
+    indices = [(name, site) for name, ansatz in narrow.items() for site in range(len(ansatz.sites))]
     with trainer.budget.part(0.7):
-        best = _one_pass(trainer, candidate, indices, math.inf, rng)
+        best = min(_one_pass(trainer, candidate, indices, math.inf, rng), candidate, key=_price)
     yield best
     failures, lowest = 0, _price(best)
     while failures < min(patience, 2 * len(indices)) and trainer.budget.left and lowest:
@@ -81,12 +84,13 @@ def _passes(trainer: Trainer, candidate: Candidate, patience: int, rng: np.rando
 
 def _price(candidate: Candidate) -> float:
     """What a candidate's single-qubit gates count for. Ties go to CNOTs, and to those whose last wire is the target."""
-    total = 0.0
+    total, clifford = 0.0, True
     for ansatz in candidate.ansatzes.values():
-        singles = sum(single_qubit.price(single_qubit.decompose(matrix)) for matrix in to_matrices(ansatz.angles))
-        odd = sum(target != entangler[-1] for entangler, target in zip(ansatz.entanglers, ansatz.targets, strict=True))
-        total += ansatz.block.uses * singles + 0.01 * ansatz.targets.count(None) + 0.001 * odd
-    return total
+        gates = [gate for matrix in to_matrices(ansatz.angles) for gate in single_qubit.decompose(matrix)]
+        upward = sum(target != qubits[-1] for qubits, target in zip(ansatz.entanglers, ansatz.targets, strict=True))
+        total += ansatz.block.uses * single_qubit.price(gates) + 0.01 * ansatz.targets.count(None) + 0.001 * upward
+        clifford &= all(gate.is_clifford for gate in gates)
+    return total if clifford else total + _NOT_CLIFFORD
 
 
 def _one_pass(

@@ -11,13 +11,14 @@ from qneuron.network.op import Op
 from qneuron.network.unitaries import Gate, Switch, Unitary
 from qneuron.quantum.linalg import Array, polar
 from qneuron.simplifying.ansatz import Ansatz, random_entanglers
-from qneuron.simplifying.blocks import Entangler, TrainableBlock, is_piece, owner, with_ops
+from qneuron.simplifying.blocks import Entangler, TrainableBlock, is_piece, owner
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.exact import exact_ansatz, exact_cnots
 from qneuron.simplifying.trainer import Trainer
 
 WIDEST = 6
 """The most qubits in a block whose ansatz is trained."""
+_WIDEST_CLIFFORD = 4
 _LONGEST = 100
 _FEW, _STARTS = 64, 3  # Up to so many lists of entangling gates are all tried, each from so many starts.
 _TRIES = 12  # For each length, where there are more.
@@ -30,15 +31,12 @@ _WIELDY = 60  # CNOTs past which an exact decomposition is too long to train.
 def with_simpler_ops(trainer: Trainer, candidate: Candidate) -> Iterator[Candidate]:
     """Candidates in which measured bits only control a unitary, and circuit neurons lose the gates they can spare."""
 
-    def using(ops: list[Op]) -> Candidate:
-        return Candidate.of(with_ops(candidate.task, ops), candidate.coupling)
-
     for block in candidate.blocks:
-        if found := trainer.first(map(using, _classically_controlled(candidate, block))):
+        if found := trainer.first(map(candidate.with_ops, _classically_controlled(candidate, block))):
             yield (candidate := found)
     for name in dict.fromkeys(op.name for op in candidate.task.network.ops if isinstance(op, Gate) and is_piece(op)):
         if trainer.budget.left and (
-            found := trainer.first([using([o for o in candidate.network.ops if o.name != name])])
+            found := trainer.first([candidate.with_ops([o for o in candidate.network.ops if o.name != name])])
         ):
             yield (candidate := found)
 
@@ -48,7 +46,7 @@ def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generat
 
     A block may use up its part of the work and of the tolerance, which goes by its size.
     """
-    todo, budget = [block for block in candidate.matrix_blocks if block.width <= WIDEST], trainer.budget
+    todo, budget = [block for block in candidate.blocks if _is_searched(candidate, block)], trainer.budget
     sizes = np.array([2.0 ** (block.width + len(block.targets)) for block in todo])
     for number, block in enumerate(todo):
         if not budget.left:
@@ -62,13 +60,23 @@ def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generat
                 yield found
 
 
+def _is_searched(candidate: Candidate, block: TrainableBlock) -> bool:
+    """A table of corrections has no CNOTs to save, and the discrete search does better on a wide Clifford circuit."""
+    if block.name in candidate.ansatzes:
+        return block.width <= _WIDEST_CLIFFORD
+    is_table = len(block.conditions) == block.controls > 2 and len(block.targets) == 1
+    return block.width <= WIDEST and not is_table and not candidate.is_fixed(block.name)
+
+
 def _shortest(
     trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
 ) -> Iterator[Candidate]:
     """Grow an ansatz until it will do, or failing that take the exact decomposition, and then shrink it."""
-    most = exact_cnots(candidate, block)
-    for found in _grown(trainer, candidate, block, most, rng):
-        yield found
+    found, most = candidate, 0.0
+    if block.name not in candidate.ansatzes:
+        most = exact_cnots(candidate, block)
+        for found in _grown(trainer, candidate, block, most, rng):
+            yield found
     if not found.acceptable and not block.controls and most <= _WIELDY:
         if (ansatz := exact_ansatz(candidate, block)).cnots > most:
             return
@@ -186,7 +194,9 @@ def _switch(op: Op, block: TrainableBlock, bits: list[int]) -> Op:
         [op.touched[index] for index in indices] for indices in ([*range(block.controls), *bits], others)
     )
     stack = _branches(op.matrix, [index - block.controls for index in bits + others], len(bits))
-    return Switch(controls, wires, stack, inverse=op.inverse).replace_unchecked(name=op.name)
+    return Switch(controls, wires, stack, inverse=op.inverse, conjugate=op.conjugate, when=op.when).replace_unchecked(
+        name=op.name
+    )
 
 
 def _branches(matrix: Array, order: list[int], bits: int) -> Array:

@@ -5,6 +5,7 @@ every ansatz that is tried.
 """
 
 import copy
+import math
 from collections.abc import Iterable
 from typing import Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from qneuron.engine.weights import WeightSpace
+from qneuron.network.actions import MeasureAction
 from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.manifolds import StiefelProduct
 from qneuron.optimize.optimizer import Optimizer
@@ -24,7 +26,7 @@ from qneuron.simplifying.requirements import CostLimit, Requirements
 from qneuron.tasks.objective import Objective, TaskProblem
 
 _STEP_SECONDS, _OP_SECONDS = 6e-5, 2e-4  # What a step takes besides the engine, and planning for each op.
-_AMPLITUDE_SECONDS = 1.5e-7  # Each plan also goes through the data once.
+_AMPLITUDE_SECONDS, _MOST_AMPLITUDES = 1.5e-7, 1 << 22  # Each plan also goes through the data once.
 _STIFFNESS = 100.0
 _NEAR = 3e-4  # A gap this small is given longer, since the last digits often come slowly.
 _STEPS, _PLANS = 2000, 16
@@ -43,6 +45,8 @@ class CandidateProblem(Problem):
         self._inner = TaskProblem(objective, lead.value)
         self._parameters, self._free = candidate.parameters, np.flatnonzero(candidate.trainable)
         self.start = self._parameters[self._free]
+        self.rounds = 0
+        """How often the Lagrange multipliers have moved."""
         self.seconds = _STEP_SECONDS + objective.seconds + sum(guard.seconds for _, guard in penalties)
         self._matrices: list[tuple[slice, slice, AnsatzMatrix]] = []
         space, stop = candidate.space, candidate.space.size
@@ -73,14 +77,19 @@ class CandidateProblem(Problem):
         parameters[self._free] = point
         return self._candidate.at(parameters, self._candidate.trainable)
 
-    def evaluate(self, point: Array) -> Evaluation:
-        weights = self.weights(point)
+    def at_weights(self, weights: Array) -> Evaluation:
+        """The cost with its penalties, and their gradient in the engine's weights."""
         cost, merit, feasible, by_weights = self._inner.evaluate(weights)
         for limit, objective in self._penalties:
             guard = objective.evaluate(weights)
             if (excess := (guard.cost - limit.value) / limit.stake) > 0:
                 merit += _STIFFNESS * self._lead.stake * excess**2
                 by_weights = by_weights + 2 * _STIFFNESS * self._lead.stake * excess / limit.stake * guard.gradient
+        return Evaluation(cost, merit, feasible, by_weights)
+
+    def evaluate(self, point: Array) -> Evaluation:
+        weights = self.weights(point)
+        cost, merit, feasible, by_weights = self.at_weights(weights)
         gradient = np.empty(len(self._parameters))
         gradient[: len(weights)] = by_weights
         for span, angles, matrix in self._matrices:
@@ -88,6 +97,7 @@ class CandidateProblem(Problem):
         return Evaluation(cost, merit, feasible, gradient[self._free])
 
     def update_multipliers(self, point: Array) -> bool:
+        self.rounds += 1
         return self._inner.update_multipliers(self.weights(point))
 
 
@@ -108,8 +118,20 @@ class Trainer:
     def train(self, candidate: Candidate, *, pace: float = 0.05, polish: bool = False) -> Candidate:
         """The candidate once it is acceptable, or once a stretch of steps has closed less of its gap than `pace`.
 
-        To `polish` is to go on past the limit, until training settles.
+        To `polish` is to go on past the limit, until training settles. A learned acceptance rule stays as it is if that
+        will do. If not, it is relaxed to probabilities, learned again, and rounded.
         """
+        rules = [name for name, weight in candidate.space.weights.items() if isinstance(weight.action, MeasureAction)]
+        for name in rules:
+            candidate = candidate.with_matrix_fixed(name)
+        trained = self._descend(candidate, pace, polish)
+        if trained.acceptable or not rules or not self.budget.left:
+            return trained
+        relaxed = self._descend(_with_rules(candidate, rules, relaxed=True), pace, polish)
+        again = self._descend(_with_rules(relaxed, rules, relaxed=False), pace, polish)
+        return again if again.acceptable or again.gap < trained.gap else trained
+
+    def _descend(self, candidate: Candidate, pace: float, polish: bool) -> Candidate:
         lead, guards = self.requirements.lead, self.requirements.guards
         objective = self.objective(candidate, lead)
         penalties = [(guards[number], self.objective(candidate, guards[number])) for number in sorted(self._failed)]
@@ -117,13 +139,13 @@ class Trainer:
         optimizer, size = LBFGS().started(problem, problem.start), problem.manifold.size
         gaps: list[float] = []
         while True:
-            counted, acceptable = optimizer.evaluations, False
+            counted, rounds, acceptable = optimizer.evaluations, problem.rounds, False
             gaps.append((optimizer.merit - lead.limit) / problem.scale)
             if optimizer.cost <= lead.limit and self._is_feasible(objective, problem, optimizer):
                 failing = self._failing(candidate, problem.weights(optimizer.point))
                 if failing - self._failed:
                     self._failed |= failing
-                    return self.train(problem.candidate(optimizer.point), pace=pace, polish=polish)
+                    return self._descend(problem.candidate(optimizer.point), pace, polish)
                 acceptable = not failing
             over = (acceptable and not polish) or _stalled(gaps, size, pace) or self.budget.overdrawn
             moved = size and not over and optimizer.advance()
@@ -131,7 +153,10 @@ class Trainer:
             if not moved:
                 feasible = acceptable or self._is_feasible(objective, problem, optimizer)
                 trained = problem.candidate(optimizer.point)
-                return replace(trained, gap=gaps[-1], feasible=feasible, acceptable=acceptable)
+                gap = max(gaps[-1], (optimizer.cost - lead.limit) / problem.scale)
+                return replace(trained, gap=gap, feasible=feasible, acceptable=acceptable)
+            if problem.rounds > rounds:
+                gaps.clear()  # The merit is now another function.
 
     def first(self, candidates: Iterable[Candidate]) -> Candidate | None:
         """The first of some candidates that can be trained to be acceptable. With no budget left, none is tried."""
@@ -149,7 +174,7 @@ class Trainer:
         if objective is None:
             task = limit.task.with_network(candidate.task.network)
             objective = Objective(task, candidate.space)
-            amplitudes = sum(factor.size for factor in task.samples.inputs.factors)
+            amplitudes = sum(min(math.prod(factor.shape), _MOST_AMPLITUDES) for factor in task.samples.inputs.factors)
             self.budget.spend(_OP_SECONDS * len(task.network.ops) + _AMPLITUDE_SECONDS * amplitudes)
         self._plans[key] = objective
         if len(self._plans) > _PLANS:
@@ -166,6 +191,18 @@ class Trainer:
             return optimizer.feasible
         success = objective.costs(problem.weights(optimizer.point))[1]
         return success is None or bool(success @ objective.sample_weights >= self.requirements.success)
+
+
+def _with_rules(candidate: Candidate, rules: list[str], relaxed: bool) -> Candidate:
+    """A rule holds the amplitudes (accept, reject) of each outcome. A relaxed one starts near even odds."""
+    point = candidate.point.copy()
+    for name in rules:
+        amplitudes = candidate.space.view(point, name)[..., 0]
+        probabilities = np.abs(amplitudes[:, 0]) ** 2
+        probabilities = 0.4 + 0.2 * probabilities if relaxed else 1.0 * (probabilities >= probabilities.max() / 2)
+        amplitudes[...] = np.sqrt([probabilities, 1 - probabilities]).T
+        candidate = candidate.with_matrix_fixed(name, not relaxed)
+    return replace(candidate, point=point)
 
 
 def _stalled(gaps: list[float], size: int, pace: float) -> bool:

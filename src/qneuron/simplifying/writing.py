@@ -1,15 +1,17 @@
 """A candidate as an ordinary task of named gates and rotations."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import Any
 
+from qneuron.network.actions import RotationAction
 from qneuron.network.op import Op
 from qneuron.network.rus import RUS
 from qneuron.network.unitaries import Gate, Rotation, Switch, Unitary
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.simplifying import single_qubit
 from qneuron.simplifying.ansatz import Ansatz
-from qneuron.simplifying.blocks import is_piece, owner, with_ops
+from qneuron.simplifying.blocks import SEPARATOR, also_when, is_piece, with_ops
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.exact import ExactGate, exact_gates, is_decomposable
 from qneuron.simplifying.single_qubit import GateSequence, decompose, rotation, to_angles, to_matrices
@@ -18,20 +20,20 @@ from qneuron.tasks.task import Task
 
 def written(candidate: Candidate) -> Task:
     """The task with a candidate's gates. A block that has no ansatz is decomposed exactly, unless it is too large."""
-    network, graph = candidate.network, candidate.task.graph
+    network, graph = candidate.network, candidate.task.network.graph
     exact = {block.name for block in candidate.matrix_blocks if is_decomposable(candidate, block)}
     writer = _Writer({extra.after for extra in candidate.task.require_cost().extra})
     for number, op in enumerate(network.ops):
         time = graph.time_of(number)
+        writer.under(op.when)
         if isinstance(op, Unitary | Switch) and op.name in candidate.ansatzes:
             writer.ansatz(candidate.ansatzes[op.name], op)
         elif isinstance(op, Unitary | Switch) and op.name in exact:
             fresh = [wire for wire in op.wires if graph.is_fresh(wire, time)]
-            gates = list(exact_gates(op, fresh, [wire for wire in op.touched if graph.is_classical(wire, time)]))
-            if any(gate.when for gate in gates):
-                writer.keep(op.replace_unchecked(name=owner(op.name)))
-            else:
-                writer.exact(gates)
+            measured = [wire for wire in op.touched if graph.is_classical(wire, time)]
+            for gate in exact_gates(op, fresh, measured):
+                writer.under(also_when(op.when, gate.when) if gate.when else op.when)
+                writer.exact(gate)
         elif isinstance(op, Rotation) and is_piece(op):
             writer.rotation(op)
         else:
@@ -40,9 +42,9 @@ def written(candidate: Candidate) -> Task:
 
 
 def _tidied(op: Op) -> Op:
-    """A piece without its name, and a neuron without the inputs that it ignores."""
+    """A piece with a plain name or none, and a neuron without the inputs that it ignores."""
     if is_piece(op):
-        return op.replace_unchecked(name=None)
+        return op.replace_unchecked(name=None if isinstance(op, Gate) else str(op.name).replace(SEPARATOR, "."))
     if not isinstance(op, RUS) or op.fixed or op.weights is None or op.bias is None:
         return op
     *weights, bias = (
@@ -61,9 +63,18 @@ class _Writer:
         self._waiting: dict[str, GateSequence] = {}
         self._marks = marks - {None}
         self._kept = 0
+        self._when: Any = None
+
+    def under(self, when: Any) -> None:
+        """Give the gates that follow this condition."""
+        when = when[0] if isinstance(when, list | tuple) and len(when) == 1 else when
+        if when != self._when:
+            self._flush(list(self._waiting))
+            self._when = when
 
     def ansatz(self, ansatz: Ansatz, op: Unitary | Switch) -> None:
         matrices, order = to_matrices(ansatz.angles), list(ansatz.order())
+        matrices = matrices.conj() if op.conjugate else matrices
         for number, entangles in reversed(order) if op.inverse else order:
             if not entangles:
                 matrix = dagger(matrices[number]) if op.inverse else matrices[number]
@@ -73,18 +84,18 @@ class _Writer:
             indices = sorted(ansatz.entanglers[number], key=lambda index: (index not in bits, index == target))
             self._entangler([op.touched[index] for index in indices], "z" if target is None else "x")
 
-    def exact(self, gates: Iterable[ExactGate]) -> None:
-        for gate in gates:
-            if len(gate.wires) == 1:
-                self._single(gate.wires[0], decompose(gate.matrix))
-            elif gate.name == "cx":
-                self._entangler(gate.wires, "x")
-            else:
-                self._add(Gate(gate.wires, gate.name))
+    def exact(self, gate: ExactGate) -> None:
+        if len(gate.wires) == 1:
+            self._single(gate.wires[0], decompose(gate.matrix))
+        elif gate.name == "cx":
+            self._entangler(gate.wires, "x")
+        else:
+            self._add(Gate(gate.wires, gate.name))
 
     def rotation(self, op: Rotation) -> None:
-        assert op.angle is not None
-        angle = math.remainder(-op.angle if op.inverse else op.angle, 2 * math.pi)
+        (action,) = op.actions({})
+        assert isinstance(action, RotationAction) and op.angle is not None
+        angle = math.remainder(-op.angle if action.inverse else op.angle, 2 * math.pi)
         axes = {wire: axis for wire, axis in zip(op.wires, op.axis, strict=True) if axis != "i"}
         if len(axes) > 1 and not single_qubit.is_multiple(angle, math.pi):
             self._add(Rotation(list(axes), "".join(axes.values()), angle))
@@ -95,7 +106,7 @@ class _Writer:
     def keep(self, op: Op) -> None:
         """An identity gate that marks where an extra cost reads gives its name to a new gate just before it."""
         marked = op.name in self._marks
-        self._flush(list(self._waiting) if marked else op.touched)
+        self._flush(list(self._waiting) if marked else op.touched + op.condition_wires)
         if marked and isinstance(op, Gate) and op.gate == "i" and len(self._ops) > self._kept:
             op = self._ops.pop().replace(name=op.name)
         self._ops.append(op)
@@ -123,11 +134,15 @@ class _Writer:
 
     def _add(self, op: Op) -> None:
         self._flush(op.touched)
-        self._ops.append(op)
+        self._ops.append(op if self._when is None else op.replace(when=self._when))
 
     def _flush(self, wires: Iterable[str]) -> None:
         for wire in wires:
-            self._ops += _ops(wire, self._waiting.pop(wire, ()))
+            for name, angle in self._waiting.pop(wire, ()):
+                when = self._when
+                self._ops.append(
+                    Gate([wire], name, when=when) if angle is None else Rotation([wire], name[1], angle, when=when)
+                )
 
 
 def _split(matrix: Array, axis: str) -> tuple[GateSequence, GateSequence]:
@@ -135,8 +150,3 @@ def _split(matrix: Array, axis: str) -> tuple[GateSequence, GateSequence]:
     basis = single_qubit.NamedGate("h" if axis == "x" else "i").matrix
     a, b, c = to_angles(basis @ matrix @ basis).tolist()
     return rotation(axis, a) + rotation("y", -b if axis == "x" else b), rotation(axis, c)
-
-
-def _ops(wire: str, gates: GateSequence) -> Iterator[Op]:
-    for name, angle in gates:
-        yield Gate([wire], name) if angle is None else Rotation([wire], name[1], angle)
