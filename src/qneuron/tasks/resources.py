@@ -57,9 +57,9 @@ def resources(network: Network) -> Resources:
 
 
 def _measurements(op: Op, actions: Sequence[Action]) -> int:
-    """The wires that an op measures. A message's copy is classical already."""
-    measured = sum(len(action.wires) for action in actions if isinstance(action, MeasureAction))
-    return measured - len(op.copy or ()) if isinstance(op, Send) else measured
+    """How many of its own wires an op measures. A message's copy is classical already."""
+    own = {*(op.wires if isinstance(op, Send) else op.touched), *op.condition_wires}
+    return sum(len(own.intersection(action.wires)) for action in actions if isinstance(action, MeasureAction))
 
 
 def idle_ops(task: Task) -> list[str]:
