@@ -23,6 +23,8 @@ class Weight(msgspec.Struct):
     """The weights of one name. `shape` is (values, rows, columns) for isometries and (count,) for angles."""
 
     action: Action
+    time: int
+    """The index of its first action."""
     fresh: frozenset[int]
     """The indices, among the action's wires, of those that are fresh at every use."""
     shape: tuple[int, ...] = ()
@@ -83,6 +85,20 @@ class WeightSpace(StiefelProduct):
         dims = [self.dims[wire] for wire in weight.action.wires]
         cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
         return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()
+
+    def wires_of(self, name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The wires that the rows of a name's isometries run over, and those that the columns do."""
+        weight = self.weights[name]
+        if isinstance(action := weight.action, IsometryAction):
+            return (action.takes, action.gives) if action.inverse else (action.gives, action.takes)
+        return action.wires, tuple(wire for index, wire in enumerate(action.wires) if index not in weight.fresh)
+
+    def taken(self, other: "WeightSpace", point: Array, rest: Array | None = None) -> Array:
+        """The point here with the weights of a point of another space, and those of `rest` for names that it lacks."""
+        found = np.zeros(self.size) if rest is None else rest.copy()
+        for name in self.weights.keys() & other.weights.keys():
+            found[self.span(name)] = point[other.span(name)]
+        return found
 
     def random(self, rng: np.random.Generator, wide: bool = False) -> Array:
         """A random start. Unless it is `wide`, bounded and output rus neurons start near their threshold."""
@@ -170,7 +186,7 @@ def _weights(graph: WireGraph) -> dict[str, Weight]:
             fresh = frozenset(
                 index for index, wire in enumerate(action.wires) if forward and graph.is_fresh(wire, time)
             )
-            weights.setdefault(action.name, Weight(action, fresh)).fresh &= fresh
+            weights.setdefault(action.name, Weight(action, time, fresh)).fresh &= fresh
     for weight in weights.values():
         weight.shape = _shape(weight, graph.dims)
     return weights

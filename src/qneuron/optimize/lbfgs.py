@@ -5,19 +5,21 @@ import math
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.quantum.linalg import Array
 
-_CONVERGED = {10: 1e-9, 100: 1e-5}  # The fraction of the cost above its lower bound that so many steps must remove.
 _ENTRIES = 1 << 16  # Numbers in the remembered steps, past which fewer are kept.
 
 
 class LBFGS(Optimizer):
     """Quasi-Newton steps with a backtracking line search. By default `memory` is 8 to 40 steps, by the problem's size.
 
+    It has converged once 10 steps remove less than the fraction `tolerance` of the cost above its lower bound, or 100
+    steps less than 1e-5.
+
     The remembered steps s and changes of gradient y are held as two matrices, with the inverse of the triangle SᵀY kept
     up to date, so a direction takes a handful of matrix products (Byrd, Nocedal and Schnabel, 1994).
     """
 
-    def __init__(self, memory: int | None = None) -> None:
-        self._memory = memory
+    def __init__(self, memory: int | None = None, tolerance: float = 1e-9) -> None:
+        self._memory, self._converging = memory, {10: tolerance, 100: 1e-5}
 
     def restart(self, point: Array) -> None:
         xp, size = self.problem.xp, self.manifold.size
@@ -89,9 +91,9 @@ class LBFGS(Optimizer):
 
     def _converged(self) -> bool:
         merits = self.merits
-        del merits[: -max(_CONVERGED) - 1]
+        del merits[: -max(self._converging) - 1]
         excess = self.problem.excess(self.merit)
-        for steps, fraction in _CONVERGED.items():
+        for steps, fraction in self._converging.items():
             if len(merits) > steps and merits[-steps - 1] - self.merit < fraction * excess:
                 return True
         return False

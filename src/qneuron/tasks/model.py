@@ -41,6 +41,9 @@ class Record(Spec, frozen=True, kw_only=True):
     steps: Natural
     evaluations: Natural
     history: Sequence[float]
+    best_starts: Natural = 1
+    next_best: float | None = None
+    strategies: Sequence[str] = ()
     shots: Natural = 0
     validation_cost: float | None = None
     warm: bool = False

@@ -17,7 +17,8 @@ class Settings(Spec, frozen=True, kw_only=True):
     """How to train. Whatever is left out is chosen from the task."""
 
     seed: Annotated[int, Meta(ge=0, description="Where all randomness comes from. Default: drawn anew.")] | None = None
-    restarts: Annotated[int, Meta(ge=1, description="The most starts in all.")] | None = None
+    restarts: Annotated[int, Meta(ge=1, description="Make this many starts, unless the goal is reached.")] | None = None
+    effort: Annotated[float, Meta(gt=0, le=1e6, description="A factor on the work of the search.")] | None = None
     max_steps: Annotated[int, Meta(ge=0, description="The most steps for each start.")] | None = None
     stop_at: Annotated[float, Meta(description="Stop as soon as the cost is this low.")] | None = None
     optimizer: Annotated[OptimizerName, Meta(description="The method of descent.")] = "auto"

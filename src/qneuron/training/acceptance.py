@@ -6,31 +6,29 @@ descent from a definite rule keeps that rule and adapts the other weights to it.
 
 import numpy as np
 
+from qneuron.engine.weights import WeightSpace
 from qneuron.network.actions import MeasureAction
 from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.optimizer import minimize
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective, TaskProblem
-from qneuron.tasks.task import Task
 
 _THRESHOLDS = (0.5, 0.999, 0.9, 0.1, 1e-3, 0.0)  # Relative to the highest probability. The last accepts every outcome.
 _STEPS = 1000
 _TIE = 1e-10
 
 
-def has_learned_rules(task: Task) -> bool:
-    """Whether a task learns which outcomes to accept."""
-    return any(isinstance(action, MeasureAction) and action.name is not None for action in task.graph.actions)
+def learned_rules(space: WeightSpace) -> list[str]:
+    """The names of the acceptance rules among some weights."""
+    return [name for name, weight in space.weights.items() if isinstance(weight.action, MeasureAction)]
 
 
-def with_definite_rules(task: Task, point: Array, steps: int = _STEPS) -> Array | None:
+def with_definite_rules(objective: Objective, point: Array, steps: int = _STEPS) -> Array | None:
     """The best point found near `point` whose rules are definite, or None if none meets the constraints.
 
     Each rounding is followed by a descent of at most `steps`. Outcomes that add success at no cost are then accepted.
     """
-    objective = Objective(task)
-    space = objective.space
-    names = [name for name, weight in space.weights.items() if isinstance(weight.action, MeasureAction)]
+    space, names = objective.space, learned_rules(objective.space)
     probabilities = [np.abs(space.view(point, name)[:, 0, 0]) ** 2 for name in names]
     roundings: dict[bytes, Array] = {}
     for threshold in _THRESHOLDS:
@@ -39,7 +37,7 @@ def with_definite_rules(task: Task, point: Array, steps: int = _STEPS) -> Array 
             accepted = each >= threshold * each.max()
             space.view(rounded, name)[:, :, 0] = np.c_[accepted, ~accepted]
         roundings.setdefault(rounded.tobytes(), rounded)
-    tie, relaxed = _TIE * task.scale, objective.judge(point)[0]
+    tie, relaxed = _TIE * objective.task.scale, objective.judge(point)[0]
     best, least = None, np.inf
     for rounded in roundings.values():
         descended = minimize(TaskProblem(objective), rounded, LBFGS(), steps).point if steps else rounded

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from qneuron import notebook
-from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.stakes import Stakes
 from qneuron.quantum.linalg import Array
-from qneuron.tasks.model import Model, Record, Stop
+from qneuron.tasks.model import Model, Stop
 from qneuron.tasks.scores import Scores
-from qneuron.tasks.task import Task
+from qneuron.tasks.subjects import stated_task
 
 
 class Fit:
@@ -19,10 +19,13 @@ class Fit:
     Attributes:
         model: The best network found, with its task.
         cost: Its cost.
-        stop: "reached" (`stop_at`, or a proven floor), "agreed" (enough starts found the same best cost),
-            "exhausted" (no starts or steps were left) or "interrupted".
+        stop: "reached" (`stop_at`, or a proven lower bound), "agreed" (several starts found the best cost, and every
+            strategy then failed to improve on it), "exhausted" (no starts or effort were left) or "interrupted".
         history: The winning start's cost at each step.
         starts: How many starts were made.
+        best_starts: How many of them reached the best cost independently.
+        next_best: The lowest other cost that a start ended at, or None if all ended at the best.
+        strategies: The strategies that were tried, the winning one first.
         steps: Steps over all starts.
         evaluations: Passes through the network over all starts, each giving a cost and perhaps its gradient.
         shots: The runs that a laboratory would have made, if it trained with `shots`.
@@ -31,13 +34,16 @@ class Fit:
         seconds: The time that it took.
     """
 
-    def __init__(self, task: Task, model: Model, record: Record, seconds: float) -> None:
-        self._task = task  # Its baselines and bound are the model's, and training may have found them already.
+    def __init__(self, model: Model, seconds: float, stakes: Stakes | None = None) -> None:
+        record = model.record
+        assert record is not None
+        self._stakes = stakes  # Training may have found the baselines already.
         self.model, self.seconds = model, seconds
         self.cost, self.validation_cost = record.cost, record.validation_cost
         self.stop: Stop = record.stop
         self.history: Array = np.array(record.history)
         self.starts, self.steps, self.evaluations = record.starts, record.steps, record.evaluations
+        self.best_starts, self.next_best, self.strategies = record.best_starts, record.next_best, record.strategies
         self.shots, self.seed, self.optimizer = record.shots, record.settings.seed, record.optimizer
 
     def __repr__(self) -> str:
@@ -58,20 +64,24 @@ class Fit:
 
     @property
     def success(self) -> float:
-        """The mean chance that a run is kept."""
+        """The mean probability that a run is accepted."""
         return self.scores.success
 
-    @cached_property
+    @property
     def baselines(self) -> dict[str, float]:
         """The costs that take no learning."""
-        return baselines(self._task)
+        return dict(self._stated.baselines)
 
     @cached_property
     def bound(self) -> Bound:
-        """The tightest of the floors that take only milliseconds to prove."""
-        return bound(self._task, cheap=True, reached=self.cost)
+        """The tightest of the lower bounds that take only milliseconds to prove."""
+        return bound(self._stated, cheap=True, reached=self.cost)
 
     @property
     def optimal(self) -> bool:
         """Whether `bound` proves that no network of this shape does better."""
         return self.bound.is_met_by(self.cost)
+
+    @cached_property
+    def _stated(self) -> Stakes:
+        return self._stakes or Stakes(stated_task(self.model))

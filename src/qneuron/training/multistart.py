@@ -1,79 +1,190 @@
-"""The finished starts of a run, and the decision whether to make another."""
+"""The finished starts of a run: which strategy the next one gets, and whether there is a next one."""
 
 import itertools
+import math
+from collections import Counter
 from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from qneuron.bounds.floors import Bound, bound
-from qneuron.optimize.state import Stateful
+from qneuron.optimize.state import Arrays
 from qneuron.tasks.model import Stop
-from qneuron.training.descent import Outcome
+from qneuron.training.run import Outcome
 from qneuron.training.setup import Setup
+from qneuron.training.strategies import Start, Strategies
 
-_MOST_STARTS = 200
+_MOST_STARTS = 300
 _VALIDATED_STARTS = 4  # Starts that stop early never agree, and the best of many would fit the held-out samples.
-_BUDGET = 10.0  # Planned seconds after which no further start is made, unless `restarts` asks for it.
-_STEP_SECONDS = 5e-5  # What a step takes besides its plan.
-_ALIKE = 1e-6
-# A trap can catch most starts, so agreement takes many, and more for each other value that starts have ended at.
-_AGREEING, _FEWEST, _PER_VALUE = 3, 12, 8
-_CHEAP = 0.5  # Planned seconds within which twice as many starts are asked for.
+_MOST_AHEAD = 32
+_FROM_THE_BEST = ("hop", "refine")
+# A local minimum can catch most starts, so agreement takes many failures to improve: more for each other minimum that
+# was met, and for each trainable op.
+_FAILURES, _PER_MINIMUM, _PER_OP = 12, 4, 2
+_AGREEING = 3
 
 
-class Multistart(Stateful):
-    """Takes outcomes in the order of their starts, so that the result never depends on which finished first."""
+class _Finished(NamedTuple):
+    strategy: str
+    score: float
+    seconds: float
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-        self.best = Outcome()
-        self.scores: list[float] = []
+
+class Multistart:
+    """Takes outcomes in the order of their starts, so that the result never depends on which finished first.
+
+    Start n is chosen from the outcomes of the first n/2 starts, or of all but the last 32. So many can run at once.
+    """
+
+    def __init__(self, setup: Setup, strategies: Strategies) -> None:
+        self._setup, self._strategies = setup, strategies
+        self.best, self.finished = Outcome(), list[_Finished]()
         self.steps = self.evaluations = self.shots = 0
         self.stop: Stop | None = None
+        self.chosen = [Start(0, strategies.first)]
+        """Every start that is decided so far. Those that are finished no longer hold weights."""
+        self._refined = math.inf
 
     @property
     def most(self) -> int:
         """The most starts that will be made."""
-        setup = self._setup
-        if not setup.space.size:
+        setup, settings = self._setup, self._setup.settings
+        if not setup.formulation.space.size:
             return 1
-        usual = _MOST_STARTS if setup.held_out is None and setup.settings.folds is None else _VALIDATED_STARTS
-        return setup.settings.restarts or (usual if setup.exact and setup.settings.max_steps else 1)
+        usual = _MOST_STARTS if setup.held_out is None and settings.folds is None else _VALIDATED_STARTS
+        return settings.restarts or math.ceil(setup.effort * (usual if setup.exact and settings.max_steps else 1))
+
+    def start(self, number: int) -> Start | None:
+        """The start with this number, or None if that depends on outcomes that are still to come."""
+        self._choose()
+        return self.chosen[number] if number < len(self.chosen) else None
 
     def add(self, outcome: Outcome) -> None:
-        """Count a start, and decide whether it was the last."""
-        self.scores.append(outcome.score)
+        """Count the next start, and decide whether it was the last."""
+        self._choose()
+        number = len(self.finished)
+        start = self.chosen[min(number, len(self.chosen) - 1)]
+        self.chosen[start.number] = start._replace(best=None)
+        self.finished.append(_Finished(start.strategy, outcome.score, outcome.seconds))
         self.steps += outcome.steps
         self.evaluations += outcome.evaluations
         self.shots += outcome.shots
         if outcome.score < self.best.score:
+            if start.strategy == "refine":
+                outcome.history = self.best.history + outcome.history
             self.best = outcome
         if outcome.done:
             self.stop = self._verdict()
 
-    def _verdict(self) -> Stop | None:
-        setup, cost = self._setup, self.best.cost
-        if setup.reaches(cost) or (self.best.point is not None and self._bound.is_met_by(cost)):
-            return "reached"
-        if self._agreed():
-            return "agreed"
-        out_of_time = setup.settings.restarts is None and self._planned() > _BUDGET and self.best.point is not None
-        return "exhausted" if len(self.scores) >= self.most or out_of_time else None
+    @property
+    def best_starts(self) -> int:
+        """How many starts reached the best cost, of those that did not begin from an earlier one's result."""
+        reached = [each.strategy for each in self.finished if self.is_best(each.score)]
+        return max(sum(strategy not in _FROM_THE_BEST for strategy in reached), 1)
 
-    def _planned(self) -> float:
-        """The seconds spent, by the plan's estimate: a clock would make the result depend on the machine's load."""
-        return self.evaluations * (self._setup.main.seconds + _STEP_SECONDS)
-
-    def _agreed(self) -> bool:
-        if len(self.scores) < _FEWEST or self.best.point is None:
-            return False
-        scores = sorted(self.scores)
-        if scores[_AGREEING - 1] - scores[0] > min(_ALIKE, 1e-3 * (scores[0] - self._setup.floor)):
-            return False
-        others = sum(after - before > 10 * _ALIKE for before, after in itertools.pairwise(scores))
-        enough = len(scores) >= _FEWEST * (2 if self._planned() < _CHEAP else 1) + _PER_VALUE * min(others, 4)
-        return enough and all(
-            abs(self.best.cost - baseline) > _ALIKE for baseline in self._setup.stakes.baselines.values()
+    @property
+    def next_best(self) -> float | None:
+        """The lowest cost that a start ended at, other than the best."""
+        return min(
+            (each.score for each in self.finished if each.score < math.inf and not self.is_best(each.score)),
+            default=None,
         )
 
+    def saved(self, backend: Arrays) -> dict[str, Any]:
+        """The state for a checkpoint."""
+        chosen = [tuple(start) for start in self.chosen]
+        numbers = np.array([each[1:] for each in self.finished]).reshape(-1, 2)
+        counts = self.steps, self.evaluations, self.shots, np.array(self._refined)
+        return {
+            "best": self.best.snapshot(backend),
+            "chosen": chosen,
+            "finished": numbers,
+            "counts": counts,
+            "stop": self.stop,
+        }
+
+    def restore(self, state: dict[str, Any], backend: Arrays) -> None:
+        """Go on from a checkpoint."""
+        self.best.restore(state["best"], backend)
+        self.chosen, self.stop = [Start(*start) for start in state["chosen"]], state["stop"]
+        pairs = zip(self.chosen, state["finished"].tolist(), strict=False)
+        self.finished = [_Finished(start.strategy, *numbers) for start, numbers in pairs]
+        self.steps, self.evaluations, self.shots, refined = state["counts"]
+        self._refined = float(refined)
+
+    def _choose(self) -> None:
+        """Decide the starts that the outcomes so far are for."""
+        known = len(self.finished)
+        for number in range(len(self.chosen), min(2 * known, known + _MOST_AHEAD, self.most)):
+            strategy = self._most_deserving()
+            best = (
+                None
+                if self.best.point is None or strategy not in _FROM_THE_BEST
+                else self._setup.backend.get(self.best.point)
+            )
+            self.chosen.append(Start(number, strategy, sum(each.strategy == strategy for each in self.chosen), best))
+
+    def _most_deserving(self) -> str:
+        """The strategy that has had the least work for its promise, which grows each time that it reaches the best."""
+        promise = dict(self._strategies.promise)
+        if self.best.point is None:
+            promise.pop("hop", None)
+        elif self.best.cut_short and self.best.score < self._refined:
+            self._refined = self.best.score
+            return "refine"
+        counts = Counter(start.strategy for start in self.chosen)
+        usual = float(np.mean([each.seconds for each in self.finished])) or 1
+
+        def load(strategy: str) -> float:
+            own = [each for each in self.finished if each.strategy == strategy]
+            paid = sum(self.is_best(each.score) for each in own) / (len(own) + 1) if strategy != "hop" else 0.5
+            dearness = math.sqrt(np.mean([each.seconds for each in own]) / usual) if own else 1
+            return (counts[strategy] + 0.5) * dearness / (promise[strategy] * (1 + paid))
+
+        return min(promise, key=load)
+
+    def _verdict(self) -> Stop | None:
+        setup, settings, best = self._setup, self._setup.settings, self.best
+        if best.point is not None and (setup.reaches(best.cost) or self.bound.is_met_by(best.cost)):
+            return "reached"
+        spent = settings.restarts is None and best.point is not None
+        spent = spent and sum(each.seconds for each in self.finished) > setup.seconds
+        last = spent or len(self.finished) >= self.most
+        if settings.stop_at is None and (last or settings.restarts is None) and self._agreed():
+            return "agreed"
+        return "exhausted" if last else None
+
+    def _agreed(self) -> bool:
+        """Whether several starts reached the best cost, and since then every strategy has failed to improve on it."""
+        if len(self.finished) < _FAILURES or self.best.point is None or self.best_starts < _AGREEING:
+            return False
+        since = list(itertools.dropwhile(lambda each: not self.is_best(each.score), self.finished))[1:]
+        scores, strategies = sorted(each.score for each in self.finished), self._strategies.promise
+        others = sum(after - before > 10 * self._alike for before, after in itertools.pairwise(scores))
+        needed = (
+            _FAILURES + _PER_MINIMUM * min(others, 8) + _PER_OP * min(len(self._setup.formulation.space.weights), 32)
+        )
+        tried = Counter(each.strategy for each in since)
+        if (
+            len(since) < needed * self._setup.effort
+            or len(strategies) < 2
+            or any(tried[name] < 2 for name in strategies)
+        ):
+            return False
+        return all(abs(self.best.cost - cost) > self._alike for cost in self._setup.stakes.baselines.values())
+
+    def is_best(self, score: float) -> bool:
+        """Whether a score counts as the best one."""
+        return score <= self.best.score or score - self.best.score <= self._alike
+
+    @property
+    def _alike(self) -> float:
+        """How far apart two costs may be and count as the same minimum."""
+        task = self._setup.task
+        return min(1e-6 * task.scale, 1e-4 * abs(self.best.score - task.lower_bound)) + self._setup.stakes.rounding
+
     @cached_property
-    def _bound(self) -> Bound:
-        return bound(self._setup.task, cheap=True)
+    def bound(self) -> Bound:
+        """The tightest of the lower bounds that take only milliseconds to prove."""
+        return bound(self._setup.stakes, cheap=True, reached=self.best.cost)

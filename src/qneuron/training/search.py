@@ -1,14 +1,14 @@
-"""Making starts until the tally says to stop, in this process or on an executor."""
+"""Making starts until there is reason to stop, in this process or on an executor."""
 
-import os
+import copy
 from collections.abc import Generator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from qneuron.tasks.task import Task
-from qneuron.training.descent import Outcome, Run
 from qneuron.training.multistart import Multistart
+from qneuron.training.run import Outcome, Run, outcome_of
 from qneuron.training.setup import Setup
-from qneuron.training.starts import begin
+from qneuron.training.strategies import Strategies
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -19,81 +19,81 @@ Outcomes = Generator[Outcome, None, None]
 class Search:
     """The starts of one run. Its state is whole whenever one of its iterators has just yielded."""
 
-    def __init__(self, task: Task, setup: Setup) -> None:
-        self._task, self._setup = task, setup
-        self.tally = Multistart(setup)
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._strategies = setup, Strategies(setup)
+        self.starts = Multistart(setup, self._strategies)
         self._here: Run | None = None
         self._elsewhere: dict[int, dict[str, Any]] = {}
         """The last known state of each start that is begun and not yet counted."""
 
     def run_here(self) -> Outcomes:
         """Make the starts one after another, yielding the present one after each step."""
-        while self.tally.stop is None:
-            state = self._elsewhere.get(number := len(self.tally.scores))
-            if state is not None and (outcome := self._outcome(state)).done:
-                self._count(outcome)
-                continue
-            descent = self._here = begin(self._setup, number, state)
-            self._elsewhere.pop(number, None)
-            yield descent.outcome
-            while descent.advance():
-                yield descent.outcome
+        while not self._count_finished():
+            start = self.starts.start(len(self.starts.finished))
+            assert start is not None
+            run = self._here = Run(self._setup, self._strategies, start, self._elsewhere.pop(start.number, None))
+            yield run.outcome
+            while run.advance():
+                yield run.outcome
             self._here = None
-            self._count(descent.outcome)
+            self.starts.add(run.outcome)
 
     def run_on(self, executor: "Executor", width: int) -> Outcomes:
-        """Keep `width` starts going on an executor. If it breaks, the rest are made here."""
-        from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+        """Keep up to `width` starts going on an executor. If it fails in any way, the rest are made here."""
+        from concurrent.futures import FIRST_COMPLETED, wait
 
-        from qneuron.training.executors import run_slice
+        from qneuron.training.executors import packed, run_slice
 
-        run = os.urandom(8).hex(), self._task.to_table(), self._setup.given.portable()
         jobs: dict[Future[dict[str, Any]], int] = {}
         try:
-            while self.tally.stop is None:
-                first = len(self.tally.scores)
-                outcomes = {number: self._outcome(state) for number, state in self._elsewhere.items()}
-                if first in outcomes and outcomes[first].done:
-                    self._count(outcomes[first])
-                    continue
-                for number in range(first, min(first + width, self.tally.most)):
-                    if number not in jobs.values() and not outcomes.get(number, Outcome()).done:
-                        jobs[executor.submit(run_slice, *run, number, self._elsewhere.get(number))] = number
+            setup = packed(self._setup)
+            while not self._count_finished():
+                first, backend = len(self.starts.finished), self._setup.backend
+                outcomes = {number: outcome_of(state, backend) for number, state in self._elsewhere.items()}
+                for start in filter(None, map(self.starts.start, range(first, first + width))):
+                    if start.number not in jobs.values() and not outcomes.get(start.number, Outcome()).done:
+                        jobs[executor.submit(run_slice, setup, start, self._elsewhere.get(start.number))] = start.number
                 if outcomes or first:  # Until there is a point to keep, there is no stopping.
-                    yield outcomes.get(first, self.tally.best)
+                    yield outcomes.get(first, self.starts.best)
                 for job in wait(jobs, timeout=0.2, return_when=FIRST_COMPLETED).done:
                     self._elsewhere[jobs[job]] = job.result()
                     del jobs[job]
-        except BrokenExecutor:
+        except Exception:  # A fault of the task's own comes up again here.
             yield from self.run_here()
         finally:
-            for job in jobs:
-                job.cancel()
+            with suppress(Exception):
+                for job in jobs:
+                    job.cancel()
 
-    def count_unfinished(self) -> None:
-        """Count the starts that were under way, as a run that is interrupted must."""
-        unfinished = [self._outcome(state) for _, state in sorted(self._elsewhere.items())]
-        for outcome in ([] if self._here is None else [self._here.outcome]) + unfinished:
+    def so_far(self) -> Multistart:
+        """The finished starts, and with them those that are under way, as a run that is interrupted must count them."""
+        if self.starts.stop is not None:
+            return self.starts
+        starts = copy.copy(self.starts)
+        starts.finished, starts.chosen = list(starts.finished), list(starts.chosen)
+        unfinished = [outcome_of(state, self._setup.backend) for _, state in sorted(self._elsewhere.items())]
+        for outcome in ([] if self._here is None else [self._here.so_far()]) + unfinished:
             outcome.done = False
-            self.tally.add(outcome)
+            starts.add(outcome)
+        return starts
 
-    def snapshot(self) -> dict[str, Any]:
+    def saved(self) -> dict[str, Any]:
         """The state for a checkpoint."""
-        device, starts = self._setup.device, dict(self._elsewhere)
+        backend, runs = self._setup.backend, dict(self._elsewhere)
         if self._here is not None:
-            starts[self._here.number] = self._here.snapshot(device)
-        return {"tally": self.tally.snapshot(device), "starts": list(starts.items())}
+            runs[len(self.starts.finished)] = self._here.saved(backend)
+        return {"starts": self.starts.saved(backend), "runs": list(runs.items())}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a checkpoint."""
-        self.tally.restore(state["tally"], self._setup.device)
-        self._elsewhere = dict(state["starts"])
+        self.starts.restore(state["starts"], self._setup.backend)
+        self._elsewhere = dict(state["runs"])
 
-    def _count(self, outcome: Outcome) -> None:
-        self._elsewhere.pop(len(self.tally.scores), None)
-        self.tally.add(outcome)
-
-    def _outcome(self, state: dict[str, Any]) -> Outcome:
-        outcome = Outcome()
-        outcome.restore(state["outcome"][1], self._setup.device)
-        return outcome
+    def _count_finished(self) -> bool:
+        """Count the starts that have ended elsewhere, as far as they are next in turn. Says whether the run is over."""
+        while self.starts.stop is None and (state := self._elsewhere.get(len(self.starts.finished))) is not None:
+            if not (outcome := outcome_of(state, self._setup.backend)).done:
+                break
+            del self._elsewhere[len(self.starts.finished)]
+            self.starts.add(outcome)
+        return self.starts.stop is not None

@@ -1,5 +1,6 @@
 """All that the starts of one training run share: the settings filled in, and the planned objectives."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -7,18 +8,16 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.bounds.stakes import Stakes
-from qneuron.costs.distances import FidelityCost
 from qneuron.engine.alphas import Alphas
 from qneuron.engine.backend import Backend
-from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError, counted
-from qneuron.network.op import Trainable
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.task import Task
-from qneuron.training.by_fidelity import shares_its_zeros
+from qneuron.training.formulation import Formulation
+from qneuron.training.subnetworks import AcceptedRows
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "lm": {"max_steps": 3000},
@@ -35,123 +34,120 @@ _WITH_SHOTS: dict[str, dict[str, Any]] = {
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
 _COPIES = 28  # Vectors of weights that training holds at once: mostly the steps that L-BFGS remembers.
+_SECONDS = 12.0
 _STACKED_BYTES = 64 << 20
 
 
 class Setup:
-    """A task made ready to train. `settings` must have a seed."""
+    """A task made ready to train. `settings` must have a seed, and `custom` is the user's own optimiser."""
 
     def __init__(self, task: Task, settings: Settings, custom: Optimizer | None = None) -> None:
         assert settings.seed is not None
-        self.seed, self.given, self._whole = settings.seed, settings, task
+        self.whole, self.given, self.custom, self.seed = task, settings, custom, settings.seed
         task.require_cost()
         self.task, self.held_out = _split(task, settings)
         if settings.superposed:
             from qneuron.tasks.superposed import superposed
 
             self.task = superposed(self.task)
-        self.device = Backend(settings.device, settings.precision)
-        self.space, self.stakes, self.custom = WeightSpace(self.task.graph), Stakes(self.task), custom
-        size = 8 * self.space.size * _COPIES
-        limits.require_memory(size, "training these weights", "Use narrower neurons.", self.device.memory())
-        self.floor: float = self.task.lower_bound
-        self._objectives: dict[Any, Objective] = {}
-        self.squares = all(term.sum_of_squares for term in task.terms) and not task.network.postselects
+        self.backend, self.stakes = Backend(settings.device, settings.precision), Stakes(self.task)
+        self.squares = all(term.sum_of_squares for term in task.terms) and _is_plain(self.task)
         """Whether the cost is a plain sum of squares."""
-        self.optimizer = self._optimizer(settings) if custom is None else "lbfgs"
-        self.exact = self.optimizer in ("lm", "lbfgs")
-        self.settings = self._filled(settings)
-        ops = [op for op in task.network.ops if isinstance(op, Trainable) and not op.fixed]
-        self.warm = any(op.has_values for op in ops)
+        self._rows = _accepted_rows(self.task, settings)
+        self.formulation = Formulation(
+            self.task, self.task.graph if self._rows is None else self._rows.graph, self.backend
+        )
+        size = 8 * self.formulation.space.size * _COPIES
+        limits.require_memory(size, "training these weights", "Use narrower neurons.", self.backend.memory())
+        optimizer = self._optimizer(settings)
+        self.exact = optimizer in ("lm", "lbfgs")
+        """Whether each step knows the exact cost."""
+        self.settings = self._filled(settings.replace_unchecked(optimizer=optimizer))
+        self.effort = settings.effort or 1.0
+        self.seconds = _SECONDS * self.effort
+        """The planned time after which no further start is made, unless `restarts` asks for it."""
+        self.warm = any(weight.action.has_values for weight in self.formulation.space.weights.values())
         """Whether the first start is the network's own values."""
 
     def reaches(self, cost: float) -> bool:
         """Whether a cost is low enough to stop at, without any bound but the cost's own range."""
         if self.settings.stop_at is not None:
-            return cost <= max(self.settings.stop_at, self.floor + self.stakes.rounding / 10)
-        return cost <= self.floor + 1e-6 * self.task.scale if self.device.single else self.stakes.is_least(cost)
+            return cost <= max(self.settings.stop_at, self.task.lower_bound + self.stakes.rounding / 10)
+        return (
+            cost <= self.task.lower_bound + 1e-6 * self.task.scale
+            if self.backend.single
+            else self.stakes.is_least(cost)
+        )
 
-    def objective(self, **options: Any) -> Objective:
-        """The task's objective with these options, planned once."""
-        if (key := tuple(options.items())) not in self._objectives:
-            self._objectives[key] = Objective(self.task, self.space, self.device, **options)
-        return self._objectives[key]
+    def start_seconds(self, number: int) -> float:
+        """The planned time after which a start is cut short, so that one cannot use up the effort of all."""
+        unlimited = not number or self.given.max_steps is not None or self.given.restarts is not None
+        plain = self.held_out is None and self.given.folds is None and self.given.optimizer in ("auto", "lbfgs")
+        return self.seconds / 4 if self.exact and plain and self.custom is None and not unlimited else math.inf
+
+    def values(self, point: Array) -> dict[str, Any]:
+        """What `Network.with_values` takes, for a point on the host."""
+        values = self.formulation.space.unpack(point)
+        return values if self._rows is None else self._rows.completed(values)
 
     @cached_property
-    def main(self) -> Objective:
+    def objective(self) -> Objective:
         """The objective that the optimiser starts with."""
-        settings = self.settings
+        settings, formulation = self.settings, self.formulation
         if self.exact:
-            return self.objective(each_sample=True) if self.optimizer == "lm" else self.objective()
+            return formulation.objective(each_sample=True) if settings.optimizer == "lm" else formulation.objective()
         options: dict[str, Any] = {"batch": settings.batch}
         if settings.shots is not None:
             options |= {"each_sample": True, "compress": False}
-        if self.optimizer == "spsa":
+        if settings.optimizer == "spsa":
             options["points"] = 2
         elif self.by_differences:
-            each = self.objective(**options).plan.memory + 64 * self.space.size
-            options["points"] = 2 * max(1, min(_STACKED_BYTES // (2 * each), Alphas(self.space).size, 256))
-        return self.objective(**options)
-
-    @cached_property
-    def may_use_fidelity(self) -> bool:
-        """Whether a start is free to finish by way of the fidelity, and would gain by it."""
-        free = (
-            self.given.optimizer == "auto"
-            and self.held_out is None
-            and self.given.folds is None
-            and self.custom is None
-        )
-        return free and self.squares and self.optimizer == "lbfgs" and shares_its_zeros(self.task)
-
-    @cached_property
-    def fidelity(self) -> Objective:
-        """The objective of 1 − F on the same samples."""
-        return Objective(self.task.replace(cost=FidelityCost()), self.space, self.device)
+            each = formulation.objective(**options).plan.memory + 64 * formulation.space.size
+            options["points"] = 2 * max(1, min(_STACKED_BYTES // (2 * each), Alphas(formulation.space).size, 256))
+        return formulation.objective(**options)
 
     @property
     def by_differences(self) -> bool:
         """Whether gradients come from costs alone."""
-        return self.optimizer == "spsa" or self.given.shots is not None or self.given.gradient == "differences"
+        return self.settings.optimizer == "spsa" or self.given.shots is not None or self.given.gradient == "differences"
 
     @cached_property
     def validation(self) -> Objective | None:
         """The objective on the samples that are held out."""
-        return None if self.held_out is None else Objective(self.held_out, self.space, self.device)
+        return None if self.held_out is None else Objective(self.held_out, self.formulation.space, self.backend)
 
     @cached_property
     def folds(self) -> list[tuple["Setup", Objective]]:
         """For each fold of a cross-validation, the setup without it and the objective on it."""
-        task, count = self._whole, self.given.folds
+        task, count = self.whole, self.given.folds
         if count is None:
             return []
-        order, settings = (
-            _shuffled(task, self.given, count),
-            self.given.replace_unchecked(folds=None, optimizer=self.optimizer),
-        )
-        return [
-            (
-                Setup(task.subset(np.setdiff1d(order, fold)), settings),
-                Objective(task.subset(fold), self.space, self.device),
-            )
-            for fold in np.array_split(order, count)
-        ]
+        order, settings = _shuffled(task, self.given, count), self.settings.replace_unchecked(folds=None)
+        parts = [(task.subset(np.setdiff1d(order, fold)), task.subset(fold)) for fold in np.array_split(order, count)]
+        space = self.formulation.space
+        return [(Setup(rest, settings, self.custom), Objective(fold, space, self.backend)) for rest, fold in parts]
 
     def _optimizer(self, settings: Settings) -> str:
+        if self.custom is not None:
+            if keys := settings.first_order_keys:
+                raise QneuronError(f"{keys[0]} is for adam, momentum and spsa. Remove it, or give one of those names.")
+            return "lbfgs"
         if settings.optimizer not in _JACOBIAN_ENTRIES:
             return settings.optimizer
         if settings.first_order_keys:
             return "spsa" if settings.shots is not None and settings.gradient == "exact" else "adam"
-        task, limit = self.task, _JACOBIAN_ENTRIES[settings.optimizer]
-        plain = self.device.on_host and not self.device.single
+        task, limit, size = self.task, _JACOBIAN_ENTRIES[settings.optimizer], self.formulation.space.size
+        plain = self.backend.on_host and not self.backend.single
         if settings.optimizer == "auto" and not (
             self.squares and plain and self.held_out is None and not settings.folds
         ):
             return "lbfgs"
+        if task.lower_bound == -math.inf or task.reduction.worst or task.constraints:
+            raise QneuronError("lm needs a mean cost with a known least value, and no subject_to. Use lbfgs.")
         rows = sum(term.reading.count if term.sum_of_squares else 1 for term in task.terms)
-        if plain and rows * self.space.size <= limit:
-            objective = self.objective(each_sample=True)
-            entries = max(len(objective.sample_weights) * self.space.size, objective.plan.memory // 64)
+        if plain and rows * size <= limit:
+            objective = self.formulation.objective(each_sample=True)
+            entries = max(len(objective.sample_weights) * size, objective.plan.memory // 64)
             if objective.plan.job.batch is None and rows * entries <= limit:
                 return "lm"
         if settings.optimizer == "lm":
@@ -159,13 +155,30 @@ class Setup:
         return "lbfgs"
 
     def _filled(self, settings: Settings) -> Settings:
-        defaults = _DEFAULTS[self.optimizer] | {"patience": _PATIENCE[self.exact]}
+        defaults = _DEFAULTS[settings.optimizer] | {"patience": _PATIENCE[self.exact]}
         if settings.shots is not None:
-            defaults |= _WITH_SHOTS[self.optimizer]
+            defaults |= _WITH_SHOTS[settings.optimizer]
         filled = {key: value for key, value in defaults.items() if getattr(settings, key) is None}
         if (settings.batch or filled.get("batch", 0)) >= len(self.task.samples):
             filled["batch"] = None
         return settings.replace_unchecked(**filled)
+
+
+def _is_plain(task: Task) -> bool:
+    """Whether the cost is a weighted mean over the samples, with nothing post-selected or constrained."""
+    return task.reduction.additive and not task.constraints and not task.graph.postselections
+
+
+def _accepted_rows(task: Task, settings: Settings) -> AcceptedRows | None:
+    """The graph with post-selected rows left out, unless something else must share the network's own weights."""
+    own = settings.optimizer != "auto" or settings.first_order_keys or settings.validation or settings.folds
+    if not task.graph.postselections or own or task.validation is not None:
+        return None
+    terms = [*task.terms, *(term for constraint in task.constraints for term in constraint.terms)]
+    readings = [reading for term in terms for reading in term.readings]
+    if any(term.parameters for term in terms) or any(reading.stop is not None for reading in readings):
+        return None
+    return AcceptedRows(task.graph, {*task.graph.outputs, *(wire for reading in readings for wire in reading.wires)})
 
 
 def _split(task: Task, settings: Settings) -> tuple[Task, Task | None]:

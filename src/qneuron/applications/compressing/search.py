@@ -87,7 +87,7 @@ class AutoencoderSearch:
         record = Record.from_table(
             {"settings": task.train.portable(), "optimizer": method, "stop": stop, "cost": cost} | counts
         )
-        return Autoencoder(Fit(task, Model(task, record), record, 0.0), bottleneck, self.principal)
+        return Autoencoder(Fit(Model(task, record), 0.0), bottleneck, self.principal)
 
     def _is_lossless(self, bottleneck: int) -> bool:
         """Whether narrow neurons, which make a circuit, keep all the weight and are quick to simulate."""
@@ -113,7 +113,7 @@ class AutoencoderSearch:
                 1 - projection.weight * (1 - np.r_[core.cost, core.history]),
             )
             record = core.model.record.replace(cost=max(float(costs[0]), 0.0), history=costs[1:])
-            return Fit(task, Model(task, record), record, core.seconds)
+            return Fit(Model(task, record), core.seconds)
 
         return self._trained(projection.core, bottleneck, projection.weight, whole, once=not diagonal)
 

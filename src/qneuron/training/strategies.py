@@ -1,0 +1,305 @@
+"""The ways to make a start. Each follows from the structure of a network, and none knows any particular task."""
+
+import math
+from collections.abc import Callable, Generator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qneuron.costs.distances import FidelityCost, PauliCost
+from qneuron.engine.weights import WeightSpace
+from qneuron.network.actions import ChannelAction, MeasureAction, RUSAction
+from qneuron.optimize.lbfgs import LBFGS
+from qneuron.optimize.levenberg import LevenbergMarquardt
+from qneuron.optimize.momentum import Adam, Momentum
+from qneuron.optimize.problem import Evaluation
+from qneuron.quantum.linalg import Array, polar
+from qneuron.tasks.objective import Objective, TaskProblem
+from qneuron.training.clifford import random_clifford
+from qneuron.training.estimators import GradientEstimator
+from qneuron.training.formulation import Ending, Formulation, Stage, Stages, Tie
+from qneuron.training.recovery import Recovery, is_solvable
+from qneuron.training.setup import Setup
+from qneuron.training.subnetworks import embedded, smaller_graphs
+
+_NEAR_ZERO = 1e-3  # A Pauli cost below this is probably on its way to zero.
+_NUDGE = 1e-3
+_MANY_WEIGHTS = 500  # From here on, structure pays from the first start.
+_BRIEF = 0.3  # Planned seconds for finishing a start that is probably near its end. The best one is later refined.
+
+
+class Start(NamedTuple):
+    """One start of a run. With the task and the settings, this is all that its result depends on."""
+
+    number: int
+    strategy: str
+    attempt: int = 0
+    """How many starts its strategy has had before."""
+    best: Array | None = None
+    """The best weights known, for a strategy that goes on from them."""
+
+
+class Strategies:
+    """The strategies that suit one task. Each is a method that yields the stages of a start."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._main, self._space = setup, setup.formulation, setup.formulation.space
+        self._recoveries: dict[Formulation, Recovery] = {}
+
+    def stages(self, start: Start) -> Stages:
+        """The stages of a start."""
+        method: Callable[[Start, np.random.Generator], Stages] = getattr(self, f"_{start.strategy}")
+        return method(start, np.random.default_rng([self._setup.seed, start.number]))
+
+    @cached_property
+    def first(self) -> str:
+        """The strategy of the first start."""
+        setup = self._setup
+        plain = setup.warm or setup.given.optimizer != "auto" or setup.given.max_steps is not None
+        return (
+            "random" if plain or self._space.size < _MANY_WEIGHTS else max(self.promise, key=self.promise.__getitem__)
+        )
+
+    @cached_property
+    def promise(self) -> dict[str, float]:
+        """The strategies that apply, each with its share of the starts before any result is known."""
+        setup, main, space = self._setup, self._main, self._space
+        if not setup.exact or setup.held_out is not None or setup.given.folds is not None:
+            return {"random": 1}
+        shares = {"random": 1.0, "hop": 1.0}
+        if setup.custom is not None or setup.given.optimizer == "lm" or not setup.backend.on_host:
+            return shares
+        large = space.size >= _MANY_WEIGHTS
+        if any(len(names) > 1 for names in self._roles):
+            mirrored = all(len(names) == 2 for names in self._roles) and bool(main.graph.postselections)
+            shares["tied"] = 3 if large and mirrored else 1
+        if len(self._roles) > 1:
+            shares["frozen"] = 1
+        if space.blocks:
+            shares["real"] = 0.7
+        if main.may_precondition:
+            shares["preconditioned"] = 1
+        if is_solvable(main):
+            shares["petz"] = 4 if large and self._has_noise else 1
+        if large and self._smaller:
+            shares["subnetworks"] = 1
+        return shares
+
+    def _random(self, start: Start, rng: np.random.Generator) -> Stages:
+        """A descent from Haar-random weights. The first start is the network's own values, if it has any."""
+        setup, given, wide = self._setup, self._setup.warm and start.number == 0, start.attempt % 4 == 3
+        if setup.exact:
+            point = self._space.random(rng, wide)
+            yield from self._descent(self._space.given(point) if given else point, rng)
+            return
+        settings = setup.settings
+        problem = GradientEstimator(setup.objective, settings, settings.width if setup.by_differences else None, rng)
+        assert settings.rate is not None and settings.momentum is not None
+        decay_steps = settings.max_steps if settings.shots or settings.optimizer == "spsa" else None
+        rule = (Momentum if settings.optimizer == "momentum" else Adam)(settings.rate, settings.momentum, decay_steps)
+        seconds = self._main.seconds(setup.objective) * math.ceil(problem.passes / setup.objective.plan.job.points)
+        yield Stage(rule, problem, problem.first_point(given, wide), seconds, problem.weights, exact=False)
+
+    def _hop(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Basin hopping: from the best weights, with one op or one branch of a switch drawn anew, or with all shaken."""
+        assert start.best is not None
+        space, point = self._space, start.best.copy()
+        if len(space.weights) > 1 and rng.random() < 0.5:
+            name = list(space.weights)[rng.integers(len(space.weights))]
+            view, drawn = space.view(point, name), space.view(space.random(rng, wide=True), name)
+            branch = rng.integers(len(view)) if rng.random() < 0.5 else slice(None)
+            view[branch] = drawn[branch]
+        else:
+            point = _shaken(space, point, rng.uniform(0.2, 1), rng)
+        yield from self._descent(point, rng)
+
+    def _refine(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Go on from best weights whose own start was cut short."""
+        assert start.best is not None
+        yield self._main.stage(start.best, preconditioned=True)
+
+    def _real(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Start from real matrices. A task with real data keeps them so, until they are nudged off."""
+        ending = yield self._main.stage(_made_real(self._space, self._space.random(rng, wide=True)))
+        yield from self._descent(_shaken(self._space, ending.point, _NUDGE, rng), rng)
+
+    def _preconditioned(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Descend with every input direction of each op given the same weight, however rare it is."""
+        yield self._main.stage(self._space.random(rng), preconditioned=True)
+
+    def _tied(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Give all ops of one role the same weights at first. Of two, the second is usually the first's conjugate."""
+        ties = self._ties(conjugate=start.attempt % 3 < 2)
+        ending = yield self._main.stage(_made_equal(self._space.random(rng), ties), ties)
+        yield from self._descent(_shaken(self._space, ending.point, _NUDGE, rng), rng)
+
+    def _frozen(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Hold one role still while the others adapt to it: a measurement, at a random Clifford basis, or else any.
+
+        Trained from the outset, a measurement soon settles on one observable, and a coin on one side.
+        """
+        space, measured = self._space, [names for names in self._roles if self._is_measured(names[0])]
+        choices = measured if measured and start.attempt % 4 < 3 else self._roles
+        names, point = choices[rng.integers(len(choices))], _made_real(space, space.random(rng, wide=True))
+        if names in measured:
+            for view in (
+                space.view(point, names[0]) if (rows := space.weights[names[0]].shape[1]).bit_count() == 1 else ()
+            ):
+                view[...] = random_clifford(np.eye(rows)[:, space.columns(names[0])], rng)
+        ending = yield self._main.stage(_made_equal(point, self._ties(conjugate=False)), frozen=names)._replace(
+            steps=300
+        )
+        yield from self._descent(_shaken(space, ending.point, _NUDGE, rng), rng)
+
+    def _petz(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Solve for the last op, and train the others under the Petz recovery."""
+        point = yield from self._recovered(self._main, rng, real=start.attempt % 3 < 2)
+        stage = self._main.stage(point, preconditioned=True)
+        yield stage._replace(steps=_BRIEF // stage.seconds)
+
+    def _subnetworks(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Train each smaller network inside this one, which then does the same while it leaves the other wires be."""
+        for small in reversed(self._smaller):
+            if is_solvable(small):
+                stages: Generator[Stage, Ending, object] = self._small_code(small, rng, start.attempt % 2 == 0)
+            else:
+                stages = _only(small.stage(small.space.random(rng), preconditioned=True))
+            yield from _mapped(stages, lambda point, space=small.space: embedded(space, point, self._space))  # type: ignore[misc]
+
+    def _small_code(self, small: Formulation, rng: np.random.Generator, real: bool) -> Stages:
+        stage = small.stage((yield from self._recovered(small, rng, real)), preconditioned=True)
+        yield stage._replace(steps=_BRIEF // stage.seconds)
+
+    def _recovered(
+        self, formulation: Formulation, rng: np.random.Generator, real: bool
+    ) -> Generator[Stage, Ending, Array]:
+        if formulation not in self._recoveries:
+            self._recoveries[formulation] = Recovery(formulation)
+        point = formulation.space.random(rng)
+        return self._recoveries[formulation].stages(_made_real(formulation.space, point) if real else point)
+
+    def _descent(self, point: Array, rng: np.random.Generator) -> Stages:
+        """The plain way down, by the optimiser that the settings name and then by L-BFGS if that stalls."""
+        setup, main = self._setup, self._main
+        optimizer = setup.custom or (LevenbergMarquardt() if setup.settings.optimizer == "lm" else LBFGS())
+        stage = Stage(optimizer, TaskProblem(setup.objective), point, main.seconds(setup.objective))
+        ending = yield stage._replace(until=_NEAR_ZERO) if self._fidelity_may_guide else stage
+        if setup.custom is not None:
+            return
+        if self._fidelity_may_guide and ending.cost < _NEAR_ZERO:
+            ending = yield Stage(
+                LBFGS(), _GuidedByFidelity(self._fidelity, setup.objective), ending.point, 2 * stage.seconds
+            )
+            if not setup.reaches(ending.cost):
+                yield main.stage(ending.point)
+        elif optimizer.needs_residuals:
+            ending = yield main.stage(ending.point)._replace(seconds=stage.seconds)
+        if not ending.steps and not setup.reaches(ending.cost) and ending.point is point:
+            # Given values such as permutations are often exact saddle points.
+            yield main.stage(_shaken(self._space, setup.backend.get(point), _NUDGE, rng))
+
+    @cached_property
+    def _fidelity_may_guide(self) -> bool:
+        """Whether the cost is the whole Pauli cost against pure targets, and a start is free to change its objective."""
+        setup, task = self._setup, self._setup.task
+        free = setup.given.optimizer == "auto" and setup.settings.optimizer == "lbfgs" and setup.custom is None
+        if not free or setup.held_out is not None or setup.given.folds or task.graph.postselections:
+            return False
+        return task.cost == PauliCost() and task.samples.targets is not None and task.samples.targets.pure
+
+    @cached_property
+    def _fidelity(self) -> Objective:
+        return Objective(self._setup.task.replace(cost=FidelityCost()), self._space, self._setup.backend)
+
+    @cached_property
+    def _roles(self) -> list[list[str]]:
+        """The names of the ops, grouped by the kind and shape of their weights and by whether they are measured."""
+        roles: dict[object, list[str]] = {}
+        for name, weight in self._space.weights.items():
+            if not isinstance(weight.action, RUSAction):  # Equal neurons would all compute one function.
+                role = type(weight.action), weight.shape, weight.fresh, self._is_measured(name)
+                roles.setdefault(role, []).append(name)
+        return list(roles.values())
+
+    def _is_measured(self, name: str) -> bool:
+        """Whether an op's matrix sets the basis of a measurement whose result is used."""
+        graph, weight = self._main.graph, self._space.weights[name]
+        following = (graph.following(wire, weight.time + 1) for wire in weight.action.wires)
+        actions = [graph.actions[index] for index in following if index is not None]
+        return weight.is_isometry and any(isinstance(each, MeasureAction) and not each.postselects for each in actions)
+
+    def _ties(self, conjugate: bool) -> list[Tie]:
+        ties = []
+        for names in self._roles:
+            indices = np.array([np.arange(span.start, span.stop) for span in map(self._space.span, names)])
+            signs = np.ones(indices.shape)
+            if conjugate and len(names) == 2 and self._space.weights[names[0]].is_isometry:
+                signs[1, 1::2] = -1
+            ties.append(Tie(indices, signs))
+        return ties
+
+    @cached_property
+    def _has_noise(self) -> bool:
+        """Whether noise acts between the first trainable op and the last."""
+        times = [weight.time for weight in self._space.weights.values()]
+        return any(isinstance(action, ChannelAction) for action in self._main.graph.actions[min(times) : max(times)])
+
+    @cached_property
+    def _smaller(self) -> list[Formulation]:
+        main = self._main
+        if any(term.parameters or any(each.stop is not None for each in term.readings) for term in main.task.terms):
+            return []
+        return [Formulation(main.task, graph, main.backend) for graph in smaller_graphs(main.graph)]
+
+
+class _GuidedByFidelity(TaskProblem):
+    """Descends on 1 − F, and reports the Pauli cost.
+
+    Against pure targets the two are zero at the same points. But there the Pauli cost is partly the square of 1 − F, so
+    flat that L-BFGS crawls, while 1 − F is a plain bowl.
+    """
+
+    def __init__(self, fidelity: Objective, pauli: Objective) -> None:
+        super().__init__(fidelity)
+        self._pauli = pauli
+
+    def evaluate(self, point: Array) -> Evaluation:
+        return super().evaluate(point)._replace(cost=self._pauli.judge(point)[0])
+
+
+def _only(stage: Stage) -> Stages:
+    yield stage
+
+
+def _mapped(stages: Generator[Stage, Ending, object], outer: Callable[[Array], Array]) -> Stages:
+    """Stages on another network, whose weights `outer` takes to the task's."""
+    ending = None
+    while True:
+        try:
+            stage = stages.send(ending)  # type: ignore[arg-type]
+        except StopIteration:
+            return
+        inner = stage.weights or (lambda point: point)
+        ending = yield stage._replace(weights=lambda point, inner=inner: outer(inner(point)), exact=False)  # type: ignore[misc]
+
+
+def _shaken(space: WeightSpace, point: Array, distance: float, rng: np.random.Generator) -> Array:
+    """A point whose every column and angle has moved about that far, in a random direction."""
+    step = distance * rng.standard_normal(space.size)
+    for cut, shape in space.blocks:
+        step[cut] /= math.sqrt(2 * shape[1])
+    return space.retract(point, space.project(point, step))
+
+
+def _made_real(space: WeightSpace, point: Array) -> Array:
+    for name, weight in space.weights.items():
+        if weight.is_isometry and not isinstance(weight.action, RUSAction):
+            space.view(point, name)[...] = polar(space.view(point, name).real)
+    return point
+
+
+def _made_equal(point: Array, ties: list[Tie]) -> Array:
+    for indices, signs in ties:
+        point[indices] = signs * point[indices[0]]
+    return point
