@@ -32,7 +32,7 @@ def same_as_on_the_host(task, precision, tolerance, **options):
     host, device = Objective(task), Backend("gpu", precision)
     point = host.space.random(np.random.default_rng(0))
     expected = host.evaluate(point)
-    found = Objective(task, device=device, **options).evaluate(device.xp.asarray(point))
+    found = Objective(task, backend=device, **options).evaluate(device.xp.asarray(point))
     assert found.cost == pytest.approx(expected.cost, abs=tolerance)
     np.testing.assert_allclose(
         host.space.project(point, device.get(found.gradient) - expected.gradient), 0, atol=tolerance

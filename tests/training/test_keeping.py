@@ -119,7 +119,7 @@ def test_after_kill_9_the_command_resumes(tmp_path):
     process.kill()
     process.communicate()
     state = archive.read_archive(tmp_path / "m.qnn.checkpoint", "checkpoint", 2)["state"]
-    steps = state["starts"][0][1]["outcome"][1]["steps"][1]
+    steps = state["runs"][0][1]["run"]["outcome"][1]["steps"][1]
 
     def interrupt(progress):
         if progress.step == steps + 20:

@@ -145,7 +145,7 @@ class _Preconditioned(_Restricted):
 
 
 def _spectrum(isometry: Array, gradient: Array) -> tuple[Array, Array, Array]:
-    """The multiplier's eigenvalues, damped by the size of the gradient; its eigenvectors; the isometry in that basis."""
+    """The multiplier's eigenvalues, damped by the size of the gradient; its eigenvectors; and V in that basis."""
     overlap = dagger(isometry) @ gradient
     multiplier = (overlap + dagger(overlap)) / 2
     values, basis = np.linalg.eigh(multiplier)

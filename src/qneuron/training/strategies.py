@@ -102,7 +102,7 @@ class Strategies:
         yield Stage(rule, problem, problem.first_point(given, wide), seconds, problem.weights, exact=False)
 
     def _hop(self, start: Start, rng: np.random.Generator) -> Stages:
-        """Basin hopping: from the best weights, with one op or one branch of a switch drawn anew, or with all shaken."""
+        """Basin hopping: from the best weights, with one op or one branch of a switch redrawn, or all shaken."""
         assert start.best is not None
         space, point = self._space, start.best.copy()
         if len(space.weights) > 1 and rng.random() < 0.5:
@@ -201,7 +201,7 @@ class Strategies:
 
     @cached_property
     def _fidelity_may_guide(self) -> bool:
-        """Whether the cost is the whole Pauli cost against pure targets, and a start is free to change its objective."""
+        """Whether the cost is the whole Pauli cost against pure targets, and a start may change its objective."""
         setup, task = self._setup, self._setup.task
         free = setup.given.optimizer == "auto" and setup.settings.optimizer == "lbfgs" and setup.custom is None
         if not free or setup.held_out is not None or setup.given.folds or task.graph.postselections:
