@@ -366,3 +366,16 @@ def test_a_long_chain_is_projected_on_its_principal_components(tmp_path):
 def test_a_chain_becomes_a_circuit_of_narrow_neurons(keys):
     found = qn.autoencoder(chain(16, [0.1, 0.3]), 1, seed=0, **keys)
     assert found.widest == 2 and found.evaluate().fidelity == pytest.approx(found.fidelity) and found.fidelity > 0.99
+
+
+def test_on_a_device_gates_must_pay_for_their_noise():
+    def on(error):
+        device = {"coupling": "line", "errors": {"two_qubit": error}}
+        return qn.autoencoder(["phi+ 0", "phi- 0"], 1, cnots=6, hardware=device, seed=0, max_steps=50, restarts=2)
+
+    quiet, noisy = on(0.001), on(0.6)
+    assert 0.99 < quiet.fidelity < quiet.unrestricted and quiet.cnots > noisy.cnots == 0
+    outputs = quiet.decoder.run(quiet.encoder.run(["phi+ 0", "phi- 0"])).rho
+    assert np.mean(list(map(oracle.fidelity, outputs, map(oracle.density, ["phi+ 0", "phi- 0"])))) == pytest.approx(
+        quiet.fidelity
+    )

@@ -27,6 +27,7 @@ from qneuron.viz.summary import Rows, duration, number, table
     "--widest", type=int, metavar="QUBITS", help="The most qubits in a neuron. They pass 6 only where needed."
 )
 @click.option("--cnots", type=int, metavar="N", help="The most CNOTs in each half. Adds a table of CNOTs and fidelity.")
+@click.option("--hardware", metavar="DEVICE", help="A fake backend or a device file, under whose noise to choose.")
 @click.option("--wires", type=int, help="The qubits of each state, for families such as haar.")
 @click.option("--test", metavar="STATES", help="Unseen states to score as well.")
 @click.option("-o", "--output", "model", metavar="MODEL", help="Save the whole autoencoder.")
@@ -72,7 +73,7 @@ def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
     wires = len(found.model.network.inputs)
     rows = [
         ("qubits", f"{wires} → {found.bottleneck} → {wires}, with neurons of {counted(found.widest, 'qubit')}"),
-        ("fidelity", f"{number(found.fidelity)} (worst state {number(1 - found.fit.scores.costs.max())})"),
+        ("fidelity", f"{number(found.fidelity)} (worst state {number(1 - found.model.evaluate().costs.max())})"),
         ("discarded", f"{number(round(found.discarded, 14))} of the weight"),
         ("bound", f"fidelity at most {number(found.ceiling)}"),
         ("baseline", f"{number(found.constant)} for always giving the first principal component"),

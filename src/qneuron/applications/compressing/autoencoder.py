@@ -39,6 +39,7 @@ FIDELITY = 0.999
 PARTS = ["model", "encoder", "decoder"]
 """What can be saved."""
 
+_DEVICE_CNOTS = 300  # The budget on a device, unless one is given.
 _MOST_QUBITS = 26  # For states that are written out as vectors.
 
 
@@ -50,6 +51,7 @@ def autoencoder(
     diagonal: bool = False,
     widest: int | None = None,
     cnots: int | None = None,
+    hardware: Any = None,
     wires: int | None = None,
     weights: Any = None,
     output: PathLike | Mapping[str, PathLike] | None = None,
@@ -67,6 +69,7 @@ def autoencoder(
         diagonal: Measure the code, so that it is a string of bits.
         widest: The most qubits in a neuron. Neurons pass 6 only where 6 would lose weight.
         cnots: The most CNOTs in the encoder, and in the decoder. The result then has a `trade_off`.
+        hardware: A device, as `simplify` takes it. The model is then the circuit that does best under its noise.
         wires: The qubits of each state, for families such as "haar".
         weights: How often each state comes.
         output: A file for the model, or a table of files for any of "model", "encoder" and "decoder". A long run saves
@@ -82,9 +85,9 @@ def autoencoder(
     bottleneck, widest = checked("bottleneck", bottleneck, Count | None), checked("widest", widest, Count | None)
     fidelity = checked("fidelity", fidelity, Annotated[float, msgspec.Meta(gt=0, le=1)] | None)
     diagonal, cnots = checked("diagonal", diagonal, bool), checked("cnots", cnots, Natural | None)
-    if diagonal and cnots is not None:
+    if diagonal and (cnots is not None or hardware is not None):
         raise QneuronError(
-            "a budget of CNOTs is for a quantum code. Remove diagonal, or simplify the halves afterwards."
+            "cnots and hardware are for a quantum code. Remove diagonal, or simplify the halves afterwards."
         )
     if bottleneck is not None and fidelity is not None:
         raise QneuronError("fidelity is for finding the smallest bottleneck. Give one or the other.")
@@ -94,13 +97,23 @@ def autoencoder(
     files = _files(output)
     bare = bare_task(states, wires, weights, asked.replace_unchecked(seed=seed_or_new(asked.seed)))
     sizes = _sizes(len(bare.network.inputs), bottleneck, widest)
+    device = None
+    if hardware is not None:
+        from qneuron.hardware.device import device_of
+
+        device, cnots = device_of(hardware, len(bare.network.inputs) + 1), _DEVICE_CNOTS if cnots is None else cnots
     principal = principal_components(bare.samples)
     with cores.one_blas_thread, Keeper() as keeper:
-        save = partial(_save, files) if files else None
-        search = AutoencoderSearch(bare, principal, keeper, save if cnots is None else None, progress)
-        found = _smallest(search, sizes, 0 if bottleneck else fidelity or FIDELITY, widest, diagonal)
+        search = AutoencoderSearch(bare, principal, keeper, partial(_save, files) if files else None, progress)
+        found = _smallest(
+            search if cnots is None else search.without_saving(),
+            sizes,
+            0 if bottleneck else fidelity or FIDELITY,
+            widest,
+            diagonal,
+        )
         if cnots is not None:
-            found = within_budget(AutoencoderSearch(bare, principal, keeper, save, progress), found, cnots)
+            found = within_budget(search, found, cnots, device)
         if keeper.interrupted:
             found.fit.stop = "interrupted"
         found.seconds = time.perf_counter() - began

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.model import Model
 from qneuron.training.train import Progress
 
+if TYPE_CHECKING:
+    from qneuron.hardware.device import Device
+
 _SECONDS = 3.0  # Planned for each size of circuit.
 _MOST_STEPS, _FEWEST_STEPS, _MOST_STARTS = 1500, 20, 8
 _NUDGE = 0.01  # Moves new gates off the identity, which may be a saddle point.
@@ -26,13 +30,26 @@ _MOST_GATES = 3000
 _COUNTED = 1 << 17  # Entries in a model's neurons up to which it is compiled, in case it fits the budget as it is.
 
 
-def within_budget(search: AutoencoderSearch, unrestricted: Autoencoder, cnots: int) -> Autoencoder:
-    """The best autoencoder found whose encoder and decoder each have at most that many CNOTs, with its `trade_off`."""
-    bottleneck, found = unrestricted.bottleneck, []
-    for each in [*_CircuitGrowth(search, bottleneck).grown(cnots), *_known(search, unrestricted)]:
-        each.cnots = max(to_circuit(half).counts.cnots for half in split(each.model.network))
-        if each.cnots <= cnots:
-            found.append(each)
+def within_budget(
+    search: AutoencoderSearch, unrestricted: Autoencoder, cnots: int, device: "Device | None"
+) -> Autoencoder:
+    """The best autoencoder found whose encoder and decoder each have at most that many CNOTs, with its `trade_off`.
+
+    On a device each circuit is scored under the device's noise, and none is grown once two in a row have lost by it.
+    """
+    found: list[Autoencoder] = []
+    growth = _CircuitGrowth(search if device is None else search.without_saving(), unrestricted.bottleneck)
+    for candidates in (growth.grown(cnots), _known(search, unrestricted)):
+        for each in candidates:
+            if _cnots(each) > cnots:
+                continue
+            each = each if device is None else _placed(each, device)
+            each.cnots = _cnots(each)
+            if each.cnots <= cnots:
+                found.append(search.offer(each))
+                search.keep(lambda: found[-1])
+            if device is not None and len(found) > 3 and search.best not in found[-2:]:
+                break
     front: list[Autoencoder] = []
     for each in sorted(found, key=lambda each: (each.cnots, -each.fidelity)):
         if not front or each.fidelity > front[-1].fidelity + CLOSE:
@@ -41,6 +58,16 @@ def within_budget(search: AutoencoderSearch, unrestricted: Autoencoder, cnots: i
     best.trade_off = tuple(TradeOffRow(each.cnots or 0, each.fidelity) for each in front)
     best.unrestricted = max(unrestricted.fidelity, best.fidelity)
     return best
+
+
+def _cnots(found: Autoencoder) -> int:
+    return max(to_circuit(half).counts.cnots for half in split(found.model.network))
+
+
+def _placed(found: Autoencoder, device: "Device") -> Autoencoder:
+    from qneuron.hardware.search import DeviceSearch
+
+    return found.on_device(DeviceSearch(found.model.task, device).model())
 
 
 def _known(search: AutoencoderSearch, unrestricted: Autoencoder) -> Iterator[Autoencoder]:
@@ -74,7 +101,7 @@ class _CircuitGrowth:
                     raise
                 return
             values = problem.space.unpack(best.point)
-            yield self._search.offer(found)
+            yield found
             if best.cost <= self._goal or self._search.keeper.interrupted:
                 return
 

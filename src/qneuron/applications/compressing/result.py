@@ -1,5 +1,6 @@
 """A trained autoencoder, and how well it gives states back."""
 
+import copy
 from functools import cached_property
 
 import msgspec
@@ -91,13 +92,25 @@ class Autoencoder:
     @cached_property
     def discarded(self) -> float:
         """The weight of the training states outside all that the decoder can give."""
-        return 1 - self.fidelity if self.is_constant else _discarded(self.model.task)
+        return self._discarded_of(self.fit.model.task)
 
     def evaluate(self, states: StateSet = None) -> Reconstruction:
         """The scores on other states, by default the training ones."""
         task = self.model.task.on(states)
         scores = Model(task).evaluate()
-        return Reconstruction(1 - scores.cost, scores.cost if self.is_constant else _discarded(task), 1 - scores.costs)
+        return Reconstruction(
+            1 - scores.cost, self._discarded_of(task.with_network(self.fit.model.network)), 1 - scores.costs
+        )
+
+    def on_device(self, placed: Model) -> "Autoencoder":
+        """The same autoencoder as a device runs it. `fit` and `discarded` stay those of the noiseless one."""
+        twin = copy.copy(self)
+        twin.model, twin.fidelity = placed, 1 - placed.evaluate().cost
+        vars(twin).pop("_halves", None)
+        return twin
+
+    def _discarded_of(self, task: Task) -> float:
+        return Model(task).evaluate().cost if self.is_constant else _discarded(task)
 
     @cached_property
     def _halves(self) -> Halves:

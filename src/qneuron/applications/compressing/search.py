@@ -69,6 +69,10 @@ class AutoencoderSearch:
         if self._save is not None:
             self.keeper.keep(save)
 
+    def without_saving(self) -> "AutoencoderSearch":
+        """A search on the same states whose results are not to be kept."""
+        return AutoencoderSearch(self.bare, self.principal, self.keeper, None, self._progress)
+
     def report(self, progress: Progress) -> None:
         """Tell the caller how far training is."""
         if self._progress is not None:
