@@ -379,3 +379,32 @@ def test_on_a_device_gates_must_pay_for_their_noise():
     assert np.mean(list(map(oracle.fidelity, outputs, map(oracle.density, ["phi+ 0", "phi- 0"])))) == pytest.approx(
         quiet.fidelity
     )
+
+
+def test_copied_messages_conditions_and_cases_survive_a_cut(cli, tmp_path):
+    (tmp_path / "t.toml").write_text("""
+[params]
+p = 0.1
+[network]
+inputs = ["a"]
+outputs = ["b", "idle"]
+parties = { alice = ["a"], bob = ["b", "idle"] }
+ops = [
+  { op = "noise", wires = ["a"], channel = "bit_flip", p = "p", name = "flip" },
+  { op = "send", wires = ["a"], to = "bob", channel = "classical", copy = ["m"], name = "send" },
+  { op = "gate", wires = ["b"], gate = "x", when = { m = 1 } },
+  { op = "gate", wires = ["idle"], gate = "z" },
+]
+[data]
+inputs = ["0", "1"]
+targets = ["00", "10"]
+cases = { p = [0.1, 0.3] }
+[cost]
+kind = "formula"
+maximize = "fidelity + p"
+""")
+    assert "--case" in cli("split", "t.toml", code=2)
+    for choice in (["--case", 1], ["--set", "p=0.3"]):
+        for after in ("flip", "send"):
+            cli("split", "t.toml", *choice, "--after", after, "--decoder", "d.qnn")
+            assert qn.load_model(tmp_path / "d.qnn").evaluate().fidelity == pytest.approx(0.7)

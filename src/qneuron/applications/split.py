@@ -1,18 +1,24 @@
 """Cutting a model in two, such as an autoencoder at its bottleneck."""
 
-import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
+from qneuron.costs.distances import FidelityCost
 from qneuron.errors import QneuronError
 from qneuron.network.channels import Dephase, Reset, Send
 from qneuron.network.network import Network
-from qneuron.network.op import Op
+from qneuron.network.op import Dims, Op
+from qneuron.network.unitaries import Gate
+from qneuron.quantum.linalg import block_diagonal
 from qneuron.quantum.states import States, as_kets_if_pure
 from qneuron.spec import Name, checked
 from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
+from qneuron.tasks.placement import Placement
 from qneuron.tasks.subjects import Subject, model_of
 from qneuron.tasks.task import Task
 
@@ -37,30 +43,34 @@ def split(model: Subject, after: str | None = None) -> Halves:
     >>> encoder.network.outputs, decoder.run(encoder.run("phi-")).probabilities.round(6)
     (('h',), array([[0.5, 0. , 0. , 0.5]]))
     """
-    task = model_of(model).task
-    network = task.network
+    whole = model_of(model)
+    task, network = whole.task, whole.network
+    if task.data.cases is not None:
+        raise QneuronError("this model's ops differ from case to case. Split one of them: --case 0, or model.case(0).")
     stop = _narrowest(network) if after is None else network.position(checked("after", after, Name)) + 1
     if not (code := network.graph.crossing(network.graph.time_of(stop))):
         raise QneuronError("no wire carries anything across this cut. Name another op with after.")
-    inputs = Data() if task.data.inputs is None else Data(task.samples.inputs)
-    encoder = Model(Task(_part(network, network.inputs, code, network.ops[:stop]), inputs))
-    rest = itertools.dropwhile(lambda op: isinstance(op, Reset) and not set(op.wires) & set(code), network.ops[stop:])
-    return Halves(encoder, Model(_decoder_task(task, encoder, _part(network, code, network.outputs, list(rest)))))
+    first, placement = _part(whole, network.inputs, code, range(stop))
+    encoder = Model(Task(first, None if task.data.inputs is None else Data(task.samples.inputs)), placement=placement)
+    while stop < len(network.ops) and isinstance(op := network.ops[stop], Reset) and set(code).isdisjoint(op.wires):
+        stop += 1
+    second, placement = _part(whole, code, network.outputs, range(stop, len(network.ops)))
+    return Halves(encoder, Model(_decoder_task(task, encoder, second), placement=placement))
 
 
 def _decoder_task(task: Task, encoder: Model, decoder: Network) -> Task:
     """The decoder on the codes of the task's inputs. Extra costs are left out, since they may read the encoder."""
     dims = decoder.dims_of(decoder.inputs)
-    if task.network.inputs and task.data.inputs is None:
+    if (task.network.inputs and task.data.inputs is None) or len(task.samples) * math.prod(dims) ** 2 > _KEPT_ENTRIES:
         return Task(decoder)
-    if len(task.samples) * math.prod(dims) ** 2 > _KEPT_ENTRIES:
-        return Task(decoder)
-    codes, weights, cost = encoder.run(), task.samples.sample_weights, task.cost
-    if cost is None:
-        return Task(decoder, Data(States(dims, [as_kets_if_pure(codes.rho)])))
-    if cost.pooled:
+    codes, weights = encoder.run(), task.samples.sample_weights
+    if task.cost is not None and task.cost.pooled:
         weights = weights * codes.success
-    return Task(decoder, Data(States(dims, [as_kets_if_pure(codes.rho)]), task.wanted, weights), cost.replace(extra=()))
+    data = Data(States(dims, [as_kets_if_pure(codes.rho)]), task.wanted, weights)
+    if task.cost is not None:
+        with suppress(QneuronError):  # Such as the Fisher information of a parameter that only the encoder uses.
+            return Task(decoder, data, task.cost.replace(extra=()), params=task.params)
+    return Task(decoder, data, None if task.wanted is None else FidelityCost())
 
 
 def _narrowest(network: Network) -> int:
@@ -74,13 +84,36 @@ def _narrowest(network: Network) -> int:
     return stop
 
 
-def _part(network: Network, inputs: Sequence[str], outputs: Sequence[str], ops: Sequence[Op]) -> Network:
-    wires = {*inputs, *(wire for op in ops for wire in op.touched)}
+def _part(
+    whole: Model, inputs: Sequence[str], outputs: Sequence[str], indices: range
+) -> tuple[Network, Placement | None]:
+    """Some of a model's ops as a network, and their place on its device if it has one."""
+    network, placement = whole.network, whole.placement
+    ops = [(index, plain) for index in indices for plain in _without_parties(network.ops[index], network.wires)]
+    wires = {*inputs, *(wire for _, op in ops for wire in op.touched)}
+    ops += [(-1, Reset([wire])) for wire in outputs if wire not in wires]  # An output that stays in |0⟩.
+    wires.update(outputs)
     dims = {wire: dim for wire, dim in (network.dims or {}).items() if wire in wires}
-    return Network(inputs, outputs, [plain for op in ops for plain in _without_parties(op)], dims or None)
+    if placement is not None:
+        if bits := [wire for wire in (*inputs, *outputs) if wire not in placement.wires]:
+            raise QneuronError(
+                f"the cut crosses {bits[0]!r}, a bit on the device. Split before --hardware, or elsewhere."
+            )
+        noise = set(placement.noise)
+        placement = placement.replace(
+            wires={wire: qubit for wire, qubit in placement.wires.items() if wire in wires},
+            noise=[number for number, (index, _) in enumerate(ops) if index in noise],
+        )
+    return Network(inputs, outputs, [op for _, op in ops], dims or None), placement
 
 
-def _without_parties(op: Op) -> list[Op]:
+def _without_parties(op: Op, dims: Dims) -> list[Op]:
     if not isinstance(op, Send):
         return [op]
-    return [Dephase(op.wires, name=op.name)] if op.channel == "classical" else []
+    if op.channel == "quantum":
+        return []
+    ops: list[Op] = [Dephase(op.wires, name=op.name, when=op.when)]
+    for wire, copy in zip(op.wires, op.copy or (), strict=False):
+        shifts = np.array([np.roll(np.eye(dims[wire]), value, 0) for value in range(dims[wire])])
+        ops += [Gate([wire, copy], matrix=block_diagonal(shifts), when=op.when), Dephase([copy])]
+    return ops

@@ -12,7 +12,7 @@ from qneuron.cli.progress import progress_bar
 from qneuron.cli.settings import settings_options
 from qneuron.cli.split import halves_options
 from qneuron.cli.train import training_words
-from qneuron.errors import at, counted
+from qneuron.errors import QneuronError, at, counted
 from qneuron.files import claim
 from qneuron.tasks.settings import Settings
 from qneuron.viz.summary import Rows, duration, number, table
@@ -33,12 +33,19 @@ from qneuron.viz.summary import Rows, duration, number, table
 @click.option("-o", "--output", "model", metavar="MODEL", help="Save the whole autoencoder.")
 @halves_options
 @settings_options
+@common.set_option
 @common.json_option
-def command(states: str, test: str | None, wires: int | None, as_json: bool, **options: Any) -> None:
+def command(
+    states: str, test: str | None, wires: int | None, params: dict[str, str], as_json: bool, **options: Any
+) -> None:
     """Build and train an autoencoder for some states."""
     files = {part: path for part in PARTS if (path := options.pop(part)) is not None}
     claim(*files.values())
-    bare = bare_task(states if is_subject(states) else common.states(states), wires, None, Settings())
+    if params and not is_subject(states):
+        raise QneuronError("--set changes the parameters of a task, and these are plain states. Remove it.")
+    bare = bare_task(
+        common.open_task(states, params) if is_subject(states) else common.states(states), wires, None, Settings()
+    )
     with at("--test"):
         unseen = None if test is None else bare.on(common.states(test)).data.inputs
     with progress_bar(training_words) as progress:
@@ -71,12 +78,13 @@ def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:
 
 def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
     wires = len(found.model.network.inputs)
+    exactly = "" if found.cnots is None else ", with any number of perfect gates"
     rows = [
         ("qubits", f"{wires} → {found.bottleneck} → {wires}, with neurons of {counted(found.widest, 'qubit')}"),
         ("fidelity", f"{number(found.fidelity)} (worst state {number(1 - found.model.evaluate().costs.max())})"),
         ("discarded", f"{number(round(found.discarded, 14))} of the weight"),
         ("bound", f"fidelity at most {number(found.ceiling)}"),
-        ("baseline", f"{number(found.constant)} for always giving the first principal component"),
+        ("baseline", f"{number(found.constant)} for always giving the first principal component{exactly}"),
     ]
     if found.is_constant:
         limit = "--widest" if found.cnots is None else "--cnots"

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qneuron.applications.split import split
-from qneuron.cli.common import emit, json_option, open_model
+from qneuron.cli.common import emit, json_option, open_model, set_option
 from qneuron.errors import listed
 from qneuron.files import claim
 from qneuron.viz.summary import table
@@ -21,13 +21,18 @@ def halves_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command("split")
 @click.argument("model")
 @click.option("--after", metavar="OP", help="The name of the op after which to cut. Default: the narrowest cut.")
+@click.option("--case", type=int, help="Fill slots and parameters from this case, counted from 0.")
 @halves_options
+@set_option
 @json_option
-def command(model: str, after: str | None, as_json: bool, **paths: Any) -> None:
+def command(
+    model: str, after: str | None, case: int | None, params: dict[str, str], as_json: bool, **paths: Any
+) -> None:
     """Cut a model into an encoder and a decoder."""
     files = {half: path for half, path in paths.items() if path is not None}
     claim(*files.values())
-    halves = split(open_model(model), after)
+    whole = open_model(model, params)
+    halves = split(whole if case is None else whole.case(case), after)
     for half, path in files.items():
         getattr(halves, half).save(path)
     code = halves.encoder.network.outputs

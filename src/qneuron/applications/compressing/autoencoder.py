@@ -129,8 +129,9 @@ def bare_task(states: StateSet | Subject, qubits: int | None, weights: Any, sett
         if not given.network.inputs or given.data.inputs is None:
             raise QneuronError("this task has no input states to compress. Give the states themselves.")
         check_qubits(given.network.inputs, given.network.wires, "an autoencoder")
-        states = given.data.inputs if given.data.is_haar else given.samples.inputs
-        qubits, weights = qubits or len(given.network.inputs), given.data.weights if weights is None else weights
+        qubits, states = qubits or len(given.network.inputs), "haar"
+        if not given.data.is_haar:
+            states, weights = given.samples.inputs, given.samples.sample_weights if weights is None else weights
     with at("states"):
         qubits = qubits or count_qubits(states)
     limits.require_at_most(qubits, limits.WIRES, "qubits", "Compress the states in parts.")

@@ -18,6 +18,7 @@ from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.model import Model
+from qneuron.tasks.task import Task
 from qneuron.training.train import Progress
 
 if TYPE_CHECKING:
@@ -36,12 +37,13 @@ def within_budget(
     """The best autoencoder found whose encoder and decoder each have at most that many CNOTs, with its `trade_off`.
 
     On a device each circuit is scored under the device's noise, and none is grown once two in a row have lost by it.
+    The constant is left out there, since nothing of its encoder would remain.
     """
     found: list[Autoencoder] = []
     growth = _CircuitGrowth(search if device is None else search.without_saving(), unrestricted.bottleneck)
     for candidates in (growth.grown(cnots), _known(search, unrestricted)):
         for each in candidates:
-            if _cnots(each) > cnots:
+            if (each.is_constant and device is not None) or _cnots(each) > cnots:
                 continue
             each = each if device is None else _placed(each, device)
             each.cnots = _cnots(each)
@@ -61,7 +63,10 @@ def within_budget(
 
 
 def _cnots(found: Autoencoder) -> int:
-    return max(to_circuit(half).counts.cnots for half in split(found.model.network))
+    return max(
+        to_circuit(half).counts.cnots
+        for half in split(Model(Task(found.model.network), placement=found.model.placement))
+    )
 
 
 def _placed(found: Autoencoder, device: "Device") -> Autoencoder:
