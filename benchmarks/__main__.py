@@ -7,9 +7,10 @@ import click
 
 from benchmarks.breadth import breadth
 from benchmarks.compare import compare
+from benchmarks.many_body import many_body
 from benchmarks.scale import gpu, scale
 
-PARTS = {"peers": compare, "scale": scale, "breadth": breadth, "gpu": gpu}
+PARTS = {"peers": compare, "scale": scale, "breadth": breadth, "many-body": many_body, "gpu": gpu}
 
 
 @click.command()
