@@ -76,6 +76,8 @@ def of_code(
             return None
         verb = "is the stabiliser code" if code.complete else "lies within the stabiliser code"
         sentences = [f"On {', '.join(code.wires)}, the code {verb} with the generators {code.listing(signed=True)}."]
+        if not code.complete:
+            return _section([code], sentences, (), {})
         singles = [error for each in syndrome_table(code.generators).values() for error in each]
         hit = {error: code.after(error, encoder) for error in singles}
         # A Pauli error occurs if it is a part of one of the noise's own errors.

@@ -186,10 +186,11 @@ class Timeline:
     def reads_bits(self) -> bool:
         """Whether only the outputs' values in Z count; or, without a cost, whether it is a net of bits and neurons."""
         outputs, targets = self.network.outputs, self.targets
+        if all(self.is_classical(wire, self.end) for wire in outputs):
+            return True
         if self.task.cost is None:
             last = (self.last(wire, self.end, ["gate"]) for wire in outputs)
-            neurons = all(time >= 0 and self.op(self.steps[time]).kind in ("rus", "neuron") for time in last)
-            return neurons or all(self.is_classical(wire, self.end) for wire in outputs)
+            return all(time >= 0 and self.op(self.steps[time]).kind in ("rus", "neuron") for time in last)
         if targets is not None:
             return len(targets) > 1 and all(map(is_basis, targets.factors))
         diagonal = [each for term in self.task.terms for reading in term.readings for each in reading.wires.values()]

@@ -185,9 +185,11 @@ def facts(task: Task) -> dict[str, Any]:
         from qneuron.circuits.effort import rus_facts
 
         found |= rus_facts(task)
+    cases = task.samples.case_data if task.data.cases else None
     if task.params:
-        varied = task.samples.case_data.values if task.data.cases and task.samples.case_data else ()
-        found["params"] = {name: value for name, value in task.params.items() if name not in varied}
+        found["params"] = {name: value for name, value in task.params.items() if not cases or name not in cases.values}
+    if cases is not None:
+        found |= {"cases": len(cases), "varied": [*cases.slots, *cases.values]}
     if task.cost is not None:
         objective = Objective(task)
         plan = objective.plan
@@ -217,6 +219,8 @@ def fact_rows(found: Mapping[str, Any]) -> Rows:
     rows = [("size", ", ".join(sizes))]
     if found.get("params"):
         rows.append(("parameters", parameters_text(found["params"])))
+    if "cases" in found:
+        rows.append(("cases", f"{found['cases']:,}, of {printable(listed(found['varied']))}"))
     if shared:
         rows.append(("between parties", ", ".join(shared)))
     if "qubits" in found:
