@@ -183,7 +183,7 @@ def test_the_command_recalls_draws_and_saves(cli):
     assert (result["qubits"], result["runs"], result["order"]) == (14, None, [0, 1, 2])
     assert cli("run", "c.qnn", "--json")["probabilities"][0][0b111100111] == pytest.approx(163 / 164)
     assert "<svg" in Path("c.svg").read_text()
-    assert "pattern 1  chance 0.993902" in cli("recall", C, Y, *flags)
+    assert "pattern 1  probability 0.993902" in cli("recall", C, Y, *flags)
 
 
 def test_the_command_reads_one_pattern_a_line(cli):
@@ -196,7 +196,7 @@ def test_the_command_takes_weights_and_biases_from_files(cli):
     np.save("w.npy", [[0, -1], [-1, 0]])
     np.save("b.npy", [2, 0])
     text = cli("recall", "--weights", "w.npy", "--biases", "b.npy", "--cue", "+/+", "--runs", 50, "--seed", 3)
-    assert text.split()[:6] == ["likeliest", "with", "chance", "1", "1", "0"]
+    assert text.split()[:6] == ["likeliest", "with", "probability", "1", "1", "0"]
     assert "50 sampled runs, seed 3" in text
 
 

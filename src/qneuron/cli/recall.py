@@ -44,8 +44,8 @@ def command(
 ) -> None:
     """Store patterns in a Hopfield memory, and recall one from a cue.
 
-    Each of PATTERNS is a grid such as 111/100/111 or C=111/100/111, or a text file of grids with blank lines between
-    them. Cells count from 0, row by row.
+    Each of PATTERNS is a grid such as 111/100/111 or C=111/100/111, or a file of grids, such as a text with blank
+    lines between them. Cells count from 0, row by row.
 
     Try: qneuron recall C=111/100/111 Y=101/010/010 --cue +++/100/111
     """
@@ -83,7 +83,9 @@ def _order(text: str | None) -> Any:
 
 
 def _result(recall: Recall) -> dict[str, Any]:
-    result: dict[str, Any] = {"probabilities": {name: chances[-1] for name, chances in recall.recalled.items()}}
+    result: dict[str, Any] = {
+        "probabilities": {name: probabilities[-1] for name, probabilities in recall.recalled.items()}
+    }
     result |= {"outcomes": recall.outcomes(), "grid": recall.grid(), "updates": len(recall.order)}
     keys = ("agreement", "recalled", "order", "stop", "stable", "depth", "qubits", "runs", "seed")
     return result | {key: getattr(recall, key) for key in keys}
@@ -92,17 +94,17 @@ def _result(recall: Recall) -> dict[str, Any]:
 def _text(recall: Recall, saved: Rows) -> str:
     agreement, updates = recall.agreement, len(recall.order)
     names = sorted(agreement, key=lambda name: (-recall.recalled[name][-1], -agreement[name]))[:_LISTED_PATTERNS]
-    ((grid, chance),) = recall.outcomes(1).items()
-    rows = [("likeliest", f"with chance {number(chance)}"), *(("", line) for line in grid.split("/"))]
+    ((grid, probability),) = recall.outcomes(1).items()
+    rows = [("likeliest", f"with probability {number(probability)}"), *(("", line) for line in grid.split("/"))]
     for name in names:
-        found = f"chance {number(round(recall.recalled[name][-1], 14))}, {agreement[name]:.1%} of cells agree"
+        found = f"probability {number(round(recall.recalled[name][-1], 14))}, {agreement[name]:.1%} of cells agree"
         rows.append((f"pattern {name}", found))
     rows.append(
-        ("stop", f"{counted(updates, 'update')}{_STOPS[recall.stop]}; stable with chance {number(recall.stable)}")
+        ("stop", f"{counted(updates, 'update')}{_STOPS[recall.stop]}; stable with probability {number(recall.stable)}")
     )
     rows.append(("qubits", f"{recall.qubits:,} = {size(recall.cue.shape)} cells + {updates:,} + depth {recall.depth}"))
     method = "exact" if recall.runs is None else counted(recall.runs, "sampled run")
-    rows.append(("method", method + f", seed {recall.seed}" * (recall.seed is not None)))
+    rows.append(("method", method if recall.seed is None else f"{method}, seed {recall.seed}"))
     return table(rows + saved) + (_by_update(recall, names) if names and 0 < updates <= _LISTED_UPDATES else "")
 
 

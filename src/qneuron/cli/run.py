@@ -7,7 +7,7 @@ from typing import Any, Literal
 import click
 import numpy as np
 
-from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
+from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, set_option, states
 from qneuron.errors import listed
 from qneuron.export.arrays import write_npz
 from qneuron.files import claim
@@ -15,7 +15,7 @@ from qneuron.quantum.labels import basis_label, digits_label
 from qneuron.quantum.linalg import Array
 from qneuron.seeds import seed_or_new
 from qneuron.tasks.outputs import Outputs
-from qneuron.viz.summary import input_names, more_inputs, number, table
+from qneuron.viz.summary import input_names, more_inputs, number, sample_names, table
 
 _LISTED = 8
 _PRINTED = 1 << 20  # Probabilities past which only the views that were asked for are printed.
@@ -29,6 +29,7 @@ _PRINTED = 1 << 20  # Probabilities past which only the views that were asked fo
 @click.option("--marginals", is_flag=True, help="Give each output wire's density matrices.")
 @click.option("--samples", type=int, metavar="SHOTS", help="Give measured outcomes, of shape (sample, shot, wire).")
 @click.option("--seed", type=int, help="The seed for --samples. Default: drawn anew.")
+@set_option
 @device_option
 @json_option
 def command(
@@ -39,12 +40,13 @@ def command(
     marginals: bool,
     samples: int | None,
     seed: int | None,
+    params: dict[str, str],
     device: Literal["cpu", "gpu"],
     as_json: bool,
 ) -> None:
     """Apply a model, or a task whose ops all have values, to some inputs."""
     claim(output)
-    trained, given = open_model(model), states(inputs)
+    trained, given = open_model(model, params), states(inputs)
     outputs = trained.run(given, device=device)
     views: dict[str, Array] = {}
     if kets:
@@ -63,16 +65,21 @@ def command(
         found = {"outputs": outputs.wires, "probabilities": probabilities, "success": outputs.success}
         return found | (views if output is None else {"file": output})
 
-    names = input_names(trained.task.data.inputs if given is None else given, len(outputs), trained.network)
-    emit(as_json, result, lambda: _text(outputs, names, views) + f"\nsaved {output}" * (output is not None))
+    if given is None:
+        names = sample_names(trained.task)
+    else:  # With cases, each input is run several times, so the samples are only numbered.
+        names = input_names(given if trained.task.data.cases is None else None, len(outputs), trained.network)
+    emit(as_json, result, lambda: _text(outputs, names, views) + ("" if output is None else f"\nsaved {output}"))
 
 
 def _text(outputs: Outputs, names: list[str], views: dict[str, Array]) -> str:
     rows = [("input", f"outcomes on {listed(outputs.wires)}")]
     for row, name in enumerate(names):
         parts = _outcomes(outputs, views, row)
-        kept = f"  (success {number(outputs.success[row])})" * bool(outputs.success.min() < 1)
-        rows.append((name, "  ".join(parts[:_LISTED]) + "  ..." * (len(parts) > _LISTED) + kept))
+        shown = parts if len(parts) <= _LISTED else [*parts[:_LISTED], "..."]
+        if outputs.success.min() < 1:
+            shown.append(f"(success {number(outputs.success[row])})")
+        rows.append((name, "  ".join(shown)))
     return table(rows) + more_inputs(len(outputs))
 
 
@@ -84,7 +91,7 @@ def _outcomes(outputs: Outputs, views: dict[str, Array], row: int) -> list[str]:
     if views and "kets" not in views:
         return [f"{wire}: {rho[row].diagonal().real.round(4).tolist()}" for wire, rho in outputs.marginals.items()]
     values = (views["kets"] if views else outputs.probabilities)[row].round(6) + 0
-    places = np.flatnonzero(values)
-    if len(places) > _LISTED:
-        places = places[np.argsort(-np.abs(values[places]), kind="stable")[: _LISTED + 1]]
-    return [f"{basis_label(place, outputs.dims)}: {values[place]:g}" for place in places.tolist()]
+    indices = np.flatnonzero(values)
+    if len(indices) > _LISTED:
+        indices = indices[np.argsort(-np.abs(values[indices]), kind="stable")[: _LISTED + 1]]
+    return [f"{basis_label(index, outputs.dims)}: {values[index]:g}" for index in indices.tolist()]

@@ -144,7 +144,7 @@ def read_states(value: object, dims: Sequence[int], role: Role | None = None) ->
 def states_of(content: Any, source: Source, dims: Sequence[int], role: Role) -> States:
     """The states in one of a source's contents."""
     if isinstance(content, Table):
-        return States(dims, _one_way(content, lambda table: _table_states(table, source, dims, role).factors))
+        return States(dims, _one_way(content, lambda table: _table_states(table, source, dims, role).factors, True))
     state = np.array(foreign.state_array(content, dims), complex)[None]
     state = reverse_wires(state, dims, state.ndim - 1) if source.is_little(content) else state
     checked = check_kets(state, "state", source.repair) if state.ndim == 2 else check_densities(state, source.repair)
@@ -262,13 +262,13 @@ def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role)
     return states.reversed() if little else states
 
 
-def _one_way(table: Table, read: Callable[[Table], Sequence[Array]]) -> Sequence[Array]:
+def _one_way(table: Table, read: Callable[[Table], Sequence[Array]], kets: bool = False) -> Sequence[Array]:
     """What `read` makes of a table. One whose axes may be reversed is read twice, and a repair is reported once."""
     if table.writer != "unknown" or table.cells.ndim < 2:
         return read(table)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = either_order(table, read)
+        result = either_order(table, read, kets)
     for warning in caught[:1]:
         warnings.warn(warning.message, stacklevel=2)
     return result

@@ -163,7 +163,7 @@ def _other_columns(table: Table, dim: int | None) -> list[int]:
     if real and real.keys() == imaginary.keys():
         return sorted(set(range(width)) - {*real.values(), *imaginary.values()})
     labels = _label_columns(table)
-    forms = [_DIGITS.sub("0", _POLARISATIONS.sub("0hv", name)) for name in names]
+    forms = [_DIGITS.sub("0", _POLARISATIONS.sub(lambda run: "0" + "h" * len(run[0]), name)) for name in names]
     if dim and height != dim and len(full := {form for form in set(forms) if forms.count(form) == dim}) == 1:
         beside = [column for column, form in enumerate(forms) if form not in full]
         if "0" in min(full) and len(beside) < dim:  # With as many again, they may be the imaginary parts.

@@ -22,6 +22,7 @@ from qneuron.quantum.linalg import Array, dagger
 ArrayLayout = Literal["rows", "columns", "density", "bits", "mps"]
 SampleAxis = Literal["first", "last"]
 
+_GLANCE = 256  # So many matrices show what an array holds. All are checked afterwards.
 _HERMITIAN = 0.2  # A measured matrix differs from its adjoint by less than this fraction of its norm.
 
 
@@ -43,12 +44,13 @@ def checked_states(table: Table, dims: Sequence[int], keys: Arrangement) -> Arra
     valid = [name for name, score in scores.items() if score == 1]
     if keys.in_file:
         _require_one({name: readings[name] for name in valid})
-    if not valid and not table.cells.imag.any() and (joined := _with_parts(table, dims, keys)) is not None:
+    far = max(scores.values(), default=0) < 0.5
+    if far and not table.cells.imag.any() and (joined := _with_parts(table, dims, keys)) is not None:
         return joined
     if not readings or (not valid and keys.layout is None and _are_flat_densities(table.cells, dim)):
         raise _misfit(table, dims)
     name = valid[0] if valid else max(scores, key=scores.__getitem__)
-    if not valid and keys.repair and len(readings) > 1 and scores[name] < 0.5:
+    if far and keys.repair and len(readings) > 1:
         raise QneuronError(f"to be repaired, it must be read one way. Add {_either(readings)}.")
     states = np.array(readings[name], complex, order="C")
     if states.ndim == 3:
@@ -79,14 +81,20 @@ def matrix_stack(table: Table, dims: Sequence[int] | None, keys: Arrangement) ->
     return first if axis == "first" else last
 
 
-def either_order(table: Table, read: Callable[[Table], Sequence[Array]]) -> Sequence[Array]:
-    """What `read` makes of an HDF5 dataset whose writer may have reversed its axes, if that makes no difference."""
+def either_order(table: Table, read: Callable[[Table], Sequence[Array]], kets: bool) -> Sequence[Array]:
+    """What `read` makes of an HDF5 dataset whose writer may have reversed its axes, if that makes no difference.
+
+    `kets` says that a table in its result is one of kets.
+    """
     found, errors = [], []
     for cells in (table.cells, table.cells.T):
         try:
             found.append(read(replace(table, cells=cells, writer=None)))
         except QneuronError as error:
             errors.append(error)
+            continue
+        if cells.ndim == 2 and cells.shape[0] != cells.shape[1] and kets and found[0][0].shape == cells.shape:
+            break  # Kets in a table that is not square: its transpose holds the same ones.
     if not found:
         raise errors[0]
     if not all(map(_same, found[0], found[-1])):
@@ -190,8 +198,7 @@ def _validity(states: Array) -> float:
     if states.ndim == 2:
         unit = has_unit_norm(states, 1)
         return 1 if unit.all() else unit.mean() / 2
-    if len(states) > 64 and not _validity(states[:64]):
-        return 0
+    states = states[:_GLANCE]
     sizes, skews = (np.linalg.norm(each, axis=(1, 2)) for each in (states, states - dagger(states)))
     traces = np.einsum("sii->s", states)
     hermitian, unit = (skews <= _HERMITIAN * sizes) & (traces.real > 0.5 * sizes), np.abs(traces - 1) <= 10 * TYPED

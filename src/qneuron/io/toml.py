@@ -47,11 +47,11 @@ def parse_toml(data: bytes) -> dict[str, Any]:
 
 def _advice(text: str, message: str) -> str:
     """The line that the parser stopped at, and what is probably wrong with it."""
-    if not (place := re.search(r"line (\d+), column (\d+)\)$", message)):
+    if not (position := re.search(r"line (\d+), column (\d+)\)$", message)):
         return ""
-    whole, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    whole, column = text.split("\n")[int(position[1]) - 1], int(position[2]) - 1
     line, culprit = whole[max(0, column - 100) : column + 100], whole[column : column + 1]
-    advice = next((advice for slip, advice in _SLIPS.items() if re.search(slip, line)), "Mend it.")
-    if not culprit.isascii() and (culprit.isspace() or advice == "Mend it."):
+    advice = next((advice for slip, advice in _SLIPS.items() if re.search(slip, line)), "Fix it.")
+    if not culprit.isascii() and (culprit.isspace() or advice == "Fix it."):
         advice = f"Retype the {unicodedata.name(culprit, 'character').lower()} there."
     return f" The line reads {line.strip()!r}. {advice}"

@@ -60,7 +60,7 @@ def check_densities(rho: Array, repair: bool = False) -> Array:
     check_finite(rho, "matrix")
     skew = np.abs(rho - dagger(rho)).max((1, 2))
     traces = np.einsum("sii->s", rho).real
-    hermitian = (rho + dagger(rho)) / 2
+    hermitian = rho if skew.max() < _EXACT else (rho + dagger(rho)) / 2
     lowest = np.linalg.eigvalsh(hermitian)[:, 0]
     skewed, scaled = skew > TYPED, np.abs(traces - 1) > _tolerance(rho.shape[-1])
     negative = lowest < -_eigenvalue_tolerance(rho.shape[-1])

@@ -15,7 +15,7 @@ ROUNDING = 1e-12
 """Angles this close are equal."""
 
 _TYPICAL_ERROR = 1e-4
-_MOST_LINKS = 10_000_000
+_MOST_COUPLINGS = 10_000_000
 
 
 class Cells:
@@ -41,8 +41,8 @@ class Cells:
 
     def network(self, order: Sequence[int]) -> Network:
         """The cells are s0, s1, ... Update u of cell 3 writes the fresh wire s3_u, which then stands for the cell."""
-        links = int(np.count_nonzero(self.weights, axis=1)[order].sum())
-        limits.require_at_most(links, _MOST_LINKS, "weights in one network", "Make fewer updates.")
+        couplings = int(np.count_nonzero(self.weights, axis=1)[order].sum())
+        limits.require_at_most(couplings, _MOST_COUPLINGS, "weights in one network", "Make fewer updates.")
         inputs = [f"s{cell}" for cell in range(len(self))]
         wires, ops = np.array(inputs, object), []
         for update, cell in enumerate(order, 1):

@@ -18,34 +18,34 @@ _BLOCK = 64  # Updates whose angles come from one matrix product.
 
 
 class Ensemble:
-    """Grids `bits`, of shape (cell, grid), each with its share of the runs."""
+    """Grids `bits`, of shape (cell, grid), each with its fraction of the runs."""
 
     bits: Array
     sample_weights: Array
     _cells: Cells
 
     def update(self, order: Sequence[int]) -> Iterator[float]:
-        """Update these cells in turn. After each, gives the chance that it is now 1."""
+        """Update these cells in turn. After each, gives the probability that it is now 1."""
         raise NotImplementedError
 
     def matches(self) -> Array:
-        """The chance that the grid is each of the stored patterns."""
+        """The probability that the grid is each of the stored patterns."""
         raise NotImplementedError
 
     def stable(self, cells: Sequence[int]) -> float:
-        """The chance that none of these cells has a field against its value."""
+        """The probability that none of these cells has a field against its value."""
         cells = sorted(set(cells))
         support = (self._cells.angles(cells, self.bits) - np.pi / 4) * (self.bits[cells] - 0.5)
         return min(float(self.sample_weights[(support > -ROUNDING).all(0)].sum()), 1.0)
 
 
 class EveryGrid(Ensemble):
-    """All 2ⁿ grids in counting order, with their exact chances."""
+    """All 2ⁿ grids in counting order, with their exact probabilities."""
 
     def __init__(self, cells: Cells, cue: Array, patterns: Array) -> None:
-        places = 1 << np.arange(len(cells))[::-1]
-        self._cells, self._patterns = cells, patterns.astype(int) @ places
-        self.bits = (np.arange(2 ** len(cells)) & places[:, None] > 0).astype(float)
+        strides = 1 << np.arange(len(cells))[::-1]
+        self._cells, self._patterns = cells, patterns.astype(int) @ strides
+        self.bits = (np.arange(2 ** len(cells)) & strides[:, None] > 0).astype(float)
         self.sample_weights = np.where(self.bits, cue[:, None], 1 - cue[:, None]).prod(0)
         self._fired: dict[int, Array] = {}
 

@@ -28,7 +28,7 @@ _Gamma = Annotated[float, msgspec.Meta(gt=0, le=1e50)]  # Past this, the square 
 class Hopfield:
     """A memory in which each update is a neuron of angle π/4 + γθ, for the field θᵢ = Σⱼ weightsᵢⱼ spinⱼ + biasesᵢ.
 
-    A grid is a text such as "111/100/111", a text file's path, or an array of 0 and 1 or of −1 and 1.
+    A grid is a text such as "111/100/111", a file's path, or an array of 0 and 1 or of −1 and 1.
 
     Args:
         patterns: A list of grids, a mapping from their names, or a text or a file of several. They are stored by

@@ -29,12 +29,12 @@ class Recall:
     Attributes:
         cue: The grid that it started from, with 0.5 for |+⟩.
         order: The cell of each update.
-        recalled: For each stored pattern, the chance that the grid is that pattern: at first, and after each update.
-        stable: The chance that, at the end, none of the order's cells has a field against its value.
+        recalled: The probability of each stored pattern: at first, and after each update.
+        stable: The probability that, at the end, none of the order's cells has a field against its value.
         stop: "settled", "unsettled" (it ran out of sweeps), or "done" after a set number of updates.
         depth: The neurons' depth k.
         qubits: n + t + k, for n cells and t updates.
-        runs: How many runs were sampled. It is None where the chances are exact.
+        runs: How many runs were sampled. It is None where the probabilities are exact.
         seed: The seed that repeats it, if anything was drawn.
     """
 
@@ -55,11 +55,11 @@ class Recall:
         self.qubits = len(cells) + len(self.order) + cells.depth
 
     def __repr__(self) -> str:
-        ((grid, chance),) = self.outcomes(1).items()
-        return f"<recall of {grid:.60} with chance {chance:.6g} after {counted(len(self.order), 'update')}>"
+        ((grid, probability),) = self.outcomes(1).items()
+        return f"<recall of {grid:.60} with probability {probability:.6g} after {counted(len(self.order), 'update')}>"
 
     def grid(self, after: int | None = None) -> Array:
-        """Each cell's chance of being 1, of shape (rows, columns), after some updates; by default after all."""
+        """Each cell's probability of being 1, of shape (rows, columns), after some updates; by default after all."""
         after = len(self.order) if after is None else checked("after", after, Natural)
         if after > len(self.order):
             raise QneuronError(f"after = {after} is past the last update. Use 0 to {len(self.order)}.")
@@ -69,12 +69,12 @@ class Recall:
 
     @property
     def agreement(self) -> dict[str, float]:
-        """For each stored pattern, the mean share of cells that agree with it at the end."""
+        """For each stored pattern, the mean fraction of cells that agree with it at the end."""
         grid = self.grid().ravel()
         return {name: float(1 - np.abs(grid - pattern.ravel()).mean()) for name, pattern in self._patterns.items()}
 
     def probability(self, grid: Any) -> float:
-        """The chance of ending in a grid, or in the stored pattern of that name. A "+" cell may have either value."""
+        """The probability of ending in a grid, or in the stored pattern of that name. A "+" matches either value."""
         stored = self._patterns.get(grid) if isinstance(grid, str) else None
         cells = read_grid(grid, "grid") if stored is None else stored
         with at("grid"):
@@ -83,15 +83,15 @@ class Recall:
         return min(float(self._end.sample_weights[alike].sum()), 1.0)
 
     def outcomes(self, most: int = 8) -> dict[str, float]:
-        """The likeliest grids at the end, with their chances, from the likeliest down."""
+        """The likeliest grids at the end, with their probabilities, from the likeliest down."""
         packed = np.ascontiguousarray(np.packbits(self._end.bits.T == 1, axis=1))
         _, first, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
-        chances = np.bincount(which, self._end.sample_weights).clip(max=1)
-        likeliest = np.argsort(-chances, kind="stable")[: checked("most", most, Count)]
+        probabilities = np.bincount(which, self._end.sample_weights).clip(max=1)
+        likeliest = np.argsort(-probabilities, kind="stable")[: checked("most", most, Count)]
         return {
-            written(self._end.bits[:, first[place]].reshape(self.cue.shape)): float(chances[place])
-            for place in likeliest
-            if chances[place] > _NEGLIGIBLE
+            written(self._end.bits[:, first[index]].reshape(self.cue.shape)): float(probabilities[index])
+            for index in likeliest
+            if probabilities[index] > _NEGLIGIBLE
         }
 
     @cached_property

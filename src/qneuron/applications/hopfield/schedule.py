@@ -14,7 +14,7 @@ from qneuron.quantum.linalg import Array
 from qneuron.spec import Natural, Spec
 
 _SETTLED = 0.999
-_NEARLY, _GAIN = 0.99, 1e-3  # A finite depth keeps some runs astir, however many sweeps are made.
+_NEARLY, _GAIN = 0.99, 1e-3  # A finite depth keeps some runs changing, however many sweeps are made.
 _MOST_SWEEPS = 20
 _MOST_UPDATES = 1_000_000
 
@@ -24,9 +24,9 @@ class Course(NamedTuple):
 
     order: list[int]
     fired: list[float]
-    """For each update, the chance that it wrote 1."""
+    """For each update, the probability that it wrote 1."""
     matches: list[Array]
-    """Each stored pattern's chance: at first, and after each update."""
+    """Each stored pattern's probability: at first, and after each update."""
     stable: float
     stop: Literal["done", "settled", "unsettled"]
 
@@ -57,8 +57,8 @@ class Schedule(Spec, frozen=True):
         fired, matches, stable = [], [ensemble.matches()], 0.0
         for sweep in self._sweeps(cells, rng):
             order += sweep
-            for chance in ensemble.update(sweep):
-                fired.append(chance)
+            for probability in ensemble.update(sweep):
+                fired.append(probability)
                 matches.append(ensemble.matches())
             if self.settle:
                 before, stable = stable, ensemble.stable(cells)
