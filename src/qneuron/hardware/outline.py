@@ -65,6 +65,11 @@ class Outline(NamedTuple):
         """Its segments, in order."""
         return [item for item in self.items if isinstance(item, Segment)]
 
+    @property
+    def qubits_needed(self) -> int:
+        """The most wires on any one device."""
+        return max(len(self.wires_of(party)) for party in set(self.parties.values()))
+
     def wires_of(self, party: int) -> list[str]:
         """The wires on one party's device."""
         return [wire for wire, holder in self.parties.items() if holder == party]

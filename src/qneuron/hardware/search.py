@@ -15,13 +15,14 @@ from msgspec.structs import replace
 from qneuron.circuits.gate import TINY, StandardGate, euler_angles
 from qneuron.errors import QneuronError
 from qneuron.hardware.device import device_of
+from qneuron.hardware.moves import Moves, MoveStyle
 from qneuron.hardware.native import distance, product
 from qneuron.hardware.outline import outline
 from qneuron.hardware.routing import CZCircuit, NativeItem, NativeRun, Pair, Router, TrialCircuit
 from qneuron.network.network import Network
 from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.optimizer import Optimizer
-from qneuron.quantum.linalg import Array, polar
+from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective, TaskProblem
 from qneuron.tasks.task import Task
@@ -32,8 +33,10 @@ LONGEST_START = 120
 """The most entangling gates in a circuit at hand that is worth a descent, where there are random starts too."""
 _FINISH = 0.25  # The work of shortening the single-qubit gates, as a fraction of that of the descents.
 _STEP_SECONDS, _OP_SECONDS = 8e-5, 6e-4
-_STARTS, _FIRST_STEPS, _STRETCH, _STEPS = 3, 12, 10, 1500
-_PATIENCE = 12  # Descents in a row that find nothing better, after which the search ends.
+_HEATS = ((8, 3), (12, 1))  # How many steps every start takes, and how many of the best go on.
+_STRETCH, _STEPS = 10, 1500
+_PLANS = 48
+_PATIENCE = 24  # Descents in a row that find nothing better, after which the search ends.
 _GAIN = 1e-4  # The fraction of the cost above its lower bound that counts as an improvement.
 
 
@@ -77,29 +80,35 @@ class DeviceSearch:
                     "on a device, a cost can read only the outputs. Remove the extra cost on other wires."
                 )
         own = outline(stated, stated.network.ops)
-        self.device = device_of(hardware, max(len(own.wires_of(party)) for party in own.parties.values()))
-        self._stated, self._task, self._router = stated, stated, Router(own, self.device)
-        self._router.qubits_for([() for _ in own.segments])  # A model that does not fit is refused before any work.
+        self.device, self._rng = device_of(hardware, own.qubits_needed), np.random.default_rng(seed)
+        self._stated, self._task, self._moves = stated, stated, Moves(Router(own, self.device), self._rng)
+        self._moves.exact()  # A model that does not fit is refused before any work.
         self._most, self._effort, self._tick = math.inf if cnots is None else cnots, effort, tick
-        self._rng, self._spent, self._stage = np.random.default_rng(seed), 0.0, "placing the circuit"
+        self._spent, self._stage = 0.0, "placing the circuit"
         self._best: _Trained | None = None
         self._finished: Model | None = None
+        self._plans: dict[object, tuple[Objective, dict[str, Pair]]] = {}
 
     def run(self, circuits: Sequence[Task] = ()) -> None:
         """Search. `circuits` are simplifications of the task without noise, which serve as further starts."""
-        routers = [Router(outline(circuit, self._stated.network.ops), self.device) for circuit in circuits]
-        wide = any(segment.trainable and len(segment.wires) > 1 for segment in self._router.segments)
-        whole = SECONDS * self._effort
-        for router in [*routers, self._router]:
-            if len(router.outline.parties) <= len(self._router.outline.parties):
-                trial = self._exact(router)
-                if not wide or router.entangling_gates(trial) <= LONGEST_START:
-                    self._descend(router, trial, self._spent + whole / 8)
-        self._stage, fruitless = "trying other layouts and gates", 0
-        while wide and fruitless < _PATIENCE * self._effort and (self._spent < whole or self._best is None):
-            before, mirrored = self._best, self._rng.random() < 0.8
-            self._descend(self._router, self._random(mirrored), min(self._spent + whole / 5, whole), mirrored)
-            fruitless = 0 if self._best is not before else fruitless + 1
+        own, rng, whole = self._moves, self._rng, SECONDS * self._effort
+        outlines = [outline(circuit, self._stated.network.ops) for circuit in circuits]
+        fitting = [each for each in outlines if each.qubits_needed <= self.device.qubits]
+        for moves in [*(Moves(Router(each, self.device), rng) for each in fitting), own]:
+            gates = moves.router.entangling_gates(trial := moves.exact())
+            if not own.open or gates <= (LONGEST_START // 4 if moves is own else LONGEST_START):
+                self._descend(moves, [trial], MoveStyle(), self._spent + whole / 10)
+        self._stage, fruitless, spent = "trying other layouts and gates", 0, [0.0, 0.0]
+        favoured = max(own.router.outline.parties.values()) > 0
+        while own.open and fruitless < _PATIENCE * self._effort and (self._spent < whole or not fruitless):
+            # Two thirds of the work go to the kind of gates, Clifford or general, that gave the best circuit.
+            clifford = spent[True] < spent[False] * (2 if favoured else 0.5) or (favoured and not any(spent))
+            style, before, began = MoveStyle(rng.random() < 0.85, clifford), self._best, self._spent
+            reuses = before is not None and before.router is own.router and rng.random() < 0.3
+            qubits = before.trial.qubits if before and reuses else own.random_qubits(style)
+            self._descend(own, own.random(qubits, style), style, min(began + whole / 5, whole))
+            spent[clifford] += self._spent - began + _OP_SECONDS
+            favoured, fruitless = (favoured, fruitless + 1) if self._best is before else (clifford, 0)
         self._stage = "shortening single-qubit gates"
         self._finish(self._spent + _FINISH * whole)
 
@@ -107,117 +116,67 @@ class DeviceSearch:
         """The best circuit so far, in native gates with the device's noise. Its `origin` is the stated task."""
         if self._finished is not None:
             return self._finished
-        router, trial = (self._router, self._exact(self._router)) if self._best is None else self._best[1:]
+        router, trial = (self._moves.router, self._moves.exact()) if self._best is None else self._best[1:]
         items, *placed = router.native_items(trial)
         return self._model(router, _exactly_shortened(router, items), *placed)
 
-    def _exact(self, router: Router) -> TrialCircuit:
-        circuits = tuple(map(CZCircuit.exact, router.segments))
-        return TrialCircuit(router.qubits_for([circuit.pairs for circuit in circuits]), circuits)
-
-    def _random(self, mirrored: bool) -> TrialCircuit:
-        """A layout that suits a random tree on each segment's wires, and random gates on the pairs that it couples."""
-        router, rng = self._router, self._rng
-        circuits = [self._random_tree(index) for index in range(len(router.segments))]
-        for index in range(len(circuits)) if mirrored else ():
-            circuits = _mirrored(router, circuits, index)
-        qubits = router.qubits_for([circuit.pairs for circuit in circuits])
-        if self._best is not None and self._best.router is router and rng.random() < 0.3:
-            qubits = dict(self._best.trial.qubits)
-        for index, segment in enumerate(router.segments):
-            if segment.trainable and (pairs := router.direct_pairs(segment, qubits)):
-                layers = [rng.permutation(len(pairs)) for _ in range(3)]
-                count = (
-                    len(segment.wires)
-                    - 1
-                    + int(rng.geometric(2 / len(segment.wires) ** (1 if mirrored else 2) / 1.5))
-                    - 1
-                )
-                chosen = tuple(pairs[number] for number in np.concatenate(layers)[:count])
-                circuits[index] = CZCircuit(chosen, self._haar(2 * len(chosen) + len(segment.wires)))
-                circuits = _mirrored(router, circuits, index) if mirrored else circuits
-        return TrialCircuit(qubits, tuple(circuits))
-
-    def _random_tree(self, index: int) -> CZCircuit:
-        segment = self._router.segments[index]
-        if not segment.trainable or len(segment.wires) == 1:
-            return CZCircuit.exact(segment)
-        order = self._rng.permutation(len(segment.wires)).tolist()
-        parents = (index if self._rng.random() < 0.8 else self._rng.integers(index + 1) for index in range(len(order)))
-        return CZCircuit(
-            tuple((order[parent], wire) for parent, wire in zip(parents, order[1:], strict=False)), np.eye(2)
-        )
-
-    def _descend(self, router: Router, trial: TrialCircuit, end: float, mirrored: bool = False) -> None:
-        """Take random moves from a trial while some of them help, and the work is not spent."""
-        open_segments = [n for n, segment in enumerate(router.segments) if segment.trainable and len(segment.wires) > 1]
-        while router.entangling_gates(trial) > self._most:
-            if not (longer := [index for index in open_segments if trial.circuits[index].pairs]):
+    def _descend(self, moves: Moves, starts: Sequence[TrialCircuit], style: MoveStyle, end: float) -> None:
+        """Take random moves while some of them help, and the work is not spent."""
+        router = moves.router
+        while router.entangling_gates(starts[0]) > self._most:
+            if (shorter := moves.shortened(starts[0])) is None:
                 return
-            index = self._rng.choice(longer)
-            shorter = trial.circuits[index].without(self._rng.integers(len(trial.circuits[index].pairs)))
-            trial = trial._replace(circuits=(*trial.circuits[:index], shorter, *trial.circuits[index + 1 :]))
-        now, failures = self._trained(router, [trial], None), 0
+            starts = [shorter]
+        now, failures = self._trained(router, starts, style), 0
         self._note(now)
-        while open_segments and self._spent < end:
-            gates = sum(len(now.trial.circuits[index].pairs) for index in open_segments)
+        while moves.open and self._spent < end:
+            gates = sum(len(now.trial.circuits[index].pairs) for index in moves.open)
             behind = self._best is not None and self._is_better(self._best.rank, now.rank)
-            if failures > (6 + gates if behind else 12 + 3 * gates):
+            if failures > (6 + gates if behind and not style.clifford else 10 + 2 * gates):
                 break
-            trials = self._moved(router, now.trial, self._rng.choice(open_segments), mirrored and failures < 8)
+            trials = moves.moved(now.trial, style if self._rng.random() < 0.9 else style._replace(mirrored=False))
             failures += 1
             if router.entangling_gates(trials[0]) <= self._most:
-                found = self._trained(router, trials, now.rank)
+                found = self._trained(router, trials, style, now.rank)
                 if self._is_improvement(found, now):
                     now, failures = found, 0
                     self._note(now)
+        if style.clifford and now is self._best:  # Gates that are not Clifford may do better still.
+            self._descend(moves, [now.trial], style._replace(clifford=False), min(end, self._spent + 1))
         moved = now.trial._replace(qubits=router.qubits_for([circuit.pairs for circuit in now.trial.circuits]))
         if moved.qubits != now.trial.qubits and router.entangling_gates(moved) <= self._most:
-            self._note(self._trained(router, [moved], None))
+            self._note(self._trained(router, [moved], MoveStyle()))
 
-    def _moved(self, router: Router, trial: TrialCircuit, index: int, mirrored: bool) -> list[TrialCircuit]:
-        """A few starts for one new arrangement: a CZ less, one more, one moved, two wires swapped, or none of these."""
-        rng, segment, circuit = self._rng, router.segments[index], trial.circuits[index]
-        move = rng.choice(["remove", "insert", "move", "swap", "restart"], p=[0.25, 0.25, 0.3, 0.1, 0.1])
-        if move in ("remove", "move") and circuit.pairs:
-            circuit = circuit.without(rng.integers(len(circuit.pairs)))
-        elif move == "remove":
-            move = "insert"
-        if move == "swap":
-            trial = _swapped(router, trial, *rng.choice(segment.wires, 2, replace=False).tolist())
-            circuit, mirrored = trial.circuits[index], False
-        pairs = router.direct_pairs(segment, trial.qubits)
-        position, pair = rng.integers(len(circuit.pairs) + 1), pairs[rng.integers(len(pairs))]
-        trials = []
-        for start in range(_STARTS):
-            changed = circuit.inserted(position, pair, self._haar(2)) if move in ("insert", "move") else circuit
-            if move == "restart" or start == _STARTS - 1:
-                changed = changed._replace(singles=self._haar(len(changed.singles)))
-            else:  # Training cannot leave a saddle point that it starts on exactly.
-                changed = changed._replace(
-                    singles=polar(changed.singles + 0.2 * start * self._haar(len(changed.singles)))
-                )
-            circuits = [*trial.circuits[:index], changed, *trial.circuits[index + 1 :]]
-            trials.append(trial._replace(circuits=tuple(_mirrored(router, circuits, index) if mirrored else circuits)))
-        return trials
-
-    def _trained(self, router: Router, trials: Sequence[TrialCircuit], rival: _Rank | None) -> _Trained:
-        """The best of some trials that differ only in their single-qubit gates, after training."""
-        network, slots = router.coarse(trials[0])
-        objective = self._objective(network)
-        space, points = objective.space, []
-        for trial in trials:
-            points.append(np.zeros(space.size))
-            for name, (index, slot) in slots.items():
-                space.view(points[-1], name)[0] = trial.circuits[index].singles[slot][:, space.columns(name)]
-        optimizer = self._optimized(objective, points, rival)
-        singles, values = [circuit.singles.copy() for circuit in trials[0].circuits], space.unpack(optimizer.point)
+    def _trained(
+        self, router: Router, trials: Sequence[TrialCircuit], style: MoveStyle, rival: _Rank | None = None
+    ) -> _Trained:
+        """The best of some trials that differ only in their single-qubit gates. Clifford gates are not trained."""
+        objective, slots = self._coarse(router, trials[0])
+        space, points = objective.space, np.zeros((len(trials), objective.space.size))
+        stacks = [np.array([each.singles for each in own]) for own in zip(*(t.circuits for t in trials), strict=True)]
         for name, (index, slot) in slots.items():
-            singles[index][slot] = values[name][0]
-        circuits = tuple(
-            circuit._replace(singles=own) for circuit, own in zip(trials[0].circuits, singles, strict=True)
-        )
-        return _Trained(_rank(optimizer), router, trials[0]._replace(circuits=circuits))
+            space.view(points, name)[:, 0] = stacks[index][:, slot][..., space.columns(name)]
+        if style.clifford:
+            ranks = [_Rank(not feasible, cost) for cost, feasible in map(objective.judge, points)]
+            self._spend(len(points) * (objective.seconds + _STEP_SECONDS) / 2)
+            return _Trained(min(ranks), router, trials[ranks.index(min(ranks))])
+        optimizer = self._optimized(objective, list(points), rival)
+        values = space.unpack(optimizer.point)
+        for name, (index, slot) in slots.items():
+            stacks[index][0, slot] = values[name][0]
+        circuits = (CZCircuit(each.pairs, stack[0]) for each, stack in zip(trials[0].circuits, stacks, strict=True))
+        return _Trained(_rank(optimizer), router, TrialCircuit(trials[0].qubits, tuple(circuits)))
+
+    def _coarse(self, router: Router, trial: TrialCircuit) -> tuple[Objective, dict[str, Pair]]:
+        """The objective of an arrangement of gates. The latest are kept, since planning takes as long as training."""
+        key = router, tuple(sorted(trial.qubits.items())), tuple(circuit.pairs for circuit in trial.circuits)
+        if (found := self._plans.pop(key, None)) is None:
+            network, slots = router.coarse(trial)
+            found = self._objective(network), slots
+        self._plans[key] = found
+        if len(self._plans) > _PLANS or found[0].seconds > 100 * _STEP_SECONDS:  # A slow one has large buffers.
+            del self._plans[next(iter(self._plans))]
+        return found
 
     def _objective(self, network: Network) -> Objective:
         self._task = self._task.with_network(network)
@@ -234,9 +193,11 @@ class DeviceSearch:
             return moving
 
         starts = [LBFGS().started(TaskProblem(objective), point) for point in points]
-        for optimizer in starts:
-            advance(optimizer, _FIRST_STEPS)
-        optimizer = min(starts, key=lambda start: start.merit)
+        for steps, survivors in _HEATS:
+            for optimizer in starts:
+                advance(optimizer, steps)
+            starts = sorted(starts, key=lambda start: start.merit)[:survivors]
+        (optimizer,) = starts
         for _ in range(_STEPS // _STRETCH):
             before = optimizer.merit
             if not advance(optimizer, _STRETCH):
@@ -315,9 +276,6 @@ class DeviceSearch:
         network, placement, _ = router.native(items, *placed)
         return Model(self._stated.with_network(network), origin=self._stated, placement=placement)
 
-    def _haar(self, count: int) -> Array:
-        return polar(self._rng.standard_normal((count, 2, 4)).view(complex))
-
     def _spend(self, seconds: float) -> None:
         self._spent += seconds
         self._tick(self._stage, min(self._spent / ((1 + _FINISH) * SECONDS * self._effort), 1.0))
@@ -325,37 +283,6 @@ class DeviceSearch:
 
 def _rank(optimizer: Optimizer) -> _Rank:
     return _Rank(not optimizer.feasible, optimizer.cost if optimizer.feasible else optimizer.merit)
-
-
-def _mirrored(router: Router, circuits: Sequence[CZCircuit], index: int) -> list[CZCircuit]:
-    """The circuits, with the complex conjugate of one in the same place at each other party.
-
-    U ⊗ U* leaves a Bell pair as it is, so most protocols on shared pairs have this form.
-    """
-    rows: dict[int, list[int]] = {}
-    for number, segment in enumerate(router.segments):
-        if segment.trainable and len(segment.wires) > 1:
-            rows.setdefault(router.outline.parties[segment.wires[0]], []).append(number)
-    twins = next((group for group in zip(*rows.values(), strict=False) if index in group), ())
-    circuits, width = list(circuits), len(router.segments[index].wires)
-    for twin in twins:
-        if twin != index and len(router.segments[twin].wires) == width:
-            circuits[twin] = circuits[index]._replace(singles=circuits[index].singles.conj())
-    return circuits
-
-
-def _swapped(router: Router, trial: TrialCircuit, first: str, second: str) -> TrialCircuit:
-    """The trial with two wires on each other's qubits. A trainable segment on both leaves its gates in place."""
-    circuits = list(trial.circuits)
-    for index, segment in enumerate(router.segments):
-        if segment.trainable and first in segment.wires and second in segment.wires:
-            order = [segment.wires.index({first: second, second: first}.get(wire, wire)) for wire in segment.wires]
-            pairs, singles = circuits[index]
-            moved: Iterator[Pair] = ((order[a], order[b]) for a, b in pairs)
-            circuits[index] = CZCircuit(
-                tuple(moved), np.concatenate([singles[: -len(order)], singles[-len(order) :][order]])
-            )
-    return TrialCircuit({**trial.qubits, first: trial.qubits[second], second: trial.qubits[first]}, tuple(circuits))
 
 
 def _shorter_runs(router: Router, items: Sequence[NativeItem]) -> Iterator[tuple[float, int, int, NativeRun]]:
