@@ -260,3 +260,52 @@ def test_a_model_picks_no_workers_and_is_bounded_against_its_origin(monkeypatch)
     task = qn.Task(qn.Network(["psi"], ["b"], ops), origin.data, origin.cost, qn.Settings(workers=4))
     (point,) = qn.sweep(qn.Model(task, origin=origin), "noise.p", [0.0], cheap=True).points
     assert (point.cost, point.bound, point.optimal) == (pytest.approx(0.5), pytest.approx(0, abs=1e-9), False)
+
+
+WERNER = """
+[params]
+n = 1
+F = 0.7
+[network]
+inputs = []
+outputs = ["a1", "b1"]
+parties = { alice = ["a{1..n}"], bob = ["b{1..n}"] }
+ops = [
+  { op = "repeat", index = "i", first = 1, last = "n", ops = [
+    { op = "prepare", wires = ["a{i}", "b{i}"], state = { werner = "F" } },
+  ] },
+  { op = "filter", wires = ["a{1..n}"], outputs = ["a1"], name = "alice" },
+  { op = "filter", wires = ["b{1..n}"], outputs = ["b1"], name = "bob" },
+]
+[data]
+targets = ["phi+"]
+[cost]
+kind = "fidelity"
+"""
+
+
+def bbpssw(fidelity):
+    other = (1 - fidelity) / 3
+    return (fidelity**2 + other**2) / (fidelity**2 + 2 * fidelity * other + 5 * other**2)
+
+
+def test_any_parameter_is_swept_by_name_while_others_are_set(cli):
+    def fidelities(*arguments):
+        points = cli("sweep", *arguments, "--seed", 1, "--restarts", 2, "--cheap", "--json")["points"]
+        return [point["fidelity"] for point in points]
+
+    Path("w.toml").write_text(WERNER)
+    assert fidelities("w.toml", "n", "1,2", "--set", "F=0.8", "--models", "m") == pytest.approx([0.8, bbpssw(0.8)])
+    assert fidelities("m/1.qnn", "n", "2") == pytest.approx([bbpssw(0.8)])
+    for subject, setting in [("m/2.qnn", "F"), ("m/2.qnn", "prepare.state.werner"), ("w.toml", "prepare.state.werner")]:
+        assert fidelities(subject, setting, "0.9", "--set", "n=2") == pytest.approx([bbpssw(0.9)])
+    assert "F is being swept" in cli("sweep", "w.toml", "F", "0.9", "--set", "F=0.8", code=2)
+    assert "fidelity 0.926396" in cli("explain", "m/2.qnn", "--set", "F=0.9")
+    cli("report", "m/2.qnn", "-o", "page.html", "--cheap")
+    assert 'op = "repeat"' in Path("page.html").read_text() and "n = 3" in cli("show", "w.toml", "--set", "n=3")
+
+
+def test_a_python_cost_stays_with_its_task():
+    ops = [qn.Rotation(["q"], "y"), qn.Noise(["q"], "bit_flip", 0.1)]
+    task = qn.Task(qn.Network([], ["q"], ops), cost=qn.CustomCost(lambda rho, success: rho[1, 1].real, "torch"))
+    assert qn.sweep(task, "p", [0.1, 0.2], seed=0, restarts=1).column("cost") == pytest.approx([0.1, 0.2])

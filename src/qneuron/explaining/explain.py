@@ -22,6 +22,7 @@ from qneuron.explaining.stages import shared_states
 from qneuron.explaining.symmetry import generators
 from qneuron.explaining.timeline import Timeline
 from qneuron.quantum.linalg import dagger
+from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores, score
 from qneuron.tasks.subjects import Subject, model_of
 from qneuron.tasks.task import Task
@@ -59,13 +60,17 @@ def explain(model: Subject) -> Explanation:
       alice holds a and bob holds b. Their state is Φ+.
       They are maximally entangled, with 1 ebit.
     """
-    model = model_of(model)
+    return explained(model_of(model))
+
+
+def explained(model: Model, scores: Scores | None = None) -> Explanation:
+    """The same, for a model whose scores may be at hand."""
     task = model.task
     limits.require_at_most(len(task.network.ops), MOST_OPS, "ops to explain", "Explain a part of the network.")
     with cores.one_blas_thread:
         line = Timeline(task if task.data.cases is None else task.case(0), model.origin)
         line.graph.require_values()
-        scores, notes = _scored(task)
+        scores, notes = _scored(task) if scores is None else (scores, [])
         protocol = _gauge_fixed(line, _stages(line), scores)
         return Explanation((*cases(task, scores), *protocol, overall(line, task, scores, notes), used(task)))
 

@@ -9,13 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import bound
+from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model, Record
 from qneuron.tasks.subjects import Subject, model_of, stated_task
-from qneuron.tasks.task import Task
 from qneuron.viz.figures import COLOURS, GREY, new_figure, plain, tidy
 from qneuron.viz.summary import BASELINES, cost_text, number
 from qneuron.viz.symbols import shortened
@@ -36,20 +35,21 @@ def plot_history(subject: Subject | Mapping[str, Subject]) -> Figure:
     """
     runs = subject if isinstance(subject, Mapping) and subject else {"cost": subject}
     models, records = zip(*map(_trained, runs.values()), strict=True)
-    lower = bound(models[0], cheap=True, reached=records[0].cost).bound
-    return history_figure(dict(zip(runs, records, strict=True)), stated_task(models[0]), lower)
+    stakes = Stakes(stated_task(models[0]))
+    lower = bound(stakes, cheap=True, reached=records[0].cost).bound
+    return history_figure(dict(zip(runs, records, strict=True)), stakes, lower)
 
 
-def history_figure(records: Mapping[str, Record], task: Task, lower_bound: float) -> Figure:
+def history_figure(records: Mapping[str, Record], stakes: Stakes, lower_bound: float) -> Figure:
     """Named runs with their task's baselines. The scale is logarithmic where they fall far towards a bound of zero."""
-    figure, beside = new_figure(7.2, 3.6), baselines(task)
+    figure, task = new_figure(7.2, 3.6), stakes.task
     axes = tidy(figure.subplots(), xlabel="step", ylabel=f"{task.require_cost().kind} cost")
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
     colours = itertools.cycle([*COLOURS[:2], *COLOURS[3:]])  # Green is the bound's.
     means = np.concatenate(
         [curve(axes, str(name), record.history or [record.cost], next(colours)) for name, record in records.items()]
     )
-    beside = {name: cost for name, cost in beside.items() if math.isfinite(cost)}
+    beside = {name: cost for name, cost in stakes.baselines.items() if math.isfinite(cost)}
     for (name, cost), dashes in zip(beside.items(), ("--", ":", "-."), strict=False):
         axes.axhline(cost, color=GREY, ls=dashes, lw=1.2, label=f"{BASELINES[name]}: {cost_text(cost, task)}")
     zero, label = _ZERO * task.scale, f"lower bound: {number(lower_bound)}"

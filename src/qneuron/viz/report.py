@@ -7,10 +7,10 @@ from functools import cached_property
 
 import msgspec
 
-from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError, counted
-from qneuron.explaining.explain import explain
+from qneuron.explaining.explain import explained
 from qneuron.files import PathLike, check_writable, write_text
 from qneuron.limits import TooLarge
 from qneuron.spec import checked
@@ -115,9 +115,14 @@ class _Writer:
             raise
 
     @cached_property
+    def _stakes(self) -> Stakes:
+        """Baselines and bounds are those of the task that the user stated."""
+        return Stakes(stated_task(self._model))
+
+    @cached_property
     def _bound(self) -> Bound:
         reached = self._scores.cost if keeps_enough(self._task, self._scores) else math.inf
-        return bound(self._model, cheap=self._cheap, reached=reached)
+        return bound(self._stakes, cheap=self._cheap, reached=reached)
 
     def _contents(self) -> list[str]:
         return [pairs(task_rows(self._task))]
@@ -137,12 +142,12 @@ class _Writer:
         rows.append(("work", ", ".join([*work, counted(record.shots, "shot")] if record.shots else work)))
         if record.validation_cost is not None:
             rows.append(("validation cost", number(record.validation_cost)))
-        curve = history_figure({"cost": record}, stated_task(self._model), self._bound.bound)
+        curve = history_figure({"cost": record}, self._stakes, self._bound.bound)
         return [figure(curve, "The winning start's cost at each step."), pairs(rows)]
 
     def _scoring(self) -> list[str]:
         task, scores = self._task, self._scores
-        summary = pairs(score_rows(task, scores, baselines(self._model)))
+        summary = pairs(score_rows(task, scores, self._stakes.baselines))
         if len(scores.costs) == 1 or task.data.is_haar or task.data.has_haar_slots:
             return [summary]
         head, *rows = sample_rows(task, scores)
@@ -180,7 +185,8 @@ class _Writer:
         if self._too_large:
             raise QneuronError("the network could not be run to score it.")
         parts: list[str] = []
-        for section in (each for each in explain(self._model).sections if each.kind != "resources"):
+        scores = None if "Scores" in self._left_out else self._scores
+        for section in (each for each in explained(self._model, scores).sections if each.kind != "resources"):
             parts += [tag("h3", section.title), *(tag("p", sentence) for sentence in section.sentences)]
             parts += [grid(section.table[0], section.table[1:])] if section.table else []
         return parts
