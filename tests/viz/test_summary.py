@@ -47,3 +47,11 @@ def test_json_is_right_in_any_encoding(tmp_path):
     command = [sys.executable, "-m", "qneuron", "explain", tmp_path / "m.qnn", "--json"]
     printed = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True).stdout
     assert "It leaves Φ😀 in |+⟩." in json.loads(printed.decode("cp1252"))["text"]
+
+
+def test_the_stop_line_says_how_far_the_starts_bear_the_result_out():
+    model = qn.train("projector", seed=0).model
+    record = model.record.replace(stop="agreed", starts=40, best_starts=9, next_best=0.225, strategies=["a", "b", "c"])
+    text = "9 of 40 starts reached this cost (next best 0.225), and 2 other strategies did no better"
+    model = model.replace(record=record)
+    assert text in qn.describe(qn.Fit(model, 1.0)) and text in qn.report(model, cheap=True).html

@@ -25,8 +25,7 @@ from qneuron.papers import (
 )
 from qneuron.papers.findings import ZERO, Experiment, Finding, Verdict
 from qneuron.seeds import seed_or_new
-from qneuron.viz.markup import grid, joined, tag
-from qneuron.viz.page import Section, figure, note, page, tiles
+from qneuron.viz.markup import PageSection, figure, grid, joined, note, page, tag, tiles
 
 _MODULES = (classical, autoencoder, teleportation, landscape, photonics, neuron, parity, letters)
 _WORDS: dict[Verdict, str] = {"agrees": "agrees", "differs": "differs", "unpublished": "ours alone"}
@@ -92,7 +91,7 @@ def _page_in(folder: Path) -> str:
 
 
 def _page(experiments: list[Experiment], seed: int) -> str:
-    sections = [Section(each.title, _parts(each)) for each in experiments]
+    sections = [PageSection(each.title, _parts(each)) for each in experiments]
     counts = Counter(finding.verdict for each in experiments for finding in each.findings)
     differences = [
         _cells(finding, tag("a", finding.subject, href=f"#{section.anchor}"))
@@ -110,7 +109,7 @@ def _page(experiments: list[Experiment], seed: int) -> str:
         ),
         tiles([(word, str(counts[verdict])) for verdict, word in _WORDS.items()]),
     ]
-    return page("Two papers, recomputed", lead, [Section("Where we differ", [_table(differences)]), *sections])
+    return page("Two papers, recomputed", lead, [PageSection("Where we differ", [_table(differences)]), *sections])
 
 
 def _parts(experiment: Experiment) -> list[str]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.bounds.baselines import baselines
 from qneuron.bounds.floors import Bound, bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
@@ -78,9 +77,9 @@ def run_job(job: Job, check: Check | None = None) -> Solution | None:
     point = best.point
     assert point.cost is not None
     if point.bound is None:
-        proved = bound(stated, cheap=job.cheap, reached=point.cost)
+        proved = bound(stakes, cheap=job.cheap, reached=point.cost)
         note = None if job.cheap else " ".join(f"Skipped {reason}" for reason in proved.skipped)
-        beside = {name: cost if abs(cost) > stakes.rounding else 0.0 for name, cost in baselines(stated).items()}
+        beside = {name: cost if abs(cost) > stakes.rounding else 0.0 for name, cost in stakes.baselines.items()}
         point = replace(point, **beside, bound=proved.bound, method=proved.method, note=note or None)
     assert point.bound is not None and point.cost is not None
     optimal = Bound(point.bound, "", tolerance=stakes.tolerance(point.bound)).is_met_by(point.cost)

@@ -11,6 +11,7 @@ from qneuron.errors import QneuronError, at
 from qneuron.files import PathLike
 from qneuron.keeping import Keeper
 from qneuron.network.network import Network
+from qneuron.optimize.optimizer import Optimizer
 from qneuron.seeds import seed_or_new
 from qneuron.sweeping.family import Family, Member, members_of, plain_values, rival_scores
 from qneuron.sweeping.jobs import Job, Runner, Solution
@@ -79,8 +80,10 @@ def sweep(
         with at("against"):
             rivals = zip(values, rival_scores(against, setting, values, members, params), strict=True)
             blanks = [Point(value=value, against=each.cost, against_success=each.success) for value, each in rivals]
-    given = {key: value for key, value in settings.items() if value is not None}
-    asked = members[0].task.train.replace(**given)
+    given = {key: plain_values([value])[0] for key, value in settings.items() if value is not None}
+    asked = members[0].task.train.replace(
+        **{key: each for key, each in given.items() if not isinstance(each, Optimizer)}
+    )
     swept = [key for key in Settings.__struct_fields__ if len({getattr(each.task.train, key) for each in members}) > 1]
     if clash := given.keys() & swept:
         raise QneuronError(f"{clash.pop()} is being swept. Do not give it as well.")
@@ -163,11 +166,11 @@ class _Rounds:
             raise QneuronError("resume needs the output, models or checkpoint of the sweep that is to go on.")
         state = self._files.checkpoint.read()
         had = {"seed": state["seed"], **state["settings"]}
-        for key, value in self._settings.items():
+        for key, value in self._written_settings.items():
             if had.get(key) != value:
                 path = self._files.checkpoint.path
                 raise QneuronError(f"{path}: its sweep had {key} = {had.get(key)}. Leave {key} out to go on.")
-        self._seed, self._settings, self._cheap = state["seed"], state["settings"], state["cheap"]
+        self._seed, self._settings, self._cheap = state["seed"], state["settings"] | self._settings, state["cheap"]
         self._round, self._results, self._gained = state["round"], state["results"], set(state["gained"])
         self._pending = {
             index: {start: Network.from_table(table) for start, table in donors.items()}
@@ -202,6 +205,13 @@ class _Rounds:
         self._solutions[index] = solution._replace(network=model and model.network)
         self._files.add_model(index, model)
 
+    @property
+    def _written_settings(self) -> dict[str, Any]:
+        """A file holds only the name of an optimiser that is an object."""
+        return {
+            key: type(each).__name__ if isinstance(each, Optimizer) else each for key, each in self._settings.items()
+        }
+
     def _table(self) -> Sweep:
         return Sweep(self._setting, tuple(point for point in self._points if point.is_done), self._seed)
 
@@ -214,6 +224,6 @@ class _Rounds:
             (index, {start: network.to_table() for start, network in donors.items()})
             for index, donors in self._pending.items()
         ]
-        state = {"seed": self._seed, "settings": self._settings, "cheap": self._cheap, "pending": pending}
+        state = {"seed": self._seed, "settings": self._written_settings, "cheap": self._cheap, "pending": pending}
         state |= {"round": self._round, "results": self._results, "gained": sorted(self._gained)}
         return state | {"solutions": list(map(solution_table, self._solutions))}

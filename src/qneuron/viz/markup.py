@@ -1,8 +1,14 @@
-"""Pieces of HTML. Any text that is not `Html` already is escaped, so a user's names stay text."""
+"""Pieces of HTML, and a whole page that needs no other file, no network and no script.
+
+Any text that is not `Html` already is escaped, so a user's names stay text.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -12,6 +18,25 @@ from qneuron.viz.figures import rendered
 
 class Html(str):
     """Text that is markup."""
+
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_HEAD = Html(
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><link rel="icon" href="data:,">'
+)
+
+
+class PageSection(NamedTuple):
+    """A heading, and what stands under it."""
+
+    title: str
+    parts: Sequence[str]
+
+    @property
+    def anchor(self) -> str:
+        """Its id in the page."""
+        return "-".join(self.title.lower().split())
 
 
 def tag(name: str, *children: str, **attributes: str) -> Html:
@@ -51,6 +76,33 @@ def picture(figure: Figure, title: str) -> Html:
     style = "max-width: 100%; height: auto; stroke-linejoin: round"
     head = re.sub(r' xmlns\S*"', "", svg[: (end := svg.index(">"))])
     return Html(f'{head} role="img" aria-label="{escape(_legible(title))}" style="{style}"{svg[end:]}')
+
+
+def page(title: str, lead: Sequence[str], sections: Sequence[PageSection]) -> str:
+    """The page's text: a title, the `lead` under it, a line of links and the sections."""
+    style = Html(Path(__file__).with_name("page.css").read_text("utf-8"))
+    links = tag("nav", *(tag("a", section.title, href=f"#{section.anchor}") for section in sections))
+    body = [tag("section", tag("h2", section.title), *section.parts, id=section.anchor) for section in sections]
+    main = tag(
+        "main", tag("header", tag("h1", title), *lead, links), *body, tag("footer", f"qneuron {version('qneuron')}")
+    )
+    head = tag("head", _HEAD, tag("title", title), tag("style", style))
+    return f"<!doctype html>\n{tag('html', head, tag('body', main), lang='en')}\n"
+
+
+def figure(drawn: Figure, caption: str) -> Html:
+    """A picture with its caption."""
+    return tag("figure", picture(drawn, caption), tag("figcaption", caption))
+
+
+def tiles(values: Sequence[tuple[str, str]]) -> Html:
+    """A few headline figures, each under its label."""
+    return tag("div", *(tag("div", tag("span", label), tag("b", value)) for label, value in values), class_="tiles")
+
+
+def note(*parts: str) -> Html:
+    """A remark in smaller type."""
+    return tag("p", joined(parts), class_="note")
 
 
 def _legible(text: str) -> str:

@@ -3,14 +3,15 @@
 import re
 import shlex
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import numpy as np
 
 from qneuron.network.parameters import UNSAVED_FILE
 from qneuron.sweeping.family import without_values
-from qneuron.tasks.model import Model
+from qneuron.tasks.model import Model, Record
+from qneuron.tasks.settings import OptimizerName
 from qneuron.tasks.task import Task
 
 TASK_FILE, MODEL_FILE = "task.toml", "model.qnn"
@@ -38,7 +39,7 @@ def recipe(model: Model) -> Recipe:
         flags += [f"--{key.replace('_', '-')}"] if value is True else [f"--{key.replace('_', '-')}", str(value)]
     costs = () if model.task.cost is None else (model.task.cost, *model.task.cost.extra)
     in_python = any(cost.kind == "custom" for cost in costs)
-    if record is not None and not record.warm and record.stop != "interrupted" and not in_python:
+    if record is not None and not (cause := _why_not_repeatable(record, in_python)):
         blank = _as_written(model.task, with_values=False)
         command = shlex.join(["qneuron", "train", TASK_FILE, *flags, "-o", MODEL_FILE])
         remark = "On the same machine and release, this gives the same weights."
@@ -46,11 +47,17 @@ def recipe(model: Model) -> Recipe:
     if record is None:
         remark = "This model has no record of training: its values were given, or it was made from another."
     else:
-        cause = "began from given values, which the model does not keep" if record.warm else "was interrupted"
-        cause = "minimised a Python function, which no file stores" if in_python else cause
         remark = f"The run ({shlex.join(flags)}) cannot be repeated from this page, since it {cause}."
     verb = "evaluate" if costs and not in_python else "show" if "data" not in table else "run"
     return Recipe(shlex.join(["qneuron", verb, TASK_FILE]), _toml(table), False, remark)
+
+
+def _why_not_repeatable(record: Record, in_python: bool) -> str | None:
+    if in_python or record.optimizer not in get_args(OptimizerName):
+        return f"used {'a cost' if in_python else 'an optimiser'} written in Python, which no file stores"
+    if record.warm:
+        return "began from given values, which the model does not keep"
+    return "was interrupted" if record.stop == "interrupted" else None
 
 
 def _as_written(task: Task, with_values: bool) -> dict[str, Any]:

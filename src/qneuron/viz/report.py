@@ -24,10 +24,9 @@ from qneuron.viz.density import plot_density
 from qneuron.viz.drawing import draw
 from qneuron.viz.graph import is_layered
 from qneuron.viz.history import history_figure
-from qneuron.viz.markup import grid, pairs, tag
-from qneuron.viz.page import Section, figure, note, page, tiles
+from qneuron.viz.markup import PageSection, figure, grid, note, page, pairs, tag, tiles
 from qneuron.viz.repeat import TASK_FILE, recipe
-from qneuron.viz.summary import STOPS, fact_rows, facts, maximized, number, sample_rows, score_rows
+from qneuron.viz.summary import fact_rows, facts, maximized, number, sample_rows, score_rows, stop_text
 
 _OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
 _DENSE_LEVELS = 16
@@ -97,12 +96,12 @@ class _Writer:
         html = page(title, [lead], sections)
         return Report(html, **figures, command=self._recipe.command, left_out=self._left_out)
 
-    def _section(self, name: str, writer: Callable[[], list[str]]) -> Section:
+    def _section(self, name: str, writer: Callable[[], list[str]]) -> PageSection:
         try:
-            return Section(name, writer())
+            return PageSection(name, writer())
         except QneuronError as error:
             self._left_out[name] = str(error)
-            return Section(name, [note(f"Left out: {error}")])
+            return PageSection(name, [note(f"Left out: {error}")])
 
     @cached_property
     def _scores(self) -> Scores:
@@ -137,9 +136,10 @@ class _Writer:
         record = self._model.record
         if record is None:
             raise QneuronError("the model has no record of training.")
-        work = [counted(getattr(record, key), key[:-1]) for key in ("starts", "steps", "evaluations")]
-        rows = [("stop", STOPS[record.stop]), ("optimizer", record.optimizer)]
-        rows.append(("work", ", ".join([*work, counted(record.shots, "shot")] if record.shots else work)))
+        rows = [("stop", stop_text(record)), ("optimizer", record.optimizer)]
+        rows.append(("evaluations", f"{record.evaluations:,}"))
+        if record.strategies:
+            rows.append(("strategies", ", ".join(record.strategies)))
         if record.validation_cost is not None:
             rows.append(("validation cost", number(record.validation_cost)))
         curve = history_figure({"cost": record}, self._stakes, self._bound.bound)

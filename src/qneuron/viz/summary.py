@@ -8,9 +8,11 @@ import msgspec
 
 from qneuron import limits
 from qneuron.errors import counted, listed, printable
+from qneuron.io.sets import is_set
 from qneuron.network.network import Network
 from qneuron.network.rus import RUS
 from qneuron.quantum.labels import AXIS_LABELS, basis_label
+from qneuron.tasks.model import Record
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.resources import idle_ops, resources
 from qneuron.tasks.scores import Scores
@@ -23,10 +25,10 @@ Rows = list[tuple[str, str]]
 _LISTED_INPUTS = 32
 _ROUNDING = 1e-14
 BASELINES = {"nothing": "doing nothing", "constant": "ignoring the input"}
-STOPS = {
+_STOPS = {
     "reached": "reached its goal",
     "agreed": "the starts agreed",
-    "exhausted": "ran out of starts or steps",
+    "exhausted": "ran out of starts, steps or effort",
     "interrupted": "interrupted",
 }
 
@@ -101,7 +103,11 @@ def _worst_fidelity(task: Task, scores: Scores) -> str:
 def input_names(written: object, count: int, network: Network) -> list[str]:
     """A short name for each of the first few inputs: its label, or else its number."""
     rows, dims = range(min(count, _LISTED_INPUTS)), network.dims_of(network.inputs)
-    if isinstance(written, list | tuple) and written and isinstance(written[0], str):
+    if (
+        isinstance(written, list | tuple)
+        and written
+        and all(isinstance(each, str) and not is_set(each) for each in written)
+    ):
         return [printable(written[row]) for row in rows]
     if not isinstance(written, str) or written == "haar":
         return [f"#{row + 1}" for row in rows]
@@ -153,11 +159,26 @@ def fit_rows(fit: Fit) -> Rows:
     if fit.validation_cost is not None:
         rows.insert(1, ("validation", number(fit.validation_cost)))
     rows.append(("bound", _bound_text(fit)))
-    work = [counted(fit.starts, "start"), counted(fit.steps, "step")]
-    if fit.shots:
-        work.append(counted(fit.shots, "shot"))
-    rows.append(("stop", f"{STOPS[fit.stop]} after {', '.join(work)} and {duration(fit.seconds)}"))
+    assert fit.model.record is not None
+    rows.append(("stop", stop_text(fit.model.record, fit.seconds)))
     return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(task))]
+
+
+def stop_text(record: Record, seconds: float | None = None) -> str:
+    """How training ended, and how far its starts bear the result out."""
+    work = [counted(record.starts, "start"), counted(record.steps, "step")]
+    if record.shots:
+        work.append(counted(record.shots, "shot"))
+    if seconds is not None:
+        work.append(duration(seconds))
+    text = f"{_STOPS[record.stop]} after {', '.join(work[:-1])} and {work[-1]}"
+    if record.starts > 1 and record.strategies:  # Older files do not say.
+        text += f"; {record.best_starts:,} of {record.starts:,} starts reached this cost"
+        if record.next_best is not None:
+            text += f" (next best {number(record.next_best)})"
+        if (others := len(record.strategies) - 1) and record.stop in ("agreed", "exhausted"):
+            text += f", and {others} other {'strategy' if others == 1 else 'strategies'} did no better"
+    return text
 
 
 def _bound_text(fit: Fit) -> str:
