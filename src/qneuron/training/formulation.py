@@ -17,6 +17,9 @@ from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.objective import Objective, TaskProblem
 from qneuron.tasks.task import Task
 
+STIFF = 30.0
+"""The first stiffness of the constraints' penalty in a stage that should stay near where it begins."""
+
 
 class Stage(NamedTuple):
     """One descent, of which a start may have several.
@@ -101,7 +104,7 @@ class _Restricted(TaskProblem):
 
     def __init__(self, objective: Objective, ties: Sequence[Tie], frozen: Sequence[slice]) -> None:
         super().__init__(objective)
-        self._ties, self._frozen = ties, frozen
+        self._ties, self._frozen, self.constraints = ties, frozen, objective.constraints(stiffness=STIFF)
 
     def evaluate(self, point: Array) -> Evaluation:
         evaluation = super().evaluate(point)

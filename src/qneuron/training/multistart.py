@@ -21,7 +21,7 @@ _MOST_AHEAD = 32
 _FROM_THE_BEST = ("hop", "refine")
 # A local minimum can catch most starts, so agreement takes many failures to improve: more for each other minimum that
 # was met, and for each trainable op.
-_FAILURES, _PER_MINIMUM, _PER_OP = 12, 4, 2
+_FAILURES, _PER_MINIMUM, _PER_OP = 12, 5, 2
 _AGREEING = 3
 
 
@@ -130,7 +130,7 @@ class Multistart:
         promise = dict(self._strategies.promise)
         if self.best.point is None:
             promise.pop("hop", None)
-        elif self.best.cut_short and self.best.score < self._refined:
+        elif self.best.cut_short and self.best.score < self._refined and self._is_late():
             self._refined = self.best.score
             return "refine"
         counts = Counter(start.strategy for start in self.chosen)
@@ -143,6 +143,11 @@ class Multistart:
             return (counts[strategy] + 0.5) * dearness / (promise[strategy] * (1 + paid))
 
         return min(promise, key=load)
+
+    def _is_late(self) -> bool:
+        """Whether the starts that are decided are enough to have explored, or will have used most of the effort."""
+        expected = len(self.chosen) * np.mean([each.seconds for each in self.finished])
+        return len(self.chosen) >= min(_FAILURES, self.most - 1) or bool(expected > 0.6 * self._setup.seconds)
 
     def _verdict(self) -> Stop | None:
         setup, settings, best = self._setup, self._setup.settings, self.best
@@ -161,7 +166,10 @@ class Multistart:
             return False
         since = list(itertools.dropwhile(lambda each: not self.is_best(each.score), self.finished))[1:]
         scores, strategies = sorted(each.score for each in self.finished), self._strategies.promise
-        others = sum(after - before > 10 * self._alike for before, after in itertools.pairwise(scores))
+        apart = max(
+            min(1e-3 * self._setup.task.scale, 0.01 * abs(scores[0] - self._setup.task.lower_bound)), self._alike
+        )
+        others = sum(after - before > apart for before, after in itertools.pairwise(scores))
         needed = (
             _FAILURES + _PER_MINIMUM * min(others, 8) + _PER_OP * min(len(self._setup.formulation.space.weights), 32)
         )

@@ -65,12 +65,15 @@ class Recovery:
     def stages(self, point: Array) -> Generator[Stage, Ending, Array]:
         """Train the earlier ops from a point, then solve for the last. Returns the weights of all."""
         whole, space = self._formulation.space, self._space
-        problem, dim = _Petz(self._simulator, space, self._out), self._in
-        seconds = 1.4 * self._simulator.plan.seconds + 3e-4 + 1.5e-9 * self._out**2 * dim**3
+        first = space.taken(whole, point)
+        problem, dim = _Petz(self._simulator, space, self._out, first), self._in
+        seconds = (
+            1.4 * self._simulator.plan.seconds + 3e-4 + (5e-10 if problem.real else 1.5e-9) * self._out**2 * dim**3
+        )
         ending = yield Stage(
             LBFGS(tolerance=1e-4),
             problem,
-            space.taken(whole, point),
+            first,
             seconds,
             lambda x: whole.taken(space, x, point),
             False,
@@ -105,15 +108,16 @@ class Recovery:
 class _Petz(Problem):
     """1 − Tr[(S ρ)²] for S = 1 ⊗ σ^(−1/2), where σ is ρ without the reference: the infidelity under the Petz map."""
 
-    def __init__(self, simulator: Simulator, space: WeightSpace, reference: int) -> None:
+    def __init__(self, simulator: Simulator, space: WeightSpace, reference: int, first: Array) -> None:
         super().__init__(space, lower_bound=0.0)
-        self._simulator, self._reference = simulator, reference
+        self._simulator, self._reference, self.real = simulator, reference, False
+        # With real weights and a real state the descent stays real, and its algebra is three times quicker.
+        self.real = not space.angles and not first[1::2].any() and np.abs(self.state(first).imag).max() < 1e-14
 
     def state(self, point: Array) -> Array:
-        """ρ at a point. Where it is real it is given so, which makes the algebra three times quicker."""
+        """ρ at a point."""
         (values,) = self._simulator.forward(point)
-        rho = values.reshape((math.isqrt(values.size),) * 2)
-        return rho.copy() if np.abs(rho.imag).max() > 1e-14 else np.ascontiguousarray(rho.real)
+        return np.array(values.real if self.real else values).reshape((math.isqrt(values.size),) * 2)
 
     def evaluate(self, point: Array) -> Evaluation:
         rho, count = self.state(point), self._reference
@@ -133,7 +137,10 @@ class _Petz(Problem):
         through = rows @ dagger(rows) / (count * np.outer(roots, roots) * (roots[:, None] + roots))
         np.einsum("aiaj->aij", gradient)[...] -= through
         seed = -2 * rotated(gradient, dagger(basis)).conj()
-        return Evaluation(cost, cost, True, self._simulator.backward([seed.reshape(1, -1)]))
+        back = self._simulator.backward([seed.reshape(1, -1)])
+        if self.real:
+            back[1::2] = 0
+        return Evaluation(cost, cost, True, back)
 
 
 class _BestRecovery(Problem):

@@ -34,7 +34,7 @@ _WITH_SHOTS: dict[str, dict[str, Any]] = {
 _PATIENCE = {True: 30, False: 500}  # For exact steps, and for noisy ones.
 _JACOBIAN_ENTRIES = {"auto": 1 << 17, "lm": 1 << 25}
 _COPIES = 28  # Vectors of weights that training holds at once: mostly the steps that L-BFGS remembers.
-_SECONDS = 12.0
+_SECONDS = 15.0
 _STACKED_BYTES = 64 << 20
 
 
@@ -83,7 +83,7 @@ class Setup:
         """The planned time after which a start is cut short, so that one cannot use up the effort of all."""
         unlimited = not number or self.given.max_steps is not None or self.given.restarts is not None
         plain = self.held_out is None and self.given.folds is None and self.given.optimizer in ("auto", "lbfgs")
-        return self.seconds / 4 if self.exact and plain and self.custom is None and not unlimited else math.inf
+        return self.seconds / 5 if self.exact and plain and self.custom is None and not unlimited else math.inf
 
     def values(self, point: Array) -> dict[str, Any]:
         """What `Network.with_values` takes, for a point on the host."""

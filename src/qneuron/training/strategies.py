@@ -1,8 +1,9 @@
 """The ways to make a start. Each follows from the structure of a network, and none knows any particular task."""
 
 import math
-from collections.abc import Callable, Generator
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from qneuron.quantum.linalg import Array, polar
 from qneuron.tasks.objective import Objective, TaskProblem
 from qneuron.training.clifford import random_clifford
 from qneuron.training.estimators import GradientEstimator
-from qneuron.training.formulation import Ending, Formulation, Stage, Stages, Tie
+from qneuron.training.formulation import STIFF, Formulation, Stage, Stages, Tie
 from qneuron.training.recovery import Recovery, is_solvable
 from qneuron.training.setup import Setup
 from qneuron.training.subnetworks import embedded, smaller_graphs
@@ -75,15 +76,15 @@ class Strategies:
             mirrored = all(len(names) == 2 for names in self._roles) and bool(main.graph.postselections)
             shares["tied"] = 3 if large and mirrored else 1
         if len(self._roles) > 1:
-            shares["frozen"] = 1
+            shares["frozen"] = 2 if any(self._is_measured(names[0]) for names in self._roles) else 0.7
         if space.blocks:
             shares["real"] = 0.7
         if main.may_precondition:
-            shares["preconditioned"] = 1
+            shares["preconditioned"] = 4 if large and self._has_noise else 1
         if is_solvable(main):
-            shares["petz"] = 4 if large and self._has_noise else 1
+            shares["petz"] = 16 if large and self._has_noise else 1
         if large and self._smaller:
-            shares["subnetworks"] = 1
+            shares["subnetworks"] = 4 if "petz" in shares and self._has_noise else 1
         return shares
 
     def _random(self, start: Start, rng: np.random.Generator) -> Stages:
@@ -91,7 +92,7 @@ class Strategies:
         setup, given, wide = self._setup, self._setup.warm and start.number == 0, start.attempt % 4 == 3
         if setup.exact:
             point = self._space.random(rng, wide)
-            yield from self._descent(self._space.given(point) if given else point, rng)
+            yield from self._descent(self._space.given(point) if given else point, rng, given or start.attempt % 2 == 1)
             return
         settings = setup.settings
         problem = GradientEstimator(setup.objective, settings, settings.width if setup.by_differences else None, rng)
@@ -112,7 +113,10 @@ class Strategies:
             view[branch] = drawn[branch]
         else:
             point = _shaken(space, point, rng.uniform(0.2, 1), rng)
-        yield from self._descent(point, rng)
+        if self.promise.get("preconditioned", 0) > self.promise["random"]:
+            yield self._main.stage(point, preconditioned=True)
+        else:
+            yield from self._descent(point, rng)
 
     def _refine(self, start: Start, rng: np.random.Generator) -> Stages:
         """Go on from best weights whose own start was cut short."""
@@ -142,48 +146,43 @@ class Strategies:
         space, measured = self._space, [names for names in self._roles if self._is_measured(names[0])]
         choices = measured if measured and start.attempt % 4 < 3 else self._roles
         names, point = choices[rng.integers(len(choices))], _made_real(space, space.random(rng, wide=True))
-        if names in measured:
-            for view in (
-                space.view(point, names[0]) if (rows := space.weights[names[0]].shape[1]).bit_count() == 1 else ()
-            ):
+        rows, ties = space.weights[names[0]].shape[-2:][0], self._ties(conjugate=False)
+        if names in measured and rows.bit_count() == 1 and rows > 2:
+            for view in space.view(point, names[0]):
                 view[...] = random_clifford(np.eye(rows)[:, space.columns(names[0])], rng)
-        ending = yield self._main.stage(_made_equal(point, self._ties(conjugate=False)), frozen=names)._replace(
-            steps=300
-        )
+        ending = yield self._main.stage(_made_equal(point, ties), frozen=names)._replace(steps=300)
         yield from self._descent(_shaken(space, ending.point, _NUDGE, rng), rng)
 
     def _petz(self, start: Start, rng: np.random.Generator) -> Stages:
         """Solve for the last op, and train the others under the Petz recovery."""
-        point = yield from self._recovered(self._main, rng, real=start.attempt % 3 < 2)
-        stage = self._main.stage(point, preconditioned=True)
-        yield stage._replace(steps=_BRIEF // stage.seconds)
+        yield from self._solved(self._main, rng, real=start.attempt % 4 < 3)
 
     def _subnetworks(self, start: Start, rng: np.random.Generator) -> Stages:
         """Train each smaller network inside this one, which then does the same while it leaves the other wires be."""
         for small in reversed(self._smaller):
             if is_solvable(small):
-                stages: Generator[Stage, Ending, object] = self._small_code(small, rng, start.attempt % 2 == 0)
+                stages = self._solved(small, rng, real=start.attempt % 3 == 2)
             else:
                 stages = _only(small.stage(small.space.random(rng), preconditioned=True))
-            yield from _mapped(stages, lambda point, space=small.space: embedded(space, point, self._space))  # type: ignore[misc]
+            yield from _mapped(stages, partial(embedded, small.space, whole=self._space))
 
-    def _small_code(self, small: Formulation, rng: np.random.Generator, real: bool) -> Stages:
-        stage = small.stage((yield from self._recovered(small, rng, real)), preconditioned=True)
-        yield stage._replace(steps=_BRIEF // stage.seconds)
-
-    def _recovered(
-        self, formulation: Formulation, rng: np.random.Generator, real: bool
-    ) -> Generator[Stage, Ending, Array]:
+    def _solved(self, formulation: Formulation, rng: np.random.Generator, real: bool) -> Stages:
         if formulation not in self._recoveries:
             self._recoveries[formulation] = Recovery(formulation)
-        point = formulation.space.random(rng)
-        return self._recoveries[formulation].stages(_made_real(formulation.space, point) if real else point)
+        space = formulation.space
+        point = _made_real(space, space.random(rng)) if real else space.random(rng)
+        stage = formulation.stage((yield from self._recoveries[formulation].stages(point)), preconditioned=True)
+        if (steps := _BRIEF // stage.seconds) > 30:
+            yield stage._replace(steps=steps)
 
-    def _descent(self, point: Array, rng: np.random.Generator) -> Stages:
+    def _descent(self, point: Array, rng: np.random.Generator, stiff: bool = True) -> Stages:
         """The plain way down, by the optimiser that the settings name and then by L-BFGS if that stalls."""
         setup, main = self._setup, self._main
         optimizer = setup.custom or (LevenbergMarquardt() if setup.settings.optimizer == "lm" else LBFGS())
-        stage = Stage(optimizer, TaskProblem(setup.objective), point, main.seconds(setup.objective))
+        problem = TaskProblem(setup.objective)
+        if stiff:
+            problem.constraints = setup.objective.constraints(stiffness=STIFF)
+        stage = Stage(optimizer, problem, point, main.seconds(setup.objective))
         ending = yield stage._replace(until=_NEAR_ZERO) if self._fidelity_may_guide else stage
         if setup.custom is not None:
             return
@@ -272,16 +271,16 @@ def _only(stage: Stage) -> Stages:
     yield stage
 
 
-def _mapped(stages: Generator[Stage, Ending, object], outer: Callable[[Array], Array]) -> Stages:
+def _mapped(stages: Stages, outer: Callable[[Array], Array]) -> Stages:
     """Stages on another network, whose weights `outer` takes to the task's."""
-    ending = None
-    while True:
-        try:
-            stage = stages.send(ending)  # type: ignore[arg-type]
-        except StopIteration:
-            return
-        inner = stage.weights or (lambda point: point)
-        ending = yield stage._replace(weights=lambda point, inner=inner: outer(inner(point)), exact=False)  # type: ignore[misc]
+
+    def composed(inner: Callable[[Array], Array] | None) -> Callable[[Array], Array]:
+        return outer if inner is None else lambda point: outer(inner(point))
+
+    with suppress(StopIteration):
+        stage = next(stages)
+        while True:
+            stage = stages.send((yield stage._replace(weights=composed(stage.weights), exact=False)))
 
 
 def _shaken(space: WeightSpace, point: Array, distance: float, rng: np.random.Generator) -> Array:
