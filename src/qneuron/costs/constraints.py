@@ -17,7 +17,7 @@ from qneuron.optimize.state import Arrays, Stateful
 from qneuron.quantum.linalg import Array, above_zero
 
 _TOLERANCE = 1e-9  # The fraction of its scale by which a constraint may be missed.
-_AT_EDGE = 1e-12  # The same for one such as "fidelity >= 1", where a miss gains the cost its square root.
+_AT_EDGE = 1e-11  # The same for one such as "fidelity >= 1", where a miss gains the cost its square root.
 _ROUNDING = 1e-14
 _STIFFEST = 1e16
 _GAP = 1e-9  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
@@ -95,6 +95,8 @@ class Penalty(Stateful):
         self._margin = 0.0 if constraint.equality else margin * constraint.room
         self.multipliers = np.stack([0 * constraint.domain.uniform] * len(constraint.signs))
         self.stiffness, self.residual = 300 * stiffness * float(constraint.domain.sample_weights.max()), math.inf
+        self.stuck = False
+        """Whether the last move of the multipliers brought the constraint no nearer to holding."""
 
     def acts(self, violation: float) -> bool:
         """Whether the penalty is other than zero where the worst input misses the constraint by this much."""
@@ -116,7 +118,9 @@ class Penalty(Stateful):
         moved = self._moved(values, success if constraint.domain.weighted and success is not None else 1.0)[0]
         residual = float(np.abs(moved - self.multipliers).max()) / self.stiffness
         settled = residual <= self._margin + constraint.tolerance / constraint.scale
-        if (settled and constraint.violation(values, success) <= constraint.tolerance) or self.stiffness > _STIFFEST:
+        holds = constraint.violation(values, success) <= constraint.tolerance
+        self.stuck = not holds and residual > max(0.99 * self.residual, 1e-7) and self.stiffness <= _STIFFEST
+        if (settled and holds) or self.stiffness > _STIFFEST:
             return False
         if residual > 0.1 * self.residual:
             self.stiffness *= 10

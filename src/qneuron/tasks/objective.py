@@ -379,9 +379,16 @@ class TaskProblem(Problem):
         lower_bound = task.lower_bound if lower_bound is None else lower_bound
         super().__init__(objective.space, task.scale, lower_bound, 1e-7 if backend.single else 1e-16, backend.xp)
         self._objective, self.constraints = objective, objective.constraints()
+        self.tilt: Array | None = None
+        """The gradient of a small linear term in the merit, which leads a descent off a saddle."""
+        self.tilts = 0
 
     def evaluate(self, point: Array) -> Evaluation:
-        return self._objective.evaluate(point, self.constraints)
+        evaluation = self._objective.evaluate(point, self.constraints)
+        if self.tilt is None:
+            return evaluation
+        merit = evaluation.merit + float(self.tilt.dot(point))
+        return evaluation._replace(merit=merit, gradient=evaluation.gradient + self.tilt)
 
     def judge(self, point: Array) -> tuple[float, bool]:
         return self._objective.judge(point)
@@ -390,4 +397,12 @@ class TaskProblem(Problem):
         return self._objective.linearize(point)
 
     def update_multipliers(self, point: Array) -> bool:
-        return self.constraints is not None and self._objective.update_multipliers(point, self.constraints)
+        if self.constraints is None:
+            return False
+        moved, tilted, self.tilt = self._objective.update_multipliers(point, self.constraints), self.tilt, None
+        if any(penalty.stuck for penalty in self.constraints.penalties):
+            # Where a filter accepts every run, say, no constraint has a gradient, and no stiffness moves the point.
+            evaluation, self.tilts = self.evaluate(point), self.tilts + 1
+            direction = np.random.default_rng(self.tilts).standard_normal(len(point)) / np.sqrt(len(point))
+            self.tilt = self.xp.asarray(0.1 * (evaluation.merit - evaluation.cost) * direction)
+        return moved or tilted is not None
