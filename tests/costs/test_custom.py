@@ -43,7 +43,7 @@ def test_a_saved_model_runs_and_exports_and_asks_for_its_function(cli):
     assert fit.cost == pytest.approx(-0.25, abs=1e-6)
     model = qn.load_model("m.qnn")
     np.testing.assert_allclose(model.run().rho[0], np.eye(2) / 2, atol=1e-5)
-    cli("export", "m.qnn", "-o", "m.qasm")
+    cli("export", "m.qnn", "--to", "qasm3", "-o", "m.qasm")
     assert "no file stores" in cli("evaluate", "m.qnn", code=1)
     again = model.task.replace(cost=model.task.cost.replace(function=smallest_eigenvalue))
     assert qn.Model(again).evaluate().cost == pytest.approx(fit.cost)

@@ -126,3 +126,78 @@ def test_a_log_loss_that_is_only_large_is_finite():
     wires = [f"q{n}" for n in range(400)]
     task = qn.Task(qn.Network([], wires, [qn.Gate([w], "h") for w in wires]), qn.Data(targets=["1" * 400]))
     assert qn.Model(task.replace(cost=qn.LogLossCost())).evaluate().cost == pytest.approx(400 * math.log(2))
+
+
+def fisher_task(ops, outputs, value, text="fisher(t)", **tables):
+    network = {"inputs": [], "outputs": outputs, "ops": ops}
+    return qn.Task.from_table(
+        {"params": {"t": value, "s": 0.3}, "network": network, "cost": {"kind": "formula", "minimize": text}} | tables
+    )
+
+
+def fixed(op, wires, **keys):
+    return {"op": op, "wires": list(wires), **keys} | ({"fixed": True} if op == "rotation" else {})
+
+
+PLUS, PHASE = fixed("gate", "a", gate="h"), fixed("rotation", "a", axis="z", angle="t")
+
+
+@pytest.mark.parametrize(
+    ("ops", "outputs", "value", "expected"),
+    [
+        ([PLUS, PHASE, PHASE, PHASE], "a", 0, 9),
+        ([PLUS, PHASE | {"angle": "t * 1e9"}], "a", 3e-10, 1e18),
+        ([PLUS, PHASE | {"angle": "t / 1e9"}], "a", 3e9, 1e-18),
+        ([PLUS, PHASE, fixed("noise", "a", channel="phase_flip", p=0.1)], "a", 1, 0.8**2),
+        ([fixed("noise", "a", channel="bit_flip", p="t")], "a", 1e-4, 1 / (1e-4 * (1 - 1e-4))),
+        ([fixed("prepare", "ab", state={"werner": "t"})], "ab", 0.7, 1 / (0.7 * 0.3)),
+        (
+            [fixed("gate", "a", gate="x"), fixed("noise", "a", channel="thermal", T1="t", T2=1, time=1)],
+            "a",
+            2,
+            1 / 16 / math.expm1(0.5),
+        ),
+        ([fixed("gate", "m", gate="h"), fixed("dephase", "m"), PLUS, PHASE | {"when": {"m": 1}}], "am", 1, 0.5),
+        # Post-selection turns tan(θ/2) = tan(t/2) / 2, whose dθ/dt is 1/2 at t = 0.
+        ([PHASE | {"axis": "y"}, fixed("filter", "a", kraus=[[[1, 0], [0, 0.5]]], fixed=True)], "a", 0, 0.25),
+    ],
+)
+def test_fisher_information_in_closed_form(ops, outputs, value, expected):
+    assert qn.Model(fisher_task(ops, list(outputs), value)).evaluate().cost == pytest.approx(expected, rel=1e-8, abs=0)
+
+
+def test_fisher_information_in_each_case_and_for_two_parameters():
+    noise = fixed("noise", "a", channel="bit_flip", p="t * s")
+    task = fisher_task([noise], ["a"], 0.5, "t * fisher(t) + fisher(s)", data={"cases": {"t": [0.2, 0.9]}})
+    t = np.array([0.2, 0.9])
+    np.testing.assert_allclose(qn.Model(task).evaluate().costs, (t * 0.09 + t**2) / (0.3 * t * (1 - 0.3 * t)), 1e-9)
+
+
+def test_the_gradient_of_the_fisher_information_under_post_selection():
+    damping = fixed("noise", "a", channel="amplitude_damp", p="t / 4")
+    ops = [fixed("unitary", "abc"), PHASE, damping, fixed("unitary", "abc"), fixed("postselect", "c", accept=["0"])]
+    objective = Objective(fisher_task(ops, ["a", "b"], 1, "success * fisher(t) + entropy(a)"))
+    space, rng = objective.space, np.random.default_rng(0)
+    direction = space.project(point := space.random(rng, True), rng.normal(size=space.size))
+    ahead, behind = (objective.judge(space.retract(point, h * direction))[0] for h in (1e-6, -1e-6))
+    assert objective.evaluate(point).gradient @ direction == pytest.approx((ahead - behind) / 2e-6, rel=1e-6)
+
+
+def test_a_parameter_at_the_end_of_its_range_has_no_fisher_information():
+    with pytest.raises(qn.QneuronError, match="cannot vary both ways"):
+        qn.Model(fisher_task([fixed("noise", "a", channel="bit_flip", p="t")], ["a"], 0)).evaluate()
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+def test_an_entangled_reference_gives_the_haar_mean_from_one_sample_a_case(dim):
+    network = qn.Network(
+        ["q"], ["q"], [qn.Unitary(["q", "a"]), qn.Slot(["q"], "U"), qn.Unitary(["q", "a"])], {"q": dim}
+    )
+    data = qn.Data("haar", {"slot": "U", "map": "inverse"}, cases={"U": {"random": 5, "seed": 0}})
+    task = qn.Task(network, data, qn.FormulaCost(maximize="2 * fidelity"))
+    few, plain = Objective(task), Objective(task, compress=False)
+    point = few.space.random(np.random.default_rng(0), True)
+    assert len(few.sample_weights) == 5
+    assert few.evaluate(point).cost == pytest.approx(plain.evaluate(point).cost, abs=1e-13)
+    difference = few.evaluate(point).gradient - plain.evaluate(point).gradient
+    np.testing.assert_allclose(few.space.project(point, difference), 0, atol=1e-13)

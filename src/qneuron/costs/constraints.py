@@ -16,10 +16,10 @@ from qneuron.optimize.lagrangian import AugmentedLagrangian
 from qneuron.optimize.state import Arrays, Stateful
 from qneuron.quantum.linalg import Array, above_zero
 
-_TOLERANCE = 1e-9  # The fraction of its scale by which a constraint may be missed.
-_AT_EDGE = 1e-11  # The same for one such as "fidelity >= 1", where a miss gains the cost its square root.
+_TOLERANCE = 1e-11  # The fraction of its scale by which an inequality may be missed.
+_EQUAL = 1e-9  # The same for an equality.
 _ROUNDING = 1e-14
-_STIFFEST = 1e16
+_STIFFNESS, _STIFFEST = 300.0, 1e16
 _GAP = 1e-9  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
 
 
@@ -30,7 +30,7 @@ class Constraint:
         text: The condition as the user wrote it.
         scale: The size of that sum's variation over all states.
         room: How far below zero the sum can be, as a fraction of the scale, up to one.
-        tolerance: By how much the condition may be missed: 1e-9 of the scale, and less where the room is small.
+        tolerance: By how much the condition may be missed. It is in proportion to the scale, and to a small room.
     """
 
     def __init__(self, text: str, terms: Sequence[Term], equality: bool, domain: Domain) -> None:
@@ -38,7 +38,8 @@ class Constraint:
         self.scale = sum(term.scale for term in terms) or 1.0
         lowest = float(np.max(sum(term.lower_bound() for term in terms)))
         self.room = min(-lowest / self.scale, 1) if -lowest > _ROUNDING * self.scale else 0.0
-        self.tolerance = self.scale * (min(_TOLERANCE, 1e-6 * self.room + _ROUNDING) if self.room else _AT_EDGE)
+        allowed = _EQUAL if equality and self.room else _TOLERANCE
+        self.tolerance = self.scale * (min(allowed, 1e-6 * self.room + _ROUNDING) if self.room else allowed)
 
     @property
     def signs(self) -> tuple[int, ...]:
@@ -47,7 +48,7 @@ class Constraint:
 
     def violation(self, values: Array, success: Array | None) -> float:
         """By how much the worst input misses it, given the sum in each sample. It is negative if there is slack."""
-        return max(self.domain.maximum(sign * values, success).value for sign in self.signs)
+        return max(self.domain.highest(sign * values, success) for sign in self.signs)
 
 
 class Force(NamedTuple):
@@ -94,7 +95,7 @@ class Penalty(Stateful):
         self._constraint, self._scale = constraint, scale
         self._margin = 0.0 if constraint.equality else margin * constraint.room
         self.multipliers = np.stack([0 * constraint.domain.uniform] * len(constraint.signs))
-        self.stiffness, self.residual = 300 * stiffness * float(constraint.domain.sample_weights.max()), math.inf
+        self.stiffness, self.residual = _STIFFNESS * stiffness * float(constraint.domain.sample_weights.max()), math.inf
         self.stuck = False
         """Whether the last move of the multipliers brought the constraint no nearer to holding."""
 

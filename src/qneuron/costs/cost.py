@@ -119,6 +119,16 @@ class Cost(Parametrized, frozen=True, kw_only=True):
         """Whether, on that many wires, it is 1 − F for their joint fidelity F, leaving `extra` aside."""
         return False
 
+    @property
+    def maximized(self) -> str | None:
+        """The formula that the whole cost is minus, if there is one."""
+        return None
+
+    @property
+    def adds_terms(self) -> bool:
+        """Whether it adds anything to the cost, and not constraints alone."""
+        return self.weight > 0
+
     def formula(self, parameters: Mapping[str, Any]) -> Formula | None:
         """The cost of one sample as a formula, if it is written as one."""
         return None

@@ -47,6 +47,10 @@ class Domain:
         worst = int(np.where(self._present, values, -np.inf).argmax())
         return Maximum(float(values[worst]), np.eye(1, len(values), worst)[0])
 
+    def highest(self, values: Array, success: Array | None = None) -> float:
+        """The maximum alone."""
+        return float(values[self._present].max())
+
     def form(self, values: Array) -> Array:
         """The form of the function that has these values on the samples."""
         return values
@@ -73,7 +77,8 @@ class PureStates(Domain):
     `kets` are a 2-design, and the samples run through them in each case in turn. Forms have the shape (case, d, d).
     """
 
-    _surface: Array | float = 0.0
+    _surface: Array | None = None
+    """A form that is zero on all the vectors v, if there is one."""
 
     def __init__(self, kets: Array, sample_weights: Array, weighted: bool = False) -> None:
         super().__init__(sample_weights)
@@ -106,6 +111,12 @@ class PureStates(Domain):
         weights = self.weights(measure) / max(_quadratic(denominator, best)[case], 1e-100)
         return Maximum(float(peaks[case]), weights * accepted, weights * (values - peaks[case]) if ratio else None)
 
+    def highest(self, values: Array, success: Array | None = None) -> float:
+        if self.weighted and success is not None:
+            return self.maximum(values, success).value
+        forms = self.form(values)[self._cases]
+        return float(_quadratic(forms, self._peak(forms)[0]).max())
+
     def form(self, values: Array) -> Array:
         # A 2-design has Σ w ⟨ψ|V|ψ⟩ |ψ⟩⟨ψ| = (V + Tr V) / d(d + 1).
         dim, weighed = self._vectors.shape[1], values.reshape(self._by_case.shape) * self._design
@@ -117,10 +128,14 @@ class PureStates(Domain):
         return (dim * self._design * ((dim + 1) * overlaps - np.einsum("cii->c", measure).real[:, None])).ravel()
 
     def project(self, point: Array, unit: Array | None = None) -> tuple[Array, float]:
+        if unit is None and self._surface is None:
+            values, vectors = np.linalg.eigh(point)
+            return (vectors * (values.clip(0) * self._cases[:, None])[:, None]) @ dagger(vectors), 0.0
         # The measure is the positive part M of point − t · unit − ν J, at the minimum of |M|²/2 + t over t and each
         # case's ν. That function is convex, and Newton's method finds its minimum in a few steps.
         mass, present = (0.0, 0 * point) if unit is None else (1.0, unit)
-        directions = np.stack([present, self._surface + 0 * point], 1)[self._cases]
+        surface = 0 * point if self._surface is None else np.broadcast_to(self._surface, point.shape)
+        directions = np.stack([present, surface], 1)[self._cases]
         whole, point = np.zeros_like(point), point[self._cases]
         shifts = np.stack([np.zeros(len(point)), self._peak(point)[1]], 1)
         now = _PositivePart(point, directions, shifts, mass)

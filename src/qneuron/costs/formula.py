@@ -41,6 +41,14 @@ class FormulaCost(Cost, frozen=True, tag_field="kind", tag="formula"):
         texts = (self.maximize or self.minimize or "", *self.subject_to)
         return any(not formulas.names_in(text).isdisjoint(OF_TARGETS) for text in texts)
 
+    @property
+    def maximized(self) -> str | None:
+        return None if any(extra.adds_terms for extra in self.extra) else self.maximize
+
+    @property
+    def adds_terms(self) -> bool:
+        return self.weight > 0 and (self.maximize is not None or self.minimize is not None)
+
     def haar_degree(self, copies: int, parameters: Mapping[str, Any]) -> int:
         formula, found = self.formula(parameters), [copies + 1.0]
         for postselected in (False, True):

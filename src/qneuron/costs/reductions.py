@@ -76,7 +76,7 @@ class Worst(Reduction):
         total, accepted = np.sum(costs, 0), success[0]
         if total.ndim > 1:
             pairs = zip(total, [None] * len(total) if accepted is None else accepted, strict=True)
-            return Reduced(np.array([self.domain.maximum(*pair).value for pair in pairs]), [], [])
+            return Reduced(np.array([self.domain.highest(*pair) for pair in pairs]), [], [])
         value, by_cost, by_success = self.domain.maximum(total, accepted)
         return Reduced(np.array(value), [by_cost] * len(costs), [by_success, *[None] * (len(costs) - 1)])
 

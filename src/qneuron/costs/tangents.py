@@ -5,55 +5,50 @@ the output has ρ in that qubit's |0⟩⟨0| block, and ρ′ as its expectation
 """
 
 import math
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from qneuron import limits
 from qneuron.engine.channels import unused_name
 from qneuron.engine.readings import Probe, Reading
 from qneuron.errors import QneuronError, at
-from qneuron.network.actions import Action, ChannelAction, IsometryAction, PrepareAction, RotationAction, UnitaryAction
+from qneuron.network.actions import (
+    Action,
+    CaseAction,
+    ChannelAction,
+    IsometryAction,
+    PrepareAction,
+    RotationAction,
+    UnitaryAction,
+)
 from qneuron.network.graph import WireGraph
-from qneuron.quantum.linalg import Array, dagger, polar
+from qneuron.network.op import Dims
+from qneuron.quantum.linalg import Array, block_diagonal, dagger, polar
 from qneuron.quantum.measures import square_root
+from qneuron.quantum.states import States
 
 Shifted = Callable[[str, float], WireGraph]
 """Gives the graph in which a parameter is raised by a step."""
 _VALUE, _VALUE_AND_DERIVATIVE = np.array([[1.0, 0.0]]), np.array([[[1.0, 0], [0, 0]], [[0, 1], [1, 0]]])
 
 
-class _Kraus(NamedTuple):
-    """An action's Kraus operators (operator, value of the controls, output, input), and its wires."""
-
-    operators: Array
-    takes: tuple[str, ...]
-    gives: tuple[str, ...]
-
-
 def with_tangent(graph: WireGraph, parameter: str, shifted: Shifted) -> tuple[WireGraph, str]:
     """The graph with a qubit that carries the derivative in one parameter, and that qubit's name."""
     with at(f"fisher({parameter})"):
         derivatives = _derivatives(lambda step: shifted(parameter, step))
-    tangent = unused_name(f"∂{parameter}", graph)
-    dims, actions = {tangent: 2}, list(graph.actions)
+    tangent, actions = unused_name(f"∂{parameter}", graph), list(graph.actions)
     for index, derivative in derivatives.items():
-        action, kraus = actions[index], _kraus(actions[index])
-        if kraus is None or kraus.operators.shape[1:] != derivative.shape[1:]:
-            raise QneuronError(f"fisher({parameter}) and another Fisher information share an op. Use one for each.")
-        operators = _padded(kraus.operators, len(derivative))
-        block = np.einsum("kvoi,ab->vkoaib", operators, np.eye(2))
-        block[:, :, :, 1, :, 0] = derivative.swapaxes(0, 1)
-        environment = (unused_name(f"{tangent} {index}", graph),) if len(operators) > 1 else ()
-        dims |= dict.fromkeys(environment, len(operators))
-        takes, gives = (*kraus.takes, tangent), (*environment, *kraus.gives, tangent)
-        # An inverse isometry is the one action that need not preserve the trace.
-        matrix = dagger(block.reshape(len(block), -1, 2 * operators.shape[-1]))
-        wires = tuple(dict.fromkeys(takes + gives))
-        actions[index] = IsometryAction(wires, action.controls, takes=takes, gives=gives, matrix=matrix, inverse=True)
-    return WireGraph(graph.inputs, graph.outputs, [actions], {**graph.dims, **dims}), tangent
+        action = actions[index]
+        operators = _padded(_kraus(action, graph.dims), derivative.shape[1])
+        # An action that carries another parameter's derivative already has that qubit as its last wire.
+        derivative = np.kron(derivative, np.eye(operators.shape[-1] // derivative.shape[-1]))
+        kraus = np.kron(operators, np.eye(2)) + np.kron(derivative, [[0, 0], [1, 0]])
+        actions[index] = CaseAction((*action.controls, *action.wires, tangent), when=action.when, kraus=kraus)
+    return graph.stretch(actions, graph.inputs, graph.outputs, {tangent: 2}), tangent
 
 
 def probed(reading: Reading, tangents: Mapping[str, str], parameter: str | None) -> Reading:
@@ -64,12 +59,11 @@ def probed(reading: Reading, tangents: Mapping[str, str], parameter: str | None)
 
 def _derivatives(graph_at: Callable[[float], WireGraph]) -> dict[int, Array]:
     """K′ for each action that depends on the parameter, by Richardson's extrapolation of central differences."""
-    centre = {index: kraus for index, action in enumerate(graph_at(0.0).actions) if (kraus := _kraus(action))}
+    centre = graph_at(0.0)
 
     def changes(step: float) -> dict[int, Array]:
-        ahead, behind = graph_at(step).actions, graph_at(-step).actions
-        pairs = ((index, _change(kraus.operators, ahead[index], behind[index])) for index, kraus in centre.items())
-        return {index: change for index, change in pairs if change is not None}
+        triples = enumerate(zip(centre.actions, graph_at(step).actions, graph_at(-step).actions, strict=True))
+        return {index: _change(*actions, centre.dims) for index, actions in triples if not _same(*actions[1:])}
 
     step, first = _first_step(changes)
     row, error = [_flat(first, first) / (2 * step)], math.inf
@@ -105,37 +99,58 @@ def _first_step(changes: Callable[[float], dict[int, Array]]) -> tuple[float, di
     raise QneuronError("no fixed op changes with this parameter. Use it in a gate, a state or some noise.")
 
 
-def _change(operators: Array, ahead: Action, behind: Action) -> Array | None:
-    """K(φ + h) − K(φ − h), in the gauges nearest to that of K(φ), or None if the two actions are the same."""
-    first, second = (kraus.operators for action in (ahead, behind) if (kraus := _kraus(action)))
-    if np.array_equal(first, second):
-        return None
-    count = max(len(operators), len(first), len(second))
-    middle, *ends = (_padded(each, count).reshape(count, -1) for each in (operators, first, second))
+def _same(first: Any, second: Any) -> bool:
+    """Whether two actions, or two of their fields, hold the same values."""
+    if first is second or type(first) is not type(second):
+        return first is second
+    if isinstance(first, Struct):
+        return all(map(_same, astuple(first), astuple(second)))
+    if isinstance(first, States):
+        return all(map(np.array_equal, first.factors, second.factors))
+    return bool(np.array_equal(first, second))
+
+
+def _change(action: Action, ahead: Action, behind: Action, dims: Dims) -> Array:
+    """K(φ + h) − K(φ − h), with each set of Kraus operators in the gauge nearest to that of K(φ)."""
+    stacks = [_kraus(each, dims) for each in (action, ahead, behind)]
+    count, shape = max(stack.shape[1] for stack in stacks), stacks[0].shape[2:]
+    middle, *ends = (_padded(stack, count).reshape(len(stack), count, -1) for stack in stacks)
     first, second = (polar(middle @ dagger(end)) @ end for end in ends)
-    return (first - second).reshape(count, *operators.shape[1:])
+    return (first - second).reshape(-1, count, *shape)
 
 
-def _kraus(action: Action) -> _Kraus | None:
-    """None for an action that is trainable, or has no matrices."""
-    if action.name is not None:
-        return None
+def _kraus(action: Action, dims: Dims) -> Array:
+    """An action's Kraus operators on its controls and wires, of shape (sample, operator, d, d)."""
+    dim = math.prod(dims[wire] for wire in action.controls + action.wires)
+    limits.require_memory(400 * action.samples * dim**2, "the derivative of an op", "Use the parameter in smaller ops.")
     match action:
         case UnitaryAction() | RotationAction():
-            return _Kraus(action.stack()[None], action.wires, action.wires)
+            return block_diagonal(action.stack())[None, None]
         case IsometryAction():
-            return _Kraus(action.stack()[None], action.takes, action.gives)
-        case ChannelAction() if not action.controls:
-            return _Kraus(action.kraus[:, None], action.wires, action.wires)
-        case PrepareAction() if not action.controls:
-            kets = action.state.kets if action.state.pure else square_root(action.state.rho)[0].T
-            return _Kraus(kets[:, None, :, None], (), action.wires)
-    return None
+            takes, gives = (_embedding(wires, action.wires, dims) for wires in (action.takes, action.gives))
+            return block_diagonal(gives @ action.stack() @ takes.T)[None, None]
+        case ChannelAction():
+            return action.kraus[None]
+        case CaseAction() if action.kraus is not None:
+            return action.kraus
+        case PrepareAction():
+            state = action.state
+            kets = state.kets[:, None] if state.pure else square_root(state.rho).swapaxes(1, 2)
+            return kets[..., None] * np.eye(1, dim)
+    raise QneuronError("one of the ops that use it has no derivative here. Use it in gates, states and noise only.")
+
+
+def _embedding(some: Sequence[str], wires: Sequence[str], dims: Dims) -> Array:
+    """The isometry from some wires to all of them, which leaves the others in |0⟩."""
+    shape = [dims[wire] for wire in wires]
+    indices = np.arange(math.prod(shape)).reshape(shape)[tuple(slice(None) if w in some else 0 for w in wires)]
+    present = [wire for wire in wires if wire in some]
+    return np.eye(math.prod(shape))[:, indices.transpose([present.index(wire) for wire in some]).ravel()]
 
 
 def _padded(operators: Array, count: int) -> Array:
-    """The same channel with `count` Kraus operators, the last of them zero."""
-    return np.concatenate([operators, np.zeros((count - len(operators), *operators.shape[1:]), complex)])
+    """The same channels with `count` Kraus operators, the last of them zero."""
+    return np.pad(operators.astype(complex), [(0, 0), (0, count - operators.shape[1]), (0, 0), (0, 0)])
 
 
 def _flat(changes: Mapping[int, Array], like: Mapping[int, Array]) -> Array:

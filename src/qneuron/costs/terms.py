@@ -72,6 +72,11 @@ class Term(msgspec.Struct, frozen=True, eq=False):
         return False
 
     @property
+    def is_infidelity(self) -> bool:
+        """Whether it is weight · (1 − F) above its lower bound, for a fidelity F."""
+        return False
+
+    @property
     def finite(self) -> bool:
         """Whether its cost is finite at every state. If not, `score` has a finite stand-in and `exact` the cost."""
         return True
@@ -225,6 +230,10 @@ class Infidelity(Term, frozen=True, eq=False):
     logarithmic: bool = False
     roots: Array | None = None
     offset: float = 0.0
+
+    @property
+    def is_infidelity(self) -> bool:
+        return not self.logarithmic
 
     @property
     def finite(self) -> bool:

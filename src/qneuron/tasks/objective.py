@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qneuron import limits
 from qneuron.costs.constraints import Constraint, Force, Minimax, MinSuccess, Multipliers, Penalty
 from qneuron.costs.readout import Readout
 from qneuron.costs.terms import Rows, Term
@@ -153,6 +154,16 @@ class Objective:
         """
         means, scored = self._gathered(points, rows, shots, rng)
         return means + self._reduced(scored), scored.success
+
+    def exact_costs(self, points: Array) -> Array:
+        """The costs as they are reported: infinite where training sees a finite stand-in."""
+        means, scored = self._gathered(points, exact=True)
+        own, counted = scored.costs[: self._own], scored.sample_weights > 0
+        finite = scored._replace(costs=[each.clip(-limits.MAGNITUDE, limits.MAGNITUDE) for each in own])
+        costs = means + self._reduced(finite)
+        for each in own:
+            costs = np.where((each[..., counted] == np.inf).any(-1), np.inf, costs)
+        return costs
 
     def merits(
         self,
@@ -322,7 +333,12 @@ class Objective:
         return costs[..., 0] - (1 - sample_weights.sum()) * term.score(0 * values, _ALL).cost[..., 0]
 
     def _gathered(
-        self, points: Array, rows: Array | None = None, shots: int | None = None, rng: np.random.Generator | None = None
+        self,
+        points: Array,
+        rows: Array | None = None,
+        shots: int | None = None,
+        rng: np.random.Generator | None = None,
+        exact: bool = False,
     ) -> tuple[Any, _Scored]:
         """Over all passes: the cost of the terms that are read as means, and the scores of the others."""
         readout, rows, weights, finals = self.readout, None if self._coupled else rows, [], []
@@ -342,11 +358,14 @@ class Objective:
                     success = None if success is None else runs.mean(-1) / shots
                     final = success if success is not None and term.reading.stop is None else final
                     if term.linear_in_success:
-                        costs.setdefault(index, []).append(term.score(normalised, picked, success).cost)
+                        cost = term.score(normalised, picked, success).cost
                     else:
-                        costs.setdefault(index, []).append(term.sampled(normalised, runs, picked, rng))
+                        cost = term.sampled(normalised, runs, picked, rng)
+                elif exact:
+                    cost = term.exact(normalised, picked, success)
                 else:
-                    costs.setdefault(index, []).append(term.score(normalised, picked, success).cost)
+                    cost = term.score(normalised, picked, success).cost
+                costs.setdefault(index, []).append(cost)
                 if success is not None:
                     norms.setdefault(index, []).append(success)
             weights.append(sample_weights)

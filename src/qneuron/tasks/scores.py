@@ -85,7 +85,7 @@ def score(task: Task, device: Backend = HOST) -> Scores:
     success = worst_success = 1.0
     if task.graph.postselections:
         success = min(float(weights @ successes), 1.0)
-        worst_success = min(max(0.0, -task.success_domain.maximum(-successes).value), 1.0)
+        worst_success = min(max(0.0, -task.success_domain.highest(-successes)), 1.0)
     fidelity, fidelities = _fidelities(task, measured, device)
     worst = total if cost.over == "worst" else _worst_cost(task, costs, device)
     feasible = worst_success >= cost.min_success - _SLACK and all(check.holds for check in checks)
