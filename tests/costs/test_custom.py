@@ -44,7 +44,7 @@ def test_a_saved_model_runs_and_exports_and_asks_for_its_function(cli):
     model = qn.load_model("m.qnn")
     np.testing.assert_allclose(model.run().rho[0], np.eye(2) / 2, atol=1e-5)
     cli("export", "m.qnn", "--to", "qasm3", "-o", "m.qasm")
-    assert "no file stores" in cli("evaluate", "m.qnn", code=1)
+    assert "no file stores" in cli("evaluate", "m.qnn", code=2)
     again = model.task.replace(cost=model.task.cost.replace(function=smallest_eigenvalue))
     assert qn.Model(again).evaluate().cost == pytest.approx(fit.cost)
 

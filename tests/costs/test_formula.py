@@ -62,12 +62,12 @@ def test_fidelity_and_success_read_no_density_matrix():
     assert scores.cost == pytest.approx(-(math.cos(0.1) ** 80) - 1)
 
 
-def test_a_multiple_of_the_fidelity_is_planned_and_bounded_as_the_plain_cost():
+def test_a_formula_of_the_fidelity_alone_is_planned_and_bounded_as_the_plain_cost():
     plain = qn.load_task("teleport_one_bit")
-    task = plain.replace(cost=qn.FormulaCost(maximize="3 * fidelity + 1"))
+    task = plain.replace(cost=qn.FormulaCost(maximize="fidelity + 3"))
     assert Objective(task).plan.work == Objective(plain.replace(cost=qn.FidelityCost())).plan.work
     assert task.lower_bound == pytest.approx(-4)
-    assert qn.bound(task).bound == pytest.approx(-3, abs=1e-6)
+    assert qn.bound(task).bound == pytest.approx(1 / 3 - 4, abs=1e-6)
 
 
 def test_training_finds_its_way_into_the_domain_of_a_formula():
@@ -191,7 +191,7 @@ def test_a_parameter_at_the_end_of_its_range_has_no_fisher_information():
 @pytest.mark.parametrize("dim", [2, 3])
 def test_an_entangled_reference_gives_the_haar_mean_from_one_sample_a_case(dim):
     network = qn.Network(
-        ["q"], ["q"], [qn.Unitary(["q", "a"]), qn.Slot(["q"], "U"), qn.Unitary(["q", "a"])], {"q": dim}
+        ["q"], ["q"], [qn.Unitary(["q", "a"]), qn.Slot(["q"], name="U"), qn.Unitary(["q", "a"])], {"q": dim}
     )
     data = qn.Data("haar", {"slot": "U", "map": "inverse"}, cases={"U": {"random": 5, "seed": 0}})
     task = qn.Task(network, data, qn.FormulaCost(maximize="2 * fidelity"))

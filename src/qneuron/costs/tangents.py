@@ -80,8 +80,11 @@ def _derivatives(graph_at: Callable[[float], WireGraph]) -> dict[int, Array]:
 
 
 def _first_step(changes: Callable[[float], dict[int, Array]]) -> tuple[float, dict[int, Array]]:
-    """A step that changes the actions by a few hundredths, or less where the parameter's range ends sooner."""
-    step, longest, refusal = 0.013, limits.MAGNITUDE, None
+    """A step that changes the actions by a few hundredths, or less where the parameter's range ends sooner.
+
+    It grows from a tiny one, since the parameter may have any unit, and a long step could span a whole period.
+    """
+    step, longest, refusal = 1e-20, limits.MAGNITUDE, None
     for _ in range(40):
         try:
             found = changes(step)
@@ -91,10 +94,10 @@ def _first_step(changes: Callable[[float], dict[int, Array]]) -> tuple[float, di
         size = max((float(np.abs(change).max()) for change in found.values()), default=0.0)
         if size and (0.003 < size < 0.1 or (size <= 0.003 and step >= longest)):
             return step, found
-        if not size and step >= min(longest, 1e3):
+        if not size and step >= min(longest, 1e20):
             break
-        step = min(step * min(0.03 / (size or 1e-300), 1e4), longest)
-    if refusal is not None and step < 1e-20:
+        step = min(step * min(0.03 / (size or 1e-300), 1e6), longest)
+    if refusal is not None:
         raise QneuronError(f"the parameter cannot vary both ways from its value: {refusal}")
     raise QneuronError("no fixed op changes with this parameter. Use it in a gate, a state or some noise.")
 
