@@ -186,7 +186,7 @@ def test_a_run_that_dies_leaves_its_best_so_far(tmp_path, monkeypatch):
 
     with pytest.raises(SystemExit):
         qn.autoencoder(cloud(3, 12, 2), 1, seed=0, output=tmp_path / "m.qnn", progress=progress)
-    assert qn.load_model(tmp_path / "m.qnn").evaluate().cost <= costs[0] + 1e-12
+    assert qn.load_model(tmp_path / "m.qnn").evaluate().cost == pytest.approx(costs[-1]) != costs[0]
 
 
 def test_a_task_a_fit_or_an_example_gives_its_inputs():
@@ -371,14 +371,13 @@ def test_a_chain_becomes_a_circuit_of_narrow_neurons(keys):
 def test_on_a_device_gates_must_pay_for_their_noise():
     def on(error):
         device = {"coupling": "line", "errors": {"two_qubit": error}}
-        return qn.autoencoder(["phi+ 0", "phi- 0"], 1, cnots=6, hardware=device, seed=0, max_steps=50, restarts=2)
+        return qn.autoencoder(["phi+", "phi-"], 1, cnots=3, hardware=device, seed=0, max_steps=50, effort=0.1)
 
-    quiet, noisy = on(0.001), on(0.6)
+    quiet, noisy = on(0.001), on(0.49)
     assert 0.99 < quiet.fidelity < quiet.unrestricted and quiet.cnots > noisy.cnots == 0
-    outputs = quiet.decoder.run(quiet.encoder.run(["phi+ 0", "phi- 0"])).rho
-    assert np.mean(list(map(oracle.fidelity, outputs, map(oracle.density, ["phi+ 0", "phi- 0"])))) == pytest.approx(
-        quiet.fidelity
-    )
+    outputs = quiet.decoder.run(quiet.encoder.run(["phi+", "phi-"])).rho
+    fidelities = list(map(oracle.fidelity, outputs, map(oracle.density, ["phi+", "phi-"])))
+    assert np.mean(fidelities) == pytest.approx(quiet.fidelity)
 
 
 def test_copied_messages_conditions_and_cases_survive_a_cut(cli, tmp_path):

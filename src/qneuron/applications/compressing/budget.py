@@ -1,6 +1,7 @@
 """The best autoencoder under a budget of CNOTs, by growing a circuit and training it at each size."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ _SECONDS = 3.0  # Planned for each size of circuit.
 _MOST_STEPS, _FEWEST_STEPS, _MOST_STARTS = 1500, 20, 8
 _NUDGE = 0.01  # Moves new gates off the identity, which may be a saddle point.
 _MOST_GATES = 3000
+_RETRAINED, _PLACING = 5, 0.1  # Qubits up to which a circuit is retrained on a device, and the effort of that.
 _COUNTED = 1 << 17  # Entries in a model's neurons up to which it is compiled, in case it fits the budget as it is.
 
 
@@ -45,7 +47,7 @@ def within_budget(
         for each in candidates:
             if (each.is_constant and device is not None) or _cnots(each) > cnots:
                 continue
-            each = each if device is None else _placed(each, device)
+            each = each if device is None else _placed(each, device, search)
             each.cnots = _cnots(each)
             if each.cnots <= cnots:
                 found.append(search.offer(each))
@@ -69,10 +71,15 @@ def _cnots(found: Autoencoder) -> int:
     )
 
 
-def _placed(found: Autoencoder, device: "Device") -> Autoencoder:
+def _placed(found: Autoencoder, device: "Device", search: AutoencoderSearch) -> Autoencoder:
+    """The autoencoder in the device's gates. A small one is also retrained under its noise, and may lose gates."""
     from qneuron.hardware.search import DeviceSearch
 
-    return found.on_device(DeviceSearch(found.model.task, device).model())
+    settings = search.bare.train
+    placing = DeviceSearch(found.model.task, device, effort=_PLACING * (settings.effort or 1), seed=settings.seed or 0)
+    if search.principal.qubits <= _RETRAINED and not search.keeper.interrupted:
+        placing.run()
+    return found.on_device(placing.model())
 
 
 def _known(search: AutoencoderSearch, unrestricted: Autoencoder) -> Iterator[Autoencoder]:
@@ -134,16 +141,20 @@ class _CircuitGrowth:
 
     def _trained(self, problem: CircuitFidelity, values: Values) -> Optimizer:
         search, settings = self._search, self._settings
-        budget = max(int(_SECONDS / problem.seconds), _FEWEST_STEPS)
-        steps = min(budget, _MOST_STEPS) if settings.max_steps is None else settings.max_steps
+        budget = max(int((settings.effort or 1) * _SECONDS / problem.seconds), _FEWEST_STEPS)
+        steps = (
+            min(budget, int((settings.effort or 1) * _MOST_STEPS)) if settings.max_steps is None else settings.max_steps
+        )
         best, starts = LBFGS().started(problem, problem.start(values)), self._starts(problem, values)
         for start, point in enumerate(islice(starts, settings.restarts or _MOST_STARTS), 1):
             running = LBFGS().started(problem, point)
             for step in range(steps + 1):
                 if running.cost < best.cost:
                     best = running
-                search.keep(lambda best=best: self._result(problem, best))  # type: ignore[misc]
-                search.report(Progress(start, step, steps, running.evaluations, running.cost, best.cost))
+                result = partial(self._result, problem, best)
+                search.keep(result)
+                counts = start, step, steps, running.evaluations
+                search.report(Progress(*counts, running.cost, best.cost, lambda result=result: result().fit))  # type: ignore[misc]
                 if best.cost <= self._goal or search.keeper.interrupted:
                     return best
                 if step == steps or not running.advance():

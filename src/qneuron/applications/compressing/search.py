@@ -112,12 +112,9 @@ class AutoencoderSearch:
 
         def whole(core: Fit) -> Fit:
             assert core.model.record is not None
-            task, costs = (
-                projection.around(core.model.network),
-                1 - projection.weight * (1 - np.r_[core.cost, core.history]),
-            )
+            costs = 1 - projection.weight * (1 - np.r_[core.cost, core.history])
             record = core.model.record.replace(cost=max(float(costs[0]), 0.0), history=costs[1:])
-            return Fit(Model(task, record), core.seconds)
+            return Fit(Model(projection.around(core.model.network), record), core.seconds)
 
         return self._trained(projection.core, bottleneck, projection.weight, whole, once=not diagonal)
 
@@ -126,12 +123,14 @@ class AutoencoderSearch:
     ) -> Autoencoder:
         """Train a task whose fidelity, times `weight`, is that of the `whole` autoencoder. `once` makes one start."""
 
+        def so_far(progress: Progress) -> Autoencoder:
+            fit = progress.best_fit()
+            if fit is None:
+                return self.constant(bottleneck)
+            return self._or_constant(Autoencoder(whole(fit), bottleneck, self.principal))
+
         def report(progress: Progress) -> None:
-            self.keep(
-                lambda: self._or_constant(
-                    Autoencoder(whole(train(task, max_steps=0, restarts=1)), bottleneck, self.principal)
-                )
-            )
+            self.keep(lambda: so_far(progress))
             cost, best = (1 - weight * (1 - each) for each in (progress.cost, progress.best))
             self.report(progress._replace(cost=cost, best=best))
 
@@ -153,9 +152,10 @@ def _defaults(task: Task, upper_bound: float, once: bool) -> dict[str, Any]:
         return {}
     objective = Objective(task)
     retracting = sum(math.prod(each.shape) * each.shape[-1] for each in objective.space.weights.values()) * 6e-10
-    steps = int(_BUDGET / (objective.seconds + 2 * retracting + 3e-4))
+    effort = task.train.effort or 1
+    steps = int(effort * _BUDGET / (objective.seconds + 2 * retracting + 3e-4))
     if once:
-        steps = min(steps // 2, _STEPS_A_START)
+        steps = min(steps // 2, int(effort * _STEPS_A_START))
     restarts = min(max(steps // _STEPS_A_START, 1), _MOST_STARTS)
     defaults = {"stop_at": 1 - upper_bound + CLOSE, "max_steps": min(steps, _MOST_STEPS), "restarts": restarts}
     return {key: value for key, value in defaults.items() if getattr(task.train, key) is None}
