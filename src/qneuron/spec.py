@@ -29,6 +29,9 @@ class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
     starts with an underscore is no key: it is worked out by the value's owner, and never written.
     """
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        members.cache_clear()
+
     def __post_init__(self) -> None:
         for name, (kind, default) in fields_of(type(self)).items():
             value = getattr(self, name)
@@ -104,13 +107,14 @@ def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any
     return dict(table)
 
 
-def members(family: type[_Kind]) -> dict[str, type[_Kind]]:
+@cache
+def members(family: type[_Kind]) -> Mapping[str, type[_Kind]]:
     """Every kind of op or cost, by the name that the task file gives it."""
     found: dict[str, type[_Kind]] = {}
     for kind in family.__subclasses__():
         if isinstance(tag := kind.__struct_config__.tag, str):  # type: ignore[attr-defined]
             found[tag] = kind
-        found = members(kind) | found
+        found = {**members(kind), **found}
     return found
 
 

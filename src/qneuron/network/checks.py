@@ -41,6 +41,8 @@ def shared(ops: Sequence[Op], dims: Dims) -> list[Op]:
             families.setdefault(str(op.name), []).append(number)
     result = list(ops)
     for numbers in families.values():
+        if len(numbers) == 1 and ops[numbers[0]].trainable:
+            continue
         family = {number: ops[number] for number in numbers}
         first = next((op for op in family.values() if op.has_values), family[numbers[0]])
         fixed = {} if all(op.trainable for op in family.values()) else {"fixed": True}
@@ -115,16 +117,16 @@ def check_conditions(graph: WireGraph, ops: Sequence[Op]) -> None:
 
 def check_defined(graph: WireGraph, ops: Sequence[Op]) -> None:
     """Refuse a wire that looks misspelt: it is named just once, and neither as an input nor by an op that sets it."""
-    mentions = Counter(wire for op in ops for wire in op.touched) + Counter(graph.outputs)
+    mentions = Counter([*graph.outputs, *(wire for op in ops for wire in op.touched)])
     setting = (each for each in graph.actions if not isinstance(each, MeasureAction | DiscardAction | ChannelAction))
     defined = {*graph.inputs, *(wire for action in setting for wire in action.wires)}
     defined.update(wire for op in ops if op.kind == "gate" for wire in op.touched)
     defined.update(wire for wire, count in mentions.items() if count > 1)
-    for where, wires in [
-        *((place(number, op), op.touched + op.condition_wires) for number, op in enumerate(ops)),
-        ("outputs", graph.outputs),
-    ]:
-        check_known(wires, defined, where, ' For a wire that stays |0⟩, prepare it in "0".')
+    advice = ' For a wire that stays |0⟩, prepare it in "0".'
+    for number, op in enumerate(ops):
+        if not defined.issuperset(wires := op.touched + op.condition_wires):
+            check_known(wires, defined, place(number, op), advice)
+    check_known(graph.outputs, defined, "outputs", advice)
 
 
 def check_known(wires: Iterable[str], known: Iterable[str], where: str, advice: str = "") -> None:

@@ -139,7 +139,8 @@ class Network(Parametrized, frozen=True):
 
     def for_cost(self, dependence: instruments.Dependence) -> Self:
         """The network whose channels, filters and measurements have the default ranks that suit a cost."""
-        uses = Counter(op.name for op in self.ops if isinstance(op, instruments.Instrument))
+        if not (uses := Counter(op.name for op in self.ops if isinstance(op, instruments.Instrument))):
+            return self
         conditional = any(op.when for op in self.ops if isinstance(op, instruments.Instrument))
 
         def suited(op: Op) -> Op:
@@ -148,7 +149,7 @@ class Network(Parametrized, frozen=True):
             own = "linear" if dependence == "ratio" and conditional else dependence
             return op.for_cost("any" if own and uses[op.name] > 1 else own, self.wires)
 
-        ops = self._each(suited) if uses else self.ops
+        ops = self._each(suited)
         return self if all(map(operator.is_, ops, self.ops)) else self.replace_unchecked(ops=tuple(ops))
 
     def require_values(self) -> None:
@@ -170,5 +171,7 @@ class Network(Parametrized, frozen=True):
 
 
 def _op(number: int, op: object) -> Op:
+    if isinstance(op, Op) and not op.waits:
+        return op
     with at(f"op {number + 1}"):
         return member(Op, "op", op).resolved()

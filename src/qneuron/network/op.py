@@ -60,9 +60,9 @@ class Op(Parametrized, frozen=True, kw_only=True):
 
     def _check(self) -> None:
         check_distinct(self.touched)
-        if not isinstance(self.formulas, Formulas | None):
+        if self.formulas is not None and not isinstance(self.formulas, Formulas):
             self._set("formulas", Formulas.from_table(self.formulas))
-        for wire in self.condition_wires:
+        for wire in self.condition_wires if self.when else ():
             if wire in self.touched:
                 raise QneuronError(f"it both acts on {wire!r} and tests it in when. Test a copy of it.")
 
@@ -150,8 +150,10 @@ class Op(Parametrized, frozen=True, kw_only=True):
 
     def conditioned_actions(self, dims: Dims) -> list[Action]:
         """What it does."""
+        if self.when is None:
+            return self.actions(dims)
         condition = self.condition(dims)
-        return [action.conditioned(condition) for action in self.actions(dims)] if condition else self.actions(dims)
+        return [action.conditioned(condition) for action in self.actions(dims)]
 
     def condition(self, dims: Dims) -> Condition | None:
         """The values of classical wires at which it acts, or None if it always does."""

@@ -42,7 +42,9 @@ class Expanded(NamedTuple):
 
 def has_loops(ops: object) -> bool:
     """Whether a list of ops holds a repeat."""
-    return isinstance(ops, list | tuple) and any(isinstance(op, Repeat) or _is_loop(op) for op in ops)
+    return isinstance(ops, list | tuple) and any(
+        isinstance(op, Repeat) if isinstance(op, Op) else _is_loop(op) for op in ops
+    )
 
 
 def as_tables(ops: object, depth: int = 0) -> list[dict[str, Any]]:

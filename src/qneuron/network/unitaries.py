@@ -29,7 +29,7 @@ def given_unitary(matrix: object, dims: Sequence[int] | None = None) -> Array | 
 
 def _read_early(matrix: object) -> object:
     """A `matrix` key as an array, unless reading it must wait for the dimensions of the op's wires."""
-    return matrix if needs_dims(matrix) else given_unitary(matrix)
+    return matrix if matrix is None or needs_dims(matrix) else given_unitary(matrix)
 
 
 class Unitary(Trainable, frozen=True, tag_field="op", tag="unitary"):
@@ -45,7 +45,7 @@ class Unitary(Trainable, frozen=True, tag_field="op", tag="unitary"):
         self._set("matrix", _read_early(self.matrix))
 
     def settled(self, dims: Dims) -> Self:
-        if needs_dims(self.matrix):
+        if self.matrix is not None and needs_dims(self.matrix):
             matrix = given_unitary(self.matrix, [dims[wire] for wire in self.wires])
             return self.replace_unchecked(matrix=matrix).settled(dims)
         check_shape(self.matrix, (matrix_dim(self.wires, dims),) * 2, self.wires)

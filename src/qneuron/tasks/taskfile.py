@@ -58,8 +58,8 @@ def _found(given: PathLike) -> Path:
     path = Path(given)
     if os.path.isfile(path) or path.suffix or len(path.parts) != 1:
         return path
-    if path.name not in (names := [example.stem for example in _EXAMPLES.glob("*.toml")]):
-        raise QneuronError(f"there is no such file, and it is an {unknown('example', path.name, sorted(names))}")
+    if f"{path.name}.toml" not in os.listdir(_EXAMPLES):
+        raise QneuronError(f"there is no such file, and it is an {unknown('example', path.name, examples())}")
     return _EXAMPLES / f"{path.name}.toml"
 
 
