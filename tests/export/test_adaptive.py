@@ -1,11 +1,14 @@
 """Channels, filters, measurements, conditions, messages and slots give the engine's numbers in every format."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import oracle
 import pytest
 from circuit_cases import assert_drawn_from, engine, given, random_case
 from other_simulators import exactly, on_aer, on_pennylane
-from qiskit import qasm3
+from qiskit import qasm3, qpy
 from random_tasks import ADAPTIVE_KINDS, kets, with_random_values
 from scipy.stats import unitary_group
 
@@ -97,3 +100,50 @@ def test_an_oscillator_has_no_qubit_circuit():
     ops = [qn.Channel(["q"], ["mode"], rank=1), qn.Noise(["mode"], "loss", 0.1), qn.Channel(["mode"], ["q"])]
     with pytest.raises(qn.QneuronError, match="'mode' has 4 levels and holds a quantum state"):
         qn.to_qasm(valued(["q"], ["q"], ops, {"mode": 4}))
+
+
+COMB = """
+[params]
+p = 0.0
+
+[network]
+inputs = ["a", "b"]
+outputs = ["a", "b"]
+ops = [
+  { op = "slot", wires = ["b", "a"], name = "U" },
+  { op = "noise", wires = ["a"], channel = "bit_flip", p = "p" },
+  { op = "slot", wires = ["a", "b"], name = "U", transpose = true },
+]
+
+[data]
+inputs = ["0r"]
+targets = ["00"]
+cases = { U = { file = "gates.npy" } }
+"""
+
+
+def test_a_slot_is_a_named_opaque_gate_or_the_case_that_is_picked(cli):
+    gates, ket = unitary_group.rvs(4, 2, random_state=0), np.kron([1, 0], oracle.KETS["r"])
+    np.save("gates.npy", gates)
+    Path("comb.toml").write_text(COMB)
+    swap = oracle.GATES["swap"]
+    wanted = oracle.density(gates[1].T @ swap @ gates[1] @ swap @ ket)
+    assert dict(qn.to_qiskit("comb.toml", noise=False).count_ops()) == {"U": 1, "U_transpose": 1}
+    assert dict(qasm3.loads(qn.to_qasm("comb.toml", noise=False)).count_ops()) == {"slot_U": 1, "slot_U_transpose": 1}
+    assert r"\textrm{U}^T" in qn.to_quantikz("comb.toml")
+    function = qn.to_pennylane("comb.toml", noise=False)
+    filled = partial(function, {"U": gates[1]})
+    filled.inputs, filled.outputs = function.inputs, function.outputs
+    assert np.allclose(on_pennylane(filled, ket, "default.qubit"), wanted)
+
+    layout = cli("export", "comb.toml", "--to", "qiskit", "-o", "comb.qpy", "--case", 1, "--set", "p=1", "--json")
+    flipped = oracle.density(gates[1].T @ oracle.pauli("XI") @ swap @ gates[1] @ swap @ ket)
+    with open("comb.qpy", "rb") as file:
+        assert np.allclose(exactly(qpy.load(file)[0], layout, ket)[0], flipped)
+    shots = qn.to_circuit("comb.toml", case=1).sample(shots=2000, seed=0)
+    assert_drawn_from(shots.probabilities[0] * 2000, wanted.diagonal().real, 2000)
+    optics = qn.to_optics("comb.toml", case=1)
+    assert np.allclose(oracle.density(optics.matrix[:, optics.entries] @ ket), wanted)
+    for target in ("stim", "parts"):
+        assert "--case" in cli("export", "comb.toml", "--to", target, "-o", "out", code=2)
+    assert "no case 2" in cli("export", "comb.toml", "--to", "qasm3", "-o", "out", "--case", 2, code=2)

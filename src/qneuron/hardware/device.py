@@ -192,7 +192,7 @@ def device_of(hardware: Any, needed: int = 2) -> Device:
     """
     if isinstance(hardware, Device):
         return hardware
-    if isinstance(hardware, Mapping):
+    if isinstance(hardware, dict):
         with at("hardware"):
             return DeviceFile.from_table(hardware).device("custom", needed)
     if isinstance(hardware, str) and hardware.startswith("fake_") and not os.path.isfile(hardware):

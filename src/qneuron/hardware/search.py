@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from qneuron.circuits.gate import TINY, StandardGate, euler_angles
+from qneuron.circuits.gate import TINY, euler_angles
 from qneuron.errors import QneuronError
 from qneuron.hardware.device import device_of
 from qneuron.hardware.moves import Moves, MoveStyle
@@ -27,7 +27,7 @@ from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective, TaskProblem
 from qneuron.tasks.task import Task
 
-SECONDS = 24.0
+SECONDS = 20.0
 """The planned work of the descents, at an effort of 1. It is counted, not timed, so that a seed repeats the result."""
 LONGEST_START = 120
 """The most entangling gates in a circuit at hand that is worth a descent, where there are random starts too."""
@@ -272,7 +272,7 @@ class DeviceSearch:
         return _rank(optimizer), items
 
     def _model(self, router: Router, items: Sequence[NativeItem], *placed: dict[str, int]) -> Model:
-        items = [item._replace(gates=_needed(item.gates)) if isinstance(item, NativeRun) else item for item in items]
+        items = [_without_idle_rotations(item) if isinstance(item, NativeRun) else item for item in items]
         network, placement, _ = router.native(items, *placed)
         return Model(self._stated.with_network(network), origin=self._stated, placement=placement)
 
@@ -306,5 +306,7 @@ def _exactly_shortened(router: Router, items: Sequence[NativeItem]) -> list[Nati
     return items
 
 
-def _needed(gates: Sequence[StandardGate]) -> list[StandardGate]:
-    return [gate for gate in gates if len(gate.angles) != 1 or abs(gate.angles[0]) > TINY]
+def _without_idle_rotations(run: NativeRun) -> NativeRun:
+    """A run less its rotations by zero. Training leaves an angle of about 1e-8 there, whose effect is its square."""
+    least = 1e-7 if run.trainable else TINY
+    return run._replace(gates=[gate for gate in run.gates if len(gate.angles) != 1 or abs(gate.angles[0]) > least])
