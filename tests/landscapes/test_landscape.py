@@ -150,3 +150,12 @@ def test_instruments_learned_rules_and_conjugates_pass_through_the_model():
     for axes in [(), ("c/3", "u/X")]:
         found = qn.landscape(fit, *axes, points=3, steps=0)
         assert found.costs[1, 1] == pytest.approx(fit.model.evaluate().cost) and np.ptp(found.costs) > 0.01
+
+
+def test_an_infinite_cost_is_no_hill():
+    ops = [qn.Rotation(["a"], "y", 1, name="a"), qn.Rotation(["a"], "z", 1, name="b")]
+    found = qn.landscape(
+        qn.Task(qn.Network([], ["a"], ops), qn.Data(None, "1"), qn.LogLossCost()), x_range=(0, 2), points=5
+    )
+    assert np.isposinf(found.costs[0]).all() and np.allclose(found.costs[1:, 0], -2 * np.log(np.sin(found.x[1:] / 2)))
+    assert qn.plot_landscape(found).axes[0].get_zlim()[1] < 3

@@ -22,7 +22,7 @@ from qneuron.sweeping.family import MOST_POINTS
 from qneuron.sweeping.saving import model_file
 from qneuron.sweeping.sweep import SweepProgress, sweep
 from qneuron.sweeping.table import Sweep
-from qneuron.viz.summary import maximized, number
+from qneuron.viz.summary import number
 
 _SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing", "constant", "bound")
 
@@ -121,7 +121,7 @@ def _text(result: Sweep) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     notes = [f"note: {note}" for note in dict.fromkeys(result.column("note")) if note is not None]
-    if any(model is not None and maximized(model.task) for model in result.column("model")):
+    if any(model is not None and model.task.cost.maximized for model in result.column("model")):
         notes.append("note: the formula is maximised, so its value is minus the cost")
     ending = f"seed {result.seed}"
     if result.interrupted:

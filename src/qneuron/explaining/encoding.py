@@ -63,8 +63,8 @@ def encodings(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Pending
             yield PendingSection(time, [LegOperators(legs, rho)], partial(_states, line, passage))
             continue
         purity = line.task.samples.sample_weights @ np.einsum("sab,sba->s", rho, rho).real
-        shown = figure(purity, line.precision(range(time)))
-        yield remark(time, "encoding", title, f"{sentence} The mean purity there is {shown}.")
+        mean = figure(purity, line.precision(range(time)))
+        yield remark(time, "encoding", title, f"{sentence} The mean purity there is {mean}.")
 
 
 def _passages(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Passage]:

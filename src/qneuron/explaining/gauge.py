@@ -82,7 +82,7 @@ class _Gauges:
         self._rotate(angles.reshape(self._count, -1))
 
     def _hop(self, stack: int, operator: Array) -> None:
-        """Quarter and half turns lead from one maximum to others that are as high, and may read earlier."""
+        """Rotations by 90° and 180° lead from one maximum to others that are as high, and may read earlier."""
         generators = self._generators[stack]
         hops = np.concatenate([np.eye(len(generators)) * angle for angle in (np.pi / 4, np.pi / 2, -np.pi / 4)])
         hops = np.vstack([np.zeros(len(generators)), hops])

@@ -79,12 +79,6 @@ def cases(task: Task, scores: Scores | None) -> Iterator[Section]:
     yield Section("cases", "Cases", sentences, table, facts)
 
 
-def maximized(task: Task) -> str | None:
-    """The formula that the cost is minus, if it is nothing else."""
-    cost = task.require_cost()
-    return None if cost.extra else getattr(cost, "maximize", None)
-
-
 def used(task: Task) -> Section:
     """The resources. Ops and weights are left to `facts`, since they count the model and not the protocol."""
     counts = resources(task.network)
@@ -126,7 +120,7 @@ def _scores(task: Task, scores: Scores, precision: Precision, solved: bool) -> l
     if task.network.postselects:
         shown["success"] = figure(scores.success, precision, 6)
     sentences = [f"On its task: {', '.join(f'{key} {text}' for key, text in shown.items())}."]
-    if (formula := maximized(task)) is not None:
+    if (formula := task.require_cost().maximized) is not None:
         sentences.append(f"The maximised value, {formula}, is {_cost_text(-cost, rounding)}.")
     if scores.constraints:
         verdicts = (f"{'meets' if each.holds else 'does not meet'} {each.text}" for each in scores.constraints)

@@ -261,6 +261,8 @@ def _kind(graph: WireGraph, action: Action, index: int) -> StepKind:
 def _is_imperfect(step: ProtocolStep) -> bool:
     if not isinstance(step.action, PrepareAction):
         return step.kind == "noise"
+    if math.prod(step.action.state.dims) > WIDEST**2:
+        return True
     sizes = [np.abs(factor[factor != 0]) for factor in map(np.asarray, step.action.state.factors)]
     return not step.action.state.pure or any(np.ptp(each) > EXACT.amplitude for each in sizes)
 

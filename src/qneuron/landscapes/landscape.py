@@ -1,7 +1,7 @@
 """`landscape`: the cost over two weights or directions, and a path of gradient descent on it (Wan et al., Fig. 7)."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 import numpy as np
@@ -125,7 +125,8 @@ def landscape(
         costs = plane.costs(_grid(xs, ys)).reshape(points, points)
         steep, suited = _outset(xs, ys, costs, task.scale)
         first = steep if start is None else np.array(start, float)
-        path = np.array(minimize(plane, first, BoxedDescent(rate or suited, box), steps).path)
+        descent = minimize(plane, first, BoxedDescent(rate or suited, box), steps)
+        path = np.array(cast(BoxedDescent, descent).path)
     return Landscape((axes[0].label, axes[1].label), xs, ys, costs, path[:, :2], path[:, 2], seed, task.scale)
 
 

@@ -50,7 +50,10 @@ class Plane(Problem):
 
     def _stack_costs(self, positions: Array) -> Array:
         points = self._alphas.point(self._corner + positions @ self._steps)
-        costs, success = self._objective(len(points)).costs(points if len(points) > 1 else points[0])
+        objective, given = self._objective(len(points)), points if len(points) > 1 else points[0]
+        costs, success = objective.costs(given)
+        if not all(term.finite for term in self._task.terms):  # Training sees a finite stand-in for infinity.
+            costs = objective.exact_costs(given)
         if success is not None:
             accepted = success.max(-1) if self._task.require_cost().pooled else success.min(-1)
             costs = np.where(accepted < IMPOSSIBLE, np.nan, costs)

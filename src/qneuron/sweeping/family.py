@@ -14,7 +14,7 @@ from qneuron.network.channels import Postselect
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.spec import Name, checked
-from qneuron.sweeping.setting import Table, changes_network, is_positional, with_setting
+from qneuron.sweeping.setting import TaskTables, changes_network, is_positional, with_setting
 from qneuron.tasks.model import Model, Record
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.subjects import Changes, Subject, is_model_file, resolved, task_of
@@ -143,7 +143,7 @@ class _Varied:
         return lambda _: self._loaded.task.network
 
     @cached_property
-    def _tables(self) -> Table:
+    def _tables(self) -> TaskTables:
         """A file's own tables are used, since a task no longer has the keys of `layers` or `bricks`."""
         if self._file is not None:
             table = read_table(self._file)
@@ -168,7 +168,7 @@ def _member(subject: Subject) -> Member:
     return Member(found.task.replace_unchecked(train=found.task.train.portable()), found.origin)
 
 
-def _table(task: Task) -> Table:
+def _table(task: Task) -> TaskTables:
     """A task's tables, with any Python function of its cost, which a file would leave out."""
     table = task.to_table()
     if task.cost is not None:

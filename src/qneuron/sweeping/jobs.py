@@ -15,7 +15,7 @@ from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
 from qneuron.network.network import Network
 from qneuron.sweeping.family import Member, warmed
-from qneuron.sweeping.table import Point, Start
+from qneuron.sweeping.table import Point, StartedFrom
 from qneuron.tasks.model import Record
 from qneuron.training.fit import Fit
 from qneuron.training.train import fit
@@ -41,19 +41,19 @@ class Solution(NamedTuple):
         return self.record.cost if self.record.validation_cost is None else self.record.validation_cost
 
 
-class Job(NamedTuple):
+class PointJob(NamedTuple):
     """Improve on the best solution at one value, from the `donors`' weights or, without any, from fresh starts."""
 
     member: Member
     best: Solution
-    donors: Mapping[Start, Network]
+    donors: Mapping[StartedFrom, Network]
     settings: Mapping[str, Any]
     cheap: bool
     retrain: bool
     """Whether a donor is trained further, or only tried as it is."""
 
 
-def run_job(job: Job, check: Check | None = None) -> Solution | None:
+def run_job(job: PointJob, check: Check | None = None) -> Solution | None:
     """A better solution, if one is found. A failure, such as a success that is out of reach, becomes a note."""
     task, stated = job.member.opened()
     stakes, best = Stakes(stated), job.best
@@ -63,12 +63,13 @@ def run_job(job: Job, check: Check | None = None) -> Solution | None:
         except QneuronError as error:
             return Solution(replace(best.point, note=str(error)))
     for start, donor in job.donors.items():
-        warm = warmed(task, donor)
+        if (warm := warmed(task, donor)) is None:
+            continue
         # Training may give up success for no gain in the cost, so a donor that post-selects is also tried as it is.
         limits: list[dict[str, int]] = [{"max_steps": 0}] if task.network.postselects or not job.retrain else []
         if job.retrain and not best.point.optimal:
             limits.append({})
-        for limit in limits if warm is not None else ():
+        for limit in limits:
             with suppress(QneuronError):
                 found = _solution(best, start, fit(warm, progress=check, **{**job.settings, "restarts": 1, **limit}))
                 best = found if _is_better(found, best, stakes) else best
@@ -88,7 +89,7 @@ def run_job(job: Job, check: Check | None = None) -> Solution | None:
     return best._replace(point=replace(point, optimal=optimal))
 
 
-def _solution(before: Solution, start: Start, result: Fit) -> Solution:
+def _solution(before: Solution, start: StartedFrom, result: Fit) -> Solution:
     point = replace(before.point, cost=result.cost, fidelity=result.fidelity, success=result.success, start=start)
     return Solution(point, result.model.network, result.model.record)
 
@@ -109,7 +110,7 @@ class Runner:
     def __init__(self, executor: Executor | None = None, width: int = 1) -> None:
         self._executor, self._width = executor, width
 
-    def finished(self, jobs: Mapping[int, Job], check: Check) -> Iterator[tuple[int, Solution | None]]:
+    def finished(self, jobs: Mapping[int, PointJob], check: Check) -> Iterator[tuple[int, Solution | None]]:
         """Each job's index and result, as it ends."""
         left = dict(jobs)
         yield from self._elsewhere(left, check)
@@ -117,7 +118,7 @@ class Runner:
             check()
             yield index, run_job(job, check)
 
-    def _elsewhere(self, left: dict[int, Job], check: Check) -> Iterator[tuple[int, Solution | None]]:
+    def _elsewhere(self, left: dict[int, PointJob], check: Check) -> Iterator[tuple[int, Solution | None]]:
         running: dict[Future[Solution | None], int] = {}
         waiting = iter(list(left))
         try:

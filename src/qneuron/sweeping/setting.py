@@ -6,7 +6,7 @@ from typing import Any
 from qneuron.errors import QneuronError, counted, unknown
 from qneuron.tasks.settings import Settings
 
-Table = Mapping[str, Any]
+TaskTables = Mapping[str, Any]
 _Path = list[str]
 
 _SECTIONS = ("data", "cost", "network", "train")
@@ -14,7 +14,7 @@ _OPTIONAL = {"min_success": "cost", "pooled": "cost", "local": "cost", "order": 
 _OPTIONAL |= {"weights": "data"} | dict.fromkeys(Settings.__struct_fields__, "train")
 
 
-def with_setting(table: Table, setting: str, value: object) -> Table:
+def with_setting(table: TaskTables, setting: str, value: object) -> TaskTables:
     """The tables of a task file with a setting changed. Lists count from 1.
 
     >>> table = {"network": {"ops": [{"op": "noise", "p": 0.1}]}}
@@ -26,7 +26,7 @@ def with_setting(table: Table, setting: str, value: object) -> Table:
     return table
 
 
-def changes_network(table: Table, setting: str, required: bool) -> bool:
+def changes_network(table: TaskTables, setting: str, required: bool) -> bool:
     """Whether a setting names a key of the network. One that names no key is an error only if it is `required`."""
     try:
         return _paths(table, setting)[0][0] == "network"
@@ -45,7 +45,7 @@ def _short(setting: str) -> str:
     return setting.removeprefix("network.ops.").removeprefix("ops.")
 
 
-def _paths(table: Table, setting: str) -> list[_Path]:
+def _paths(table: TaskTables, setting: str) -> list[_Path]:
     """The path of every key that a setting names."""
     sections = {name: table[name] for name in _SECTIONS if isinstance(table.get(name), Mapping)}
     ops = list(_ops(sections.get("network", {}), ["network"]))
@@ -67,7 +67,7 @@ def _paths(table: Table, setting: str) -> list[_Path]:
     raise unknown("setting", setting, {**table.get("params", {}), **_numeric(sections, [op for _, op in ops])})
 
 
-def _ops(holder: Table, path: _Path) -> Iterator[tuple[_Path, Table]]:
+def _ops(holder: TaskTables, path: _Path) -> Iterator[tuple[_Path, TaskTables]]:
     """Each op with its path, those inside a `repeat` too."""
     ops = holder.get("ops")
     for number, op in enumerate(ops, 1) if isinstance(ops, list) else ():
@@ -76,7 +76,7 @@ def _ops(holder: Table, path: _Path) -> Iterator[tuple[_Path, Table]]:
             yield from _ops(op, [*path, "ops", str(number)])
 
 
-def _numeric(sections: Mapping[str, Table], ops: Sequence[Table]) -> dict[str, None]:
+def _numeric(sections: Mapping[str, TaskTables], ops: Sequence[TaskTables]) -> dict[str, None]:
     """The settings that a user most likely meant."""
     keys = [(op.get("name") or op.get("op"), op) for op in ops] + list(sections["network"].items())
     names = [

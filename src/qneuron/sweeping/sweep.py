@@ -14,14 +14,14 @@ from qneuron.network.network import Network
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.seeds import seed_or_new
 from qneuron.sweeping.family import Family, Member, members_of, plain_values, rival_scores
-from qneuron.sweeping.jobs import Job, Runner, Solution
+from qneuron.sweeping.jobs import PointJob, Runner, Solution
 from qneuron.sweeping.saving import SweepFiles, restored_solution, solution_table
-from qneuron.sweeping.table import Point, Start, Sweep
+from qneuron.sweeping.table import Point, StartedFrom, Sweep
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.subjects import Changes
 from qneuron.training.executors import executor_for
 
-_NEIGHBOURS: dict[Start, int] = {"previous": -1, "next": 1}
+_NEIGHBOURS: dict[StartedFrom, int] = {"previous": -1, "next": 1}
 _SAVED_AT_ONCE = 20  # Past this many results, the table is rewritten when it has grown by this fraction or is stale.
 
 
@@ -125,7 +125,7 @@ class _Rounds:
         self._points = list(blanks)
         self._solutions = [Solution(Point(value=None)) for _ in blanks]
         self._round = self._results = self._unsaved = 0
-        self._pending: dict[int, dict[Start, Network]] = {index: {} for index in range(len(members))}
+        self._pending: dict[int, dict[StartedFrom, Network]] = {index: {} for index in range(len(members))}
         """The donors of each job that is left in this round."""
         self._gained: set[int] = set()
 
@@ -192,17 +192,19 @@ class _Rounds:
         self._round, self._gained = self._round + 1, set()
         return bool(self._pending)
 
-    def _job(self, index: int) -> Job:
+    def _job(self, index: int) -> PointJob:
         settings = self._settings if "seed" in self._swept else {**self._settings, "seed": self._seed}
         retrain = self._round <= len(self._points)  # Runs that are cut short could go on gaining without end.
-        return Job(self._members[index], self._solutions[index], self._pending[index], settings, self._cheap, retrain)
+        return PointJob(
+            self._members[index], self._solutions[index], self._pending[index], settings, self._cheap, retrain
+        )
 
     def _take(self, index: int, solution: Solution) -> None:
         point, network, record = solution
         model = None if network is None or record is None else self._members[index].model(network, record)
         kept = {key: getattr(self._points[index], key) for key in ("value", "against", "against_success")}
         self._points[index] = replace(point, **kept, model=model)
-        self._solutions[index] = solution._replace(network=model and model.network)
+        self._solutions[index] = solution._replace(network=None if model is None else model.network)
         self._files.add_model(index, model)
 
     @property

@@ -9,7 +9,7 @@ import msgspec
 from qneuron.files import PathLike, as_text, write_text
 from qneuron.tasks.model import Model
 
-Start = Literal["fresh", "previous", "next"]
+StartedFrom = Literal["fresh", "previous", "next"]
 
 
 class Point(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ class Point(msgspec.Struct, frozen=True, kw_only=True):
     bound: float | None = None
     method: str | None = None
     optimal: bool | None = None
-    start: Start | None = None
+    start: StartedFrom | None = None
     note: str | None = None
     model: Model | None = None
 

@@ -26,7 +26,7 @@ from qneuron.viz.graph import is_layered
 from qneuron.viz.history import history_figure
 from qneuron.viz.markup import PageSection, figure, grid, note, page, pairs, tag, tiles
 from qneuron.viz.repeat import TASK_FILE, recipe
-from qneuron.viz.summary import fact_rows, facts, maximized, number, sample_rows, score_rows, stop_text
+from qneuron.viz.summary import fact_rows, facts, number, sample_rows, score_rows, stop_text
 
 _OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
 _DENSE_LEVELS = 16
@@ -90,7 +90,7 @@ class _Writer:
         figures["bound"] = None if "Bound" in self._left_out or self._bound.bound == -math.inf else self._bound.bound
         shown = [key for key in figures if key != "success" or self._task.network.postselects]
         headlines = [(key, number(value)) for key in shown if (value := figures[key]) is not None]
-        if scores is not None and maximized(self._task) is not None:
+        if scores is not None and self._task.require_cost().maximized is not None:
             headlines.insert(0, ("maximised", number(-scores.cost)))
         lead = tiles(headlines)
         html = page(title, [lead], sections)

@@ -56,18 +56,12 @@ def cost_text(cost: float, task: Task) -> str:
     return number(cost) if abs(cost) > _ROUNDING / 10 * task.scale else "0"
 
 
-def maximized(task: Task) -> str | None:
-    """The formula that the cost is minus, if it is nothing else."""
-    cost = task.require_cost()
-    return None if cost.extra else getattr(cost, "maximize", None)
-
-
 def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Rows:
     """The cost, the fidelity and any success, each with its worst input; the constraints; and the baselines."""
     cost = task.require_cost()
     kind = f"{cost.kind}, worst input" if task.reduction.worst else cost.kind
     rows = [("cost", f"{number(scores.cost)} ({kind}{_worst(scores.worst_cost, scores.cost, task.scale, '; {}')})")]
-    if (formula := maximized(task)) is not None:
+    if (formula := cost.maximized) is not None:
         rows.append(("maximised", f"{number(-scores.cost)} ({printable(formula)})"))
     if scores.fidelity is not None:
         rows.append(("fidelity", number(scores.fidelity) + _worst_fidelity(task, scores)))

@@ -116,11 +116,11 @@ def angle_text(angle: float) -> str:
     >>> angle_text(-3 * math.pi / 4), angle_text(math.pi), angle_text(1.5707)
     ('−3π/4', 'π', '1.57')
     """
-    share = Fraction(angle / math.pi).limit_denominator(64)
-    if not share or abs(angle) > 100 or abs(angle - share * math.pi) > 1e-9:
+    ratio = Fraction(angle / math.pi).limit_denominator(64)
+    if not ratio or abs(angle) > 100 or abs(angle - ratio * math.pi) > 1e-9:
         return f"{angle + 0:.3g}".replace("-", "−")
-    top, bottom = abs(share.numerator), share.denominator
-    return f"{'−' if share < 0 else ''}{top if top > 1 else ''}π{f'/{bottom}' if bottom > 1 else ''}"
+    top, bottom = abs(ratio.numerator), ratio.denominator
+    return f"{'−' if ratio < 0 else ''}{top if top > 1 else ''}π{f'/{bottom}' if bottom > 1 else ''}"
 
 
 def shortened(name: str, most: int = 20) -> str:
