@@ -103,6 +103,8 @@ def test_a_fractional_rule_becomes_the_best_definite_one(least, rule, fidelity):
     space = Objective(task).space
     point, probabilities = np.zeros(space.size), np.array([0.9, 0.05, 0.05, 0.2])
     space.view(point, "rule")[:, :, 0] = np.sqrt(np.c_[probabilities, 1 - probabilities])
-    model = qn.Model(task.with_network(task.network.with_values(space.unpack(with_definite_rules(Objective(task), point)))))
+    model = qn.Model(
+        task.with_network(task.network.with_values(space.unpack(with_definite_rules(Objective(task), point))))
+    )
     assert set(model.network["rule"].accept) == rule
     assert model.evaluate().fidelity == pytest.approx(fidelity)
