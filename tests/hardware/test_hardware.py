@@ -90,7 +90,7 @@ def test_purification_under_gate_noise_is_as_good_as_double_selection():
 
     reference = qn.Model(purification(*map(double_selection, "ab"))).evaluate().cost
     untrained = purification(*([qn.Unitary([p + n for n in "123"], np.eye(8))] for p in "ab"))
-    model = placed(qn.Model(untrained), NOISY, effort=0.05)
+    model = placed(qn.Model(untrained), NOISY, effort=0.1)
     assert model.evaluate().cost <= reference
     assert qn.to_circuit(model, protocol_only=True).counts.cnots == 4
 

@@ -31,7 +31,7 @@ class EncodedGraph(NamedTuple):
 def on_qubits(graph: WireGraph) -> EncodedGraph:
     """The same map on qubits, without isometries."""
     if set(graph.dims.values()) <= {2} and not any(isinstance(each, actions.IsometryAction) for each in graph.actions):
-        return EncodedGraph(graph, *({wire: (wire,) for wire in ends} for ends in (graph.inputs, graph.outputs)))
+        return EncodedGraph(graph, {wire: (wire,) for wire in graph.inputs}, {wire: (wire,) for wire in graph.outputs})
     return _Encoder(graph).encoded()
 
 
@@ -72,7 +72,7 @@ def encoded_states(states: States) -> States:
     for factor, span in zip(states.factors, states.spans, strict=True):
         dims = states.dims[span.start : span.stop]
         padded = np.zeros((len(factor), *[_padded_dim(dims)] * (factor.ndim - 1)), factor.dtype)
-        padded[(slice(None), *np.ix_(*[codes(dims)] * (factor.ndim - 1)))] = factor
+        padded[np.ix_(np.arange(len(factor)), *[codes(dims)] * (factor.ndim - 1))] = factor
         factors.append(padded)
     return States([2] * sum(map(qubits_for, states.dims)), factors)
 
@@ -203,7 +203,7 @@ def _padded(action: actions.Action, dims: Sequence[int], values: Sequence[int]) 
         case actions.ChannelAction():
             kraus = _identities(len(action.kraus), _padded_dim(dims))
             kraus[1:] = 0
-            kraus[np.ix_(range(len(kraus)), levels, levels)] = action.kraus
+            kraus[np.ix_(np.arange(len(kraus)), levels, levels)] = action.kraus
             return replace(action, kraus=kraus)
         case actions.CaseAction():
             raise QneuronError(

@@ -95,7 +95,7 @@ class PlacedWriter:
         native, qubits = self._placement.gates, unitary.qubits
         if isinstance(op, Rotation) and op.angle is not None and f"r{op.axis}" in native:
             return [StandardGate(f"r{op.axis}", qubits, (-op.angle if op.inverse else op.angle,))]
-        if isinstance(op, Gate) and op.gate in native:
+        if isinstance(op, Gate) and op.gate is not None and op.gate in native:
             return [StandardGate(op.gate, qubits)]
         if len(qubits) == 2 and "ecr" in native and same_but_for_phase(unitary.matrix, matrix_of("ecr")):
             return [StandardGate("ecr", qubits)]

@@ -130,7 +130,7 @@ class Router:
         for segment, own in zip(self.segments, pairs, strict=True):
             counts.update((segment.wires[first], segment.wires[second]) for first, second in own)
             if segment.trainable:
-                counts.update(dict.fromkeys(itertools.combinations(segment.wires, 2), _NEAR))  # type: ignore[arg-type]
+                counts.update(dict.fromkeys(itertools.combinations(segment.wires, 2), _NEAR))
         qubits: dict[str, int] = {}
         for party in sorted(set(self.outline.parties.values())):
             own_counts = {pair: count for pair, count in counts.items() if self.outline.parties[pair[0]] == party}
@@ -150,7 +150,7 @@ class Router:
     def coarse(self, trial: TrialCircuit) -> tuple[Network, dict[str, Pair]]:
         """The network that the search trains, and the slot of each of its trainable ops."""
         ops: list[Op] = []
-        slots, qubits = {}, dict(trial.qubits)
+        slots, qubits = dict[str, Pair](), dict(trial.qubits)
         for step in self._steps(trial, qubits, dict(self.outline.parties)):
             match step:
                 case SingleQubitGate(wire, matrix, when, slot):
@@ -212,7 +212,7 @@ class Router:
         """The network of some native items with the device's noise, its placement, and where each trainable op is."""
         ops: list[Op] = []
         noise: list[int] = []
-        slots = {}
+        slots: dict[str, Pair] = {}
 
         def add_noise(channels: Sequence[Op]) -> None:
             noise.extend(range(len(ops), len(ops) + len(channels)))

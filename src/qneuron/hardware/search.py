@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from qneuron import limits
 from qneuron.circuits.gate import TINY, euler_angles
 from qneuron.errors import QneuronError
 from qneuron.hardware.device import device_of
@@ -29,6 +30,8 @@ from qneuron.tasks.task import Task
 
 SECONDS = 20.0
 """The planned work of the descents, at an effort of 1. It is counted, not timed, so that a seed repeats the result."""
+MOST_WORK = 500_000_000
+"""The most multiply-adds in one training step, at an effort of 1."""
 LONGEST_START = 120
 """The most entangling gates in a circuit at hand that is worth a descent, where there are random starts too."""
 _FINISH = 0.25  # The work of shortening the single-qubit gates, as a fraction of that of the descents.
@@ -180,8 +183,14 @@ class DeviceSearch:
 
     def _objective(self, network: Network) -> Objective:
         self._task = self._task.with_network(network)
+        objective, advice = (
+            Objective(self._task),
+            "Raise the effort, use fewer qubits, or simplify it without a device.",
+        )
+        most = int(MOST_WORK * max(self._effort, 1))
+        limits.require_at_most(objective.plan.work, most, "multiply-adds in a training step under the noise", advice)
         self._spend(_OP_SECONDS * len(network.ops))
-        return Objective(self._task)
+        return objective
 
     def _optimized(self, objective: Objective, points: Sequence[Array], rival: _Rank | None) -> Optimizer:
         """Training from the most promising point. It ends early once its pace cannot catch up with a rival."""
@@ -193,6 +202,7 @@ class DeviceSearch:
             return moving
 
         starts = [LBFGS().started(TaskProblem(objective), point) for point in points]
+        end = self._spent + SECONDS * max(self._effort, 0.1) / 5
         for steps, survivors in _HEATS:
             for optimizer in starts:
                 advance(optimizer, steps)
@@ -200,7 +210,7 @@ class DeviceSearch:
         (optimizer,) = starts
         for _ in range(_STEPS // _STRETCH):
             before = optimizer.merit
-            if not advance(optimizer, _STRETCH):
+            if self._spent > end or not advance(optimizer, _STRETCH):
                 break
             gain = abs(before - optimizer.merit)
             if optimizer.feasible and gain < 0.1 * self._resolution(optimizer.cost):
