@@ -238,3 +238,21 @@ def test_a_model_that_a_device_cannot_run_is_refused():
         placed(feedforward, GenericBackendV2(2, seed=0).target)
     with pytest.raises(qn.QneuronError, match="fixed gates take more than 0"):
         placed(scored(qn.Network(["a"], ["b"], [qn.Gate(["a", "b"], "cx")])), {}, cnots=0)
+
+
+def test_a_parameter_still_sets_the_noise_but_not_a_gate_that_was_compiled(tmp_path):
+    (tmp_path / "task.toml").write_text("""
+        params = { p = 0.1, angle = 0.0 }
+        data = { inputs = ["0"], targets = ["0"] }
+        cost = { kind = "fidelity" }
+        [network]
+        inputs = ["q"]
+        outputs = ["q"]
+        ops = [
+          { op = "rotation", wires = ["q"], axis = "y", angle = "angle", fixed = true },
+          { op = "noise", wires = ["q"], channel = "bit_flip", p = "p" },
+        ]""")
+    model = placed(qn.Model(qn.load_task(tmp_path / "task.toml")), {})
+    assert model.with_params(p=0.3).evaluate().cost == pytest.approx(0.3)
+    with pytest.raises(qn.QneuronError, match="compiled for a device"):
+        model.with_params(angle=1)

@@ -1,5 +1,6 @@
 """A trained network, with the task that it was trained for, and its file."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -101,7 +102,10 @@ class Model(Spec, frozen=True):
         if not values:
             return self
         origin = self.origin and self.origin.with_params(**values)
-        return Model(self.task.with_params(**values), origin=origin, placement=self.placement)
+        task = self.task.with_params(**values)
+        if self.placement and origin and self.origin and _changed(origin, self.origin) > _changed(task, self.task):
+            raise QneuronError("a gate that this changes was compiled for a device. Set it, and then simplify again.")
+        return Model(task, origin=origin, placement=self.placement)
 
     def case(self, number: int) -> "Model":
         """The model in one of its cases, counted from 0, with its slots filled and its parameters set."""
@@ -172,6 +176,11 @@ class Model(Spec, frozen=True):
         from qneuron.io.archive import write_archive
 
         write_archive(path, "model", FORMAT, _portable(self.to_table()))
+
+
+def _changed(task: Task, before: Task) -> int:
+    """How many ops a change of parameters has changed."""
+    return sum(new != old for new, old in itertools.zip_longest(task.network.ops, before.network.ops))
 
 
 def load_model(path: PathLike) -> Model:
