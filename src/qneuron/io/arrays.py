@@ -21,7 +21,15 @@ from qneuron.io import bits, foreign, headers
 from qneuron.io.bits import Role
 from qneuron.io.layouts import Arrangement, ArrayLayout, SampleAxis, checked_states, either_order, matrix_stack
 from qneuron.io.tables import IMAGINARY, REAL, Columns, Parts, Table, complex_of, split_parts
-from qneuron.quantum.checks import TYPED, check_choi, check_densities, check_kets, check_kraus, check_unitary
+from qneuron.quantum.checks import (
+    TYPED,
+    check_choi,
+    check_densities,
+    check_finite,
+    check_kets,
+    check_kraus,
+    check_unitary,
+)
 from qneuron.quantum.labels import is_label
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States, reverse_wires
@@ -209,6 +217,7 @@ def read_unitary(value: object, dims: Sequence[int] | None = None) -> Array:
 def read_kraus(value: object, dims: Sequence[int] | None = None) -> Array:
     """The Kraus operators (operator, d, d) of a channel."""
     kraus = read_matrix(value, dims)
+    check_finite(kraus, "matrix" if kraus.ndim == 3 else "row")
     dim = math.isqrt(len(kraus))
     hermitian = kraus.shape == (dim**2, dim**2) and np.allclose(kraus, dagger(kraus), atol=0.1)
     if hermitian and not _is_unitary(kraus) and min(abs(np.trace(kraus) / trace - 1) for trace in (1, dim)) < 0.1:

@@ -66,6 +66,7 @@ def matrix_stack(table: Table, dims: Sequence[int] | None, keys: Arrangement) ->
     """
     array, axis = table.cells, keys.sample_axis
     if array.ndim == 2 and (table.lines or table.names) and len(array) % (dim := array.shape[1]) == 0 and dim > 1:
+        dims = dims if dims and math.prod(dims) == dim else None
         stack = _labelled_matrices(table, dims or labelled_dims(table.names or table.index, dim), keys.basis, True)
         return stack if len(stack) > 1 else stack[0]
     if array.ndim != 3:
@@ -114,12 +115,12 @@ def _readings(table: Table, dims: Sequence[int], keys: Arrangement) -> dict[str,
         return {rows: array[None]} if len(array) == dim and layout != "density" else {}
     if array.ndim > 2:
         ends = {"first": array, "last": np.moveaxis(array, (0, 1), (-2, -1))}
-        stacks = {
+        stacks: dict[str, Array] = {
             f'layout = "density", sample_axis = "{end}"': stack.reshape(-1, dim, dim)
             for end, stack in ends.items()
             if stack.shape[-2:] == (dim, dim) and keys.sample_axis in (None, end) and layout in (None, "density")
         }
-        if len(stacks) == 2:  # Whichever is nearer to being states: a cube that is both ways is the same both ways.
+        if len(stacks) == 2 and array.ndim == 3:  # A cube that is Hermitian both ways is the same both ways.
             stacks = dict([max(stacks.items(), key=lambda item: _validity(item[1]))])
         if array.shape[-2:] == (dim, 1) and layout != "density":  # Column vectors, as QuTiP and MATLAB hold kets.
             return {rows: array.reshape(-1, dim)} | stacks

@@ -17,7 +17,7 @@ from qneuron.quantum.linalg import Array
 
 _LONGEST = 200
 _RESPELLINGS = {"−": "-", " + ": "+", " - ": "-", "*^": "e", "*I": "j", " I": "j", "im": "j", "i": "j"}
-_REAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][+-]?\d+)?"
+_REAL = r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eEdD][+-]?\d+)?"
 _PAIR = re.compile(rf"(?:\b[Cc]omplex[(\[]|(?<!\w)\() *({_REAL}) *, *({_REAL}) *[)\]]")
 _MEANT_AS_NUMBER = re.compile(
     r"[\W_]*(?:\d*[.,]\d|\d+[^\w\s]|\d+$).*|.*(?:sqrt|√).*|\W*(?:complex|np\.\w+|exp|cos|sin)[(\[].*|n/?a|null|none|#.*|=.*",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class States:
             return sets[0]
         dims = sets[0].dims
         cuts = sorted(set.intersection(*({span.start for span in states.spans} for states in sets)))
-        factors = []
+        factors: list[Any] = []
         for start, stop in zip(cuts, [*cuts[1:], len(dims)], strict=True):
             parts = [states.marginal(range(start, stop)) for states in sets]
             pure = all(part.pure for part in parts)

@@ -47,7 +47,10 @@ def _json_object(pairs: list[tuple[str, Any]]) -> Any:
 def _json_node(value: Any, header: bool | None) -> Node:
     if isinstance(value, dict) and value.keys() >= {"columns", "data"}:  # What pandas writes with orient="split".
         names, index = (list(map(str, value.get(key, ()))) for key in ("columns", "index"))
-        return Table(as_array(value["data"]), [name.lower() for name in names], index)
+        cells = as_array(value["data"])
+        if cells.shape != (len(index) or len(cells), len(names)):
+            raise QneuronError(f"its data has shape {cells.shape}, which does not fit its labels. Save it again.")
+        return Table(cells, [name.lower() for name in names], index)
     if isinstance(value, dict) and any(isinstance(item, list | dict) for item in value.values()):
         inner = {name: item for name, item in value.items() if isinstance(item, list | dict) or "\n" in str(item)}
         return {name: partial(_json_node, item, header) for name, item in inner.items()}

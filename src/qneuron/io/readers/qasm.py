@@ -63,6 +63,7 @@ def read_stim(text: str) -> Any:
 
 def _included(text: str, folder: Path, seen: set[str]) -> str:
     """The text without comments, and with the user's own included files written in. Lines keep their numbers."""
+    size = len(text)
 
     def content(found: re.Match[str]) -> str:
         nonlocal size
@@ -76,7 +77,6 @@ def _included(text: str, folder: Path, seen: set[str]) -> str:
         return inner
 
     limits.require_at_most(len(seen), limits.NESTING, "included files", "Use fewer.")
-    size = len(text)
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n") or " ", "\n".join(text.splitlines()))
     return _INCLUDE.sub(content, text) if "include" in text else text
 

@@ -21,8 +21,8 @@ from qneuron.quantum.linalg import Array
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
 _OPENING = r"(?:[\w.]+ *= *)?(?:(?:\w+\.)?(?:array|tensor|matrix)\(|Complex\w*(?:\{\w+\})?|Float\d+)?"
-_LIST_START = re.compile(rf'^[ \t"]*{_OPENING}([\[{{])\s*(?:[\[{{(\d.+\-]|Sqrt|Exp|Cos|Sin|I\b|E\^)', re.MULTILINE)
-_WRAPPING = re.compile(rf"^[ \t]*{_OPENING}(?=[\[{{])|(?<=\]),?\s*(?:dtype=[\w.]+)?\)", re.MULTILINE)
+_LIST_START = re.compile(rf'^[ \t"]*+{_OPENING}([\[{{])\s*(?:[\[{{(\d.+\-]|Sqrt|Exp|Cos|Sin|I\b|E\^)', re.MULTILINE)
+_WRAPPING = re.compile(rf"^[ \t]*+{_OPENING}(?=[\[{{])|(?<=\]),?\s*(?:dtype=[\w.]+)?\)", re.MULTILINE)
 _PADDED_PART = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]+(?:e[+-]\d+)?j)")  # NumPy prints 0.5 +0.j in a column of 0.25.
 _SPACED_SIGN = re.compile(r" ([+-]) +(?=[\d.(I])| (?=I\b)")
 _POLARISED = re.compile(r"[HVDARL01+\-]+")
@@ -99,7 +99,7 @@ def _table(rows: _Rows, header: bool | None, comment: list[str]) -> Table:
         if not (wanted or _is_heading(cells[:_GLANCE], model[:_GLANCE], header is not False and not named)):
             break
         headings.append(cells)
-    if not any(is_number(cell) or is_label(cell) for cell in model) and len(headings) == len(lines) - 1:
+    if not any(is_number(cell) or is_label(cell) for cell in model) and len(headings) in (len(lines) - 1, _GLANCE):
         raise QneuronError(f"it holds no numbers, only text such as {' '.join(split(0))!r:.60}. Save it again.")
     start = len(headings)
     if headings and width < len(headings[-1]) <= room:  # The last columns have names, but not always values.
