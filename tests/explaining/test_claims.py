@@ -171,3 +171,9 @@ def test_cases_and_formulas_are_told_with_their_values():
     assert "It does not meet fidelity >= 0.8." in text and "0.8 of |0⟩ and 0.2 of white noise" in text
     with pytest.raises(qn.QneuronError, match="nothing fills the slot 'E'"):
         qn.explain(network)
+
+
+def test_a_wire_that_the_input_never_reaches_is_part_of_the_code():
+    ops = [*gates("h:a cx:ab cx:qb"), qn.Noise(list("qab"), "bit_flip", 0.1), qn.Dephase(["a"])]
+    text = told(qn.Network(["q"], ["q", "b"], ops))
+    assert "spread over q, a, b" in text and "(|000⟩ + |011⟩)/√2" in text and "prepared together" not in text

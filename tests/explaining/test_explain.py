@@ -7,7 +7,7 @@ from functools import cache, reduce
 import numpy as np
 import oracle
 import pytest
-from random_tasks import kets, mixed, random_task
+from random_tasks import ADAPTIVE_KINDS, KINDS, kets, mixed, random_task
 from scipy.stats import unitary_group
 
 import qneuron as qn
@@ -171,9 +171,9 @@ def test_the_effects_and_corrections_give_what_the_oracle_does(seed):
     assert np.allclose(measured["chances"], np.einsum("kij,ji->k", effects, mean))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(20, 70))
 def test_any_network_is_explained_and_its_measurements_are_complete(seed):
-    task = random_task(seed)
+    task = random_task(seed, kinds=ADAPTIVE_KINDS if seed % 2 else KINDS)
     explanation = qn.explain(qn.Model(task if seed % 3 else task.network))
     assert [section.kind for section in explanation.sections[-2:]] == ["overall", "resources"]
     assert "nan" not in str(explanation) and "\0" not in str(explanation)

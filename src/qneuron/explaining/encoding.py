@@ -67,6 +67,11 @@ def encodings(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Pending
         yield remark(time, "encoding", title, f"{sentence} The mean purity there is {mean}.")
 
 
+def has_code(line: Timeline) -> bool:
+    """Whether the inputs are spread over more wires before they meet some noise."""
+    return any(passage.noise for passage in _passages(line, []))
+
+
 def _passages(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Passage]:
     """Each run of noise or of sending that takes wires which gates have filled from the inputs."""
     for kind, group in itertools.groupby(range(line.end), lambda time: line.steps[time].kind):
@@ -85,7 +90,10 @@ def _passages(line: Timeline, shared: Sequence[SharedState]) -> Iterator[Passage
             continue
         if kind == "send":
             yield _message(line, shared, times, wires)
-        elif line.dim(wires) > line.dim(line.network.inputs):
+            continue
+        # A wire that the inputs never reach may still be entangled with those that they do.
+        wires = line.ordered(wire for wire in taken if not line.is_fresh(wire, first))
+        if line.dim(wires) > line.dim(line.network.inputs):
             inputs = ", ".join(line.network.inputs)
             sentence = f"Before the noise, the state of {inputs} is spread over {', '.join(wires)}."
             yield Passage("Code", sentence, first, wires, times)

@@ -9,7 +9,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.engine import cores
 from qneuron.errors import QneuronError
-from qneuron.explaining.encoding import encodings
+from qneuron.explaining.encoding import encodings, has_code
 from qneuron.explaining.entanglement import sharing
 from qneuron.explaining.gauge import fix_gauge
 from qneuron.explaining.logic import hidden_neurons
@@ -86,7 +86,8 @@ def _scored(task: Task) -> tuple[Scores | None, list[str]]:
 
 
 def _stages(line: Timeline) -> list[PendingSection]:
-    shared = shared_states(line)
+    # Without parties, the first gates of an encoder would pass for the source of a shared state.
+    shared = [] if not line.network.parties and has_code(line) else shared_states(line)
     barred = {time for state in shared for time in state.times}
     found = [*sharing(line, shared), *encodings(line, shared), *filters(line), *measurements(line, barred)]
     found += [*postselection(line, barred), *of_distillation(line, shared, barred), *hidden_neurons(line)]
