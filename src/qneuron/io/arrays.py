@@ -211,7 +211,7 @@ def read_unitary(value: object, dims: Sequence[int] | None = None) -> Array:
         if found and (needs_dims(value) or not np.array_equal(found[0], found[-1])):
             raise QneuronError('it holds real and imaginary parts. Say how with parts = "pairs", "halves" or "blocks".')
         matrix = found[0] if found else matrix
-    return check_unitary(matrix, _repairs(value))
+    return check_unitary(matrix, asks_repair(value))
 
 
 def read_kraus(value: object, dims: Sequence[int] | None = None) -> Array:
@@ -222,14 +222,14 @@ def read_kraus(value: object, dims: Sequence[int] | None = None) -> Array:
     hermitian = kraus.shape == (dim**2, dim**2) and np.allclose(kraus, dagger(kraus), atol=0.1)
     if hermitian and not _is_unitary(kraus) and min(abs(np.trace(kraus) / trace - 1) for trace in (1, dim)) < 0.1:
         raise QneuronError("this looks like a Choi matrix, and not like Kraus operators. Give it as choi = ...")
-    return check_kraus(kraus, _repairs(value))
+    return check_kraus(kraus, asks_repair(value))
 
 
 def read_choi(value: object, dims: Sequence[int] | None = None) -> Array:
     """The Kraus operators (operator, d, d) of a channel that is given as its Choi matrix."""
     if foreign.is_channel(value.get("array") if isinstance(value, Mapping) else value):
         return read_kraus(value, dims)
-    return check_choi(read_matrix(value, dims, copies=2), _repairs(value))
+    return check_choi(read_matrix(value, dims, copies=2), asks_repair(value))
 
 
 def _table_states(table: Table, source: Source, dims: Sequence[int], role: Role) -> States:
@@ -298,7 +298,8 @@ def _is_unitary(matrix: Array) -> bool:
         return bool(np.abs(dagger(matrix) @ matrix - np.eye(matrix.shape[-1])).max() <= TYPED)
 
 
-def _repairs(value: object) -> bool:
+def asks_repair(value: object) -> bool:
+    """Whether a source, or one of a list of them, has `repair = true`."""
     items = value if isinstance(value, list | tuple) else [value]
     return any(isinstance(item, Mapping) and item.get("repair") is True for item in items)
 
