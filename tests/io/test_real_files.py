@@ -269,3 +269,11 @@ def test_the_command_takes_several_files(cli):
         cli("run", "t.toml", "--inputs", "a.txt,b.txt", "--json")["probabilities"][1:], [[0.5, 0.5], [0, 1]]
     )
     assert "#3" in cli("run", "t.toml", "--inputs", '["basis", { file = "a.txt" }]')
+
+
+def test_measured_cases_of_a_slot_are_repaired():
+    network = qn.Network(["q"], ["q"], [{"op": "slot", "wires": ["q"], "name": "U"}])
+    cases = {"U": {"array": [[[0, 1.02], [0.99, 0]], [[1, 0], [0, 1]]], "repair": True}}
+    with pytest.warns(RepairWarning):
+        task = qn.Task(network, qn.Data(["0"], cases=cases))
+    assert np.allclose(qn.Model(task).run().probabilities, [[0, 1], [1, 0]])

@@ -13,7 +13,7 @@ from qneuron.costs.cost import Cost
 from qneuron.costs.terms import Term
 from qneuron.engine import channels
 from qneuron.errors import QneuronError, at, counted, listed, unknown
-from qneuron.io.arrays import read_matrix
+from qneuron.io.arrays import asks_repair, read_matrix
 from qneuron.io.sets import Random
 from qneuron.network.actions import Action, ChannelAction, RotationAction, UnitaryAction
 from qneuron.network.instruments import SLIGHT_SUCCESS
@@ -150,7 +150,7 @@ def slot_degrees(cost: Cost, terms: Sequence[Term], postselects: bool) -> tuple[
 def fixed_kraus(given: Any, dims: Sequence[int]) -> Array:
     """The Kraus operators of a fixed op that is given without its wires, or of a matrix or a stack of them."""
     if not _is_op(given):
-        return _checked(read_matrix(given, dims), math.prod(dims))
+        return _checked(read_matrix(given, dims), math.prod(dims), asks_repair(given))
     wires = [f"wire {number}" for number in range(1, len(dims) + 1)]
     op = given.replace(wires=wires) if isinstance(given, Op) else member(Op, "op", {**given, "wires": wires})
     graph = Network(wires, wires, [op], dict(zip(wires, dims, strict=True))).resolved().graph
@@ -183,6 +183,7 @@ def _slot_cases(value: Any, dims: Sequence[int], position: int) -> tuple[Any, Ar
         raise QneuronError(
             f'expected "haar", {{ random = N }}, a file, or a list of ops or matrices, got {value!r:.60}.'
         )
+    repair = isinstance(value, Mapping) and asks_repair(value)
     if _is_op(value) or not isinstance(value, list | tuple | np.ndarray):
         value = [value] if _is_op(value) else read_matrix(value, dims)
     if not len(value):
@@ -190,20 +191,20 @@ def _slot_cases(value: Any, dims: Sequence[int], position: int) -> tuple[Any, Ar
     if isinstance(value[0], list | tuple | np.ndarray) and np.ndim(value[0][0] if len(value[0]) else 0) == 0:
         value = [value]  # One matrix.
     stack = isinstance(value, np.ndarray) and value.dtype.kind in "fc" and value.shape[1:] == (dim, dim)
-    if stack and np.abs((dagger(value) @ value).sum(0) - np.eye(dim)).max() < TYPED:
+    if stack and np.abs((dagger(value) @ value).sum(0) - np.eye(dim)).max() < (0.5 if repair else TYPED):
         value = [value]  # The Kraus operators of one channel.
     stacks = []
     for number, case in enumerate(value, 1):
         with at(f"case {number}"):
-            stacks.append(fixed_kraus(case, dims))
+            stacks.append(fixed_kraus({"array": case, "repair": True} if repair else case, dims))
     kraus = read_only(padded_kraus(stacks))
     return kraus, kraus
 
 
-def _checked(matrix: Array, dim: int) -> Array:
+def _checked(matrix: Array, dim: int, repair: bool) -> Array:
     if matrix.shape[-2:] != (dim, dim):
         raise QneuronError(f"it has shape {matrix.shape}, and its wires have {counted(dim, 'level')} in all.")
-    return check_unitary(matrix)[None] if matrix.ndim == 2 else check_kraus(matrix)
+    return check_unitary(matrix, repair)[None] if matrix.ndim == 2 else check_kraus(matrix, repair)
 
 
 def padded_kraus(stacks: Sequence[Array]) -> Array:
