@@ -24,6 +24,7 @@ from qneuron.quantum.gates import gate_matrix
 from qneuron.quantum.linalg import Array, complete, dagger, polar
 from qneuron.quantum.paulis import pauli, strings
 from qneuron.quantum.stabilizers import MOST_QUBITS, find_code, tableau
+from qneuron.simplifying import matrix_search
 from qneuron.simplifying.blocks import TrainableBlock, owner, piece_name
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.clifford_synthesis import (
@@ -83,6 +84,7 @@ def with_clifford_circuits(trainer: Trainer, candidate: Candidate, rng: np.rando
             trainer.budget.stage = f"{owner(block.name)}: looking for a Clifford circuit"
             for proposal in _proposals(_showing_a_code(trainer, candidate, block, rng), block, rng):
                 if (found := _accepted(trainer, proposal)) is not None:
+                    trainer.rigid[piece_name(block.name, 0)] = trainer.rigid.get(block.name, False)
                     yield (candidate := found)
                     break
                 if not trainer.budget.left:
@@ -134,6 +136,8 @@ def _showing_a_code(
     """The candidate with a block's code moved to a stabiliser code, if it is not one yet and the cost allows that."""
     op, roles = candidate.task.network[block.name], _roles(candidate, block)
     assert isinstance(op, Unitary | Switch)
+    if block.width <= matrix_search.WIDEST and trainer.is_rigid(candidate, block, rng):
+        return candidate
     if not roles or block.controls or op.inverse or not (roles[0].encodes or roles[0].measures):
         return candidate
     role, matrix = roles[0], candidate.matrix(block)

@@ -25,6 +25,7 @@ from qneuron.tasks.task import Task
 
 SECONDS = 10.0
 """The planned work of a whole search."""
+_SYNTHESIS_ROUNDING = 0.005  # Where the task is one matrix, the search is short, and so is the rounding.
 _LEAST_STEPS = 100  # It is more where it would not cover so many training steps.
 
 
@@ -58,12 +59,12 @@ class CircuitSearch:
         self._trainer = Trainer(requirements(task, tolerance, stated), self._budget)
         self._rng = np.random.default_rng(seed)
         self._seen: list[Candidate] = []
-        self._pareto: ParetoSearch | None = None
+        self._front: list[Candidate] = []
         self._task, self._coupling = task, coupling
         self._choices = {name: ancilla_choices(op, task.network) for name, op in instruments(task.network).items()}
         lossless = self._dilated({name: choices[-1] for name, choices in self._choices.items()})
         self._given = self._best = replace(lossless, acceptable=True)
-        self._written: dict[Candidate, Task] = {}
+        self._written: tuple[Candidate, Task] | None = None
         self.stake = self._trainer.requirements.cost.stake
 
     def run(self, cnots: int | None = None) -> None:
@@ -81,12 +82,17 @@ class CircuitSearch:
                 self._follow(with_clifford_circuits(self._trainer, self._best, self._rng))
             self._follow(structure.with_ansatzes(self._trainer, self._best, self._rng))
         budget.stage = "trading CNOTs for cost"
-        with budget.part(0.8 if _with_cnots(self._best) else 0.5):
-            self._find_pareto_front()
+        blocks = self._best.blocks
+        is_synthesis = len(blocks) == 1 and self._trainer.rigid.get(blocks[0].name) and cnots is None
+        if is_synthesis:
+            self._front = [each for each in self._seen if each.feasible and each.ansatzes]
+        else:
+            with budget.part(0.8 if _with_cnots(self._best) else 0.5):
+                self._find_pareto_front()
         if cnots is not None and count(self.circuit().network).cnots > cnots:
             self._settle_for(cnots)
         budget.stage = "rounding angles"
-        with budget.part(1, most=budget.whole / 4):
+        with budget.part(1, most=budget.whole * (_SYNTHESIS_ROUNDING if is_synthesis else 0.25)):
             if (tabled := with_pauli_tables(self._trainer, self._best)) is not self._best:
                 self._follow([self._trainer.train(tabled, pace=0.3)])
             self._follow(snapped(self._trainer, self._best, self._rng))
@@ -94,20 +100,21 @@ class CircuitSearch:
 
     def circuit(self) -> Task:
         """The best circuit so far."""
-        return self._write(self._chosen())
+        if self._written is None or self._written[0] is not self._best:
+            self._written = self._best, written(self._chosen())
+        return self._written[1]
 
     @property
     def decomposed(self) -> list[str]:
         """The blocks of that circuit for which no ansatz was found, and whose decompositions have CNOTs."""
         return _with_cnots(self._chosen())
 
-    def pareto_front(self) -> list[Task]:
-        """The circuits that beat all those with fewer CNOTs."""
-        return [self._write(candidate) for candidate in self._front]
-
-    @property
-    def _front(self) -> list[Candidate]:
-        return [] if self._pareto is None else self._pareto.front
+    def pareto_front(self) -> list[tuple[int, Task]]:
+        """The best circuits found with fewer CNOTs: their number, and the task with each block as its matrix."""
+        return [
+            (self._cnots(each), each.task.with_network(replace(each, point=each.weights()).network))
+            for each in self._front
+        ]
 
     def _chosen(self) -> Candidate:
         """The best candidate, unless retraining has cost a matrix more CNOTs than the ansätze have saved."""
@@ -150,8 +157,11 @@ class CircuitSearch:
             top = top.with_matrix_fixed(block.name, False)
         if not top.cnots or any(ansatz.block.width > structure.WIDEST for ansatz in top.ansatzes.values()):
             return
-        self._pareto = ParetoSearch(Trainer(self._trainer.requirements.unguarded(), self._budget), top, self._rng)
-        self._pareto.search(candidate for candidate in alike if candidate.ansatzes.keys() == top.ansatzes.keys())
+        pareto = ParetoSearch(Trainer(self._trainer.requirements.unguarded(), self._budget), top, self._rng)
+        try:
+            pareto.search(candidate for candidate in alike if candidate.ansatzes.keys() == top.ansatzes.keys())
+        finally:
+            self._front = pareto.front
         for candidate in self._front:
             if candidate.acceptable and (_with_cnots(self._best) or candidate.price < self._best.price):
                 self._follow([self._trainer.train(candidate.released())])
@@ -168,13 +178,9 @@ class CircuitSearch:
         self._plain_cnots = self._best.cnots
         self._trainer = Trainer(requirements(self.circuit(), self._tolerance, self._stated), self._budget)
 
-    def _write(self, candidate: Candidate) -> Task:
-        if candidate not in self._written:
-            self._written[candidate] = written(candidate)
-        return self._written[candidate]
-
     def _cnots(self, candidate: Candidate) -> int:
-        return count(self._write(candidate).network).cnots
+        """Those of a candidate whose blocks all have ansätze or are tables, and those of the task's fixed gates."""
+        return candidate.cnots + count(candidate.task.network).cnots
 
 
 def _with_cnots(candidate: Candidate) -> list[str]:

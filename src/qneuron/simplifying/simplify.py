@@ -137,11 +137,12 @@ def simplify(
         circuit = search.circuit()
         if output is not None:
             Model(circuit, origin=stated).save(output)
+    counts = count(circuit.network)
     report = SimplifyReport(
         scores=score(circuit),
         before=before,
-        counts=count(circuit.network),
-        trade_off=_table([circuit, *search.pareto_front()], 2 * RESOLUTION * search.stake),
+        counts=counts,
+        trade_off=_table([(counts.cnots, circuit), *search.pareto_front()], 2 * RESOLUTION * search.stake),
         decomposed=tuple(dict.fromkeys(map(owner, search.decomposed))),
         unchanged=_still_matrices(circuit.network),
         stop="finished" if finished else "interrupted",
@@ -187,9 +188,9 @@ def _reason(op: Op, network: Network) -> str:
     return "no Clifford circuit was found, and its decomposition would take thousands of gates"
 
 
-def _table(circuits: list[Task], resolution: float) -> tuple[TradeOffRow, ...]:
+def _table(circuits: list[tuple[int, Task]], resolution: float) -> tuple[TradeOffRow, ...]:
     """A row for each circuit that beats all shorter ones. Of those as long, the first counts unless it is beaten."""
-    scored = ((count(circuit.network).cnots, score(circuit)) for circuit in circuits)
+    scored = ((cnots, score(circuit)) for cnots, circuit in circuits)
     rows: dict[int, TradeOffRow] = {}
     for cnots, scores in sorted(scored, key=lambda pair: pair[0]):
         if all(scores.cost < row.cost - resolution for row in rows.values()):

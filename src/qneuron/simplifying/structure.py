@@ -1,6 +1,7 @@
 """The search for the cheapest entangling gates that let each block do its job, with all else retrained around it."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,15 +11,19 @@ from qneuron.errors import counted
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Gate, Switch, Unitary
 from qneuron.quantum.linalg import Array, polar
+from qneuron.simplifying import matrix_search
 from qneuron.simplifying.ansatz import Ansatz, random_entanglers
 from qneuron.simplifying.blocks import Entangler, TrainableBlock, is_piece, owner
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.exact import exact_ansatz, exact_cnots
+from qneuron.simplifying.matrix_search import MatrixSearch
 from qneuron.simplifying.trainer import Trainer
 
 WIDEST = 6
 """The most qubits in a block whose ansatz is trained."""
 _WIDEST_CLIFFORD = 4
+_FITTED_FROM = 3  # The width from which a rigid block is worth a search of its own.
+_TOFFOLI_STARTS = 6
 _LONGEST = 100
 _FEW, _STARTS = 64, 3  # Up to so many lists of entangling gates are all tried, each from so many starts.
 _TRIES = 12  # For each length, where there are more.
@@ -46,7 +51,7 @@ def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generat
 
     A block may use up its part of the work and of the tolerance, which goes by its size.
     """
-    todo, budget = [block for block in candidate.blocks if _is_searched(candidate, block)], trainer.budget
+    todo, budget = [block for block in candidate.blocks if _is_searched(trainer, candidate, block)], trainer.budget
     sizes = np.array([2.0 ** (block.width + len(block.targets)) for block in todo])
     for number, block in enumerate(todo):
         if not budget.left:
@@ -60,10 +65,10 @@ def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generat
                 yield found
 
 
-def _is_searched(candidate: Candidate, block: TrainableBlock) -> bool:
+def _is_searched(trainer: Trainer, candidate: Candidate, block: TrainableBlock) -> bool:
     """A table of corrections has no CNOTs to save, and the discrete search does better on a wide Clifford circuit."""
     if block.name in candidate.ansatzes:
-        return block.width <= _WIDEST_CLIFFORD
+        return block.width <= _WIDEST_CLIFFORD and not trainer.rigid.get(block.name)
     is_table = len(block.conditions) == block.controls > 2 and len(block.targets) == 1
     return block.width <= WIDEST and not is_table and not candidate.is_fixed(block.name)
 
@@ -71,18 +76,60 @@ def _is_searched(candidate: Candidate, block: TrainableBlock) -> bool:
 def _shortest(
     trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
 ) -> Iterator[Candidate]:
-    """Grow an ansatz until it will do, or failing that take the exact decomposition, and then shrink it."""
-    found, most = candidate, 0.0
+    """Grow an ansatz until it will do, or failing that take one that gives the trained matrix, and then shrink it."""
+    found = candidate
     if block.name not in candidate.ansatzes:
         most = exact_cnots(candidate, block)
-        for found in _grown(trainer, candidate, block, most, rng):
-            yield found
-    if not found.acceptable and not block.controls and most <= _WIELDY:
-        if (ansatz := exact_ansatz(candidate, block)).cnots > most:
+        if _FITTED_FROM <= block.width <= matrix_search.WIDEST and trainer.is_rigid(candidate, block, rng):
+            yield from _fitted(trainer, candidate, block, most, rng)
             return
-        yield (found := replace(candidate.using(ansatz), acceptable=True))
+        with trainer.budget.part(0.8):
+            for found in _grown(trainer, candidate, block, most, rng):
+                yield found
+        if not found.acceptable:
+            if block.controls or (general := _general(trainer, candidate, block, most, rng)) is None:
+                return
+            yield (found := general)
     while found.acceptable and (cheaper := _cheaper(trainer, found, block, rng)) is not None:
         yield (found := cheaper)
+
+
+def _matrix_search(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
+) -> MatrixSearch:
+    return MatrixSearch(block, candidate.matrix(block), candidate.space.columns(block.name), trainer.budget, rng)
+
+
+def _fitted(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, most: float, rng: np.random.Generator
+) -> Iterator[Candidate]:
+    """Ever shorter ansätze for the trained matrix itself, then the nearest misses, and a Toffoli gate if as short."""
+    search, shortest = _matrix_search(trainer, candidate, block, rng), math.inf
+    for ansatz in search.shorter_and_shorter(most):
+        yield (found := trainer.train(candidate.using(ansatz)))
+        shortest = ansatz.cnots if found.acceptable else shortest
+    for ansatz in search.nearest_misses():
+        if ansatz.cnots < shortest:
+            yield (found := trainer.train(candidate.using(ansatz.with_free(False))).released())
+            shortest = ansatz.cnots if found.acceptable else shortest
+    toffolis = [gate for gate in block.entanglers(3) if block.cnots(gate) == shortest]
+    if named := trainer.first(
+        candidate.using(Ansatz.random(block, [gate], rng)) for gate in toffolis * _TOFFOLI_STARTS
+    ):
+        yield named
+
+
+def _general(
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, most: float, rng: np.random.Generator
+) -> Candidate | None:
+    """The trained matrix in as many CZ gates as any matrix needs, or else as its exact decomposition."""
+    if block.width <= matrix_search.WIDEST and block.entanglers(2):
+        ansatz = _matrix_search(trainer, candidate, block, rng).general(most - 1)
+        if ansatz is not None and (found := trainer.train(candidate.using(ansatz))).acceptable:
+            return found
+    if most <= _WIELDY and (ansatz := exact_ansatz(candidate, block)).cnots <= most:
+        return replace(candidate.using(ansatz), acceptable=True)
+    return None
 
 
 def _grown(

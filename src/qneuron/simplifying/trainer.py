@@ -18,8 +18,9 @@ from qneuron.optimize.lbfgs import LBFGS
 from qneuron.optimize.manifolds import StiefelProduct
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.optimize.problem import Evaluation, Problem
-from qneuron.quantum.linalg import Array
+from qneuron.quantum.linalg import Array, polar
 from qneuron.simplifying.ansatz import AnsatzMatrix
+from qneuron.simplifying.blocks import TrainableBlock
 from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.requirements import CostLimit, Requirements
@@ -29,6 +30,7 @@ _STEP_SECONDS, _OP_SECONDS = 6e-5, 2e-4  # What a step takes besides the engine,
 _AMPLITUDE_SECONDS, _MOST_AMPLITUDES = 1.5e-7, 1 << 22  # Each plan also goes through the data once.
 _STIFFNESS = 100.0
 _NEAR = 3e-4  # A gap this small is given longer, since the last digits often come slowly.
+_PUSH, _RETURNED = 0.5, 1e-5
 _STEPS, _PLANS = 2000, 16
 
 
@@ -108,6 +110,8 @@ class Trainer:
         self.requirements, self.budget = requirements, budget
         self._plans: dict[tuple[WeightSpace, int], Objective] = {}
         self._failed: set[int] = set()
+        self.rigid: dict[str, bool] = {}
+        """What `is_rigid` has found."""
 
     def stricter(self, fraction: float) -> Self:
         """The trainer with only a fraction of the tolerance."""
@@ -166,6 +170,17 @@ class Trainer:
             if not self.budget.left:
                 break
         return None
+
+    def is_rigid(self, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator) -> bool:
+        """Whether the cost leaves a block no freedom but a phase: pushed away at random, its matrix trains back."""
+        if block.name not in self.rigid and block.name not in candidate.ansatzes and not block.controls:
+            matrix, point = candidate.matrix(block), candidate.point.copy()
+            push = rng.normal(size=(*matrix.shape, 2)).view(complex)[..., 0]
+            candidate.space.view(point, block.name)[0] = polar(matrix + _PUSH * push / math.sqrt(len(matrix)))
+            trained = self.train(replace(candidate, point=point), pace=0.3)
+            overlap = abs(np.vdot(trained.matrix(block), matrix)) / matrix.shape[1]
+            self.rigid[block.name] = trained.acceptable and 1 - overlap < _RETURNED
+        return self.rigid.get(block.name, False)
 
     def objective(self, candidate: Candidate, limit: CostLimit) -> Objective:
         """The cost of one requirement, as a function of the weights of a candidate's network."""
