@@ -6,6 +6,7 @@ from typing import Any
 import click
 import msgspec
 
+from qneuron.circuits.compile import to_circuit
 from qneuron.cli.common import emit, json_option, open_model, set_option
 from qneuron.cli.progress import progress_bar
 from qneuron.errors import counted, listed, printable
@@ -24,6 +25,9 @@ _DRAWN_OPS = 150
     "--tolerance", type=float, default=1e-6, show_default=True, help="The allowed rise in cost, over the stake."
 )
 @click.option("--cnots", type=int, help="The best circuit with at most this many CNOTs, whatever its cost.")
+@click.option(
+    "--hardware", metavar="DEVICE", help="A fake backend or a device file, under whose noise to find the best."
+)
 @click.option("--effort", type=float, default=1.0, show_default=True, help="A factor on the work of the search.")
 @click.option("--seed", type=int, help="Where all randomness comes from. Default: drawn anew.")
 @set_option
@@ -33,7 +37,9 @@ def command(model: str, output: str | None, params: dict[str, str], as_json: boo
     claim(output)
     with progress_bar(_words) as progress:
         circuit = simplify(open_model(model, params), output=output, progress=progress, **settings)
-    emit(as_json, lambda: _result(circuit.report) | {"model": output}, lambda: _text(circuit, output))
+    emit(
+        as_json, lambda: _result(circuit.report) | _placed(circuit) | {"model": output}, lambda: _text(circuit, output)
+    )
     if circuit.report.stop == "interrupted":
         raise SystemExit(130)
 
@@ -51,14 +57,26 @@ def _result(report: SimplifyReport) -> dict[str, Any]:
     return after | msgspec.structs.asdict(report.counts) | {"before": before} | rest
 
 
+def _placed(circuit: Simplified) -> dict[str, Any]:
+    """On a device, its name and the physical qubits of the inputs and the outputs."""
+    if circuit.placement is None:
+        return {}
+    layout = to_circuit(circuit).layout
+    return {"device": circuit.placement.device, "inputs": layout["inputs"], "outputs": layout["outputs"]}
+
+
 def _text(circuit: Simplified, output: str | None) -> str:
     report, network = circuit.report, circuit.network
+    rows = [*_gate_rows(report), *_score_rows(circuit)]
+    rows += [("search", f"{report.stop} after {duration(report.seconds)}, seed {report.seed}")]
+    rows += [("saved", output or "no; add -o MODEL")]
+    if placed := _placed(circuit):
+        qubits = [(key, f"qubits {placed[key]}") for key in ("inputs", "outputs") if placed[key]]
+        return table([("device", printable(placed["device"])), *qubits, *rows])
     drawn = f"(The circuit has {counted(len(network.ops), 'op')}, too many to draw.)"
     if len(network.ops) <= _DRAWN_OPS:
         drawn = diagram(network, shutil.get_terminal_size((110, 24)).columns)
-    ending = [("search", f"{report.stop} after {duration(report.seconds)}, seed {report.seed}")]
-    ending += [("saved", output or "no; add -o MODEL")]
-    parts = [drawn, table([*_gate_rows(report), *_score_rows(circuit), *ending])]
+    parts = [drawn, table(rows)]
     if len(report.trade_off) > 1:
         parts.append(_trade_off(circuit))
     return "\n\n".join(parts)
@@ -98,8 +116,9 @@ def _score_keys(circuit: Simplified) -> list[str]:
 
 def _score_rows(circuit: Simplified) -> Rows:
     after, before = circuit.report.scores, circuit.report.before
+    form = "{} (was {})" if circuit.placement is None else "{} on the device ({} without its noise)"
     return [
-        (key, f"{_figure(circuit, after, key)} (was {_figure(circuit, before, key)})") for key in _score_keys(circuit)
+        (key, form.format(_figure(circuit, after, key), _figure(circuit, before, key))) for key in _score_keys(circuit)
     ]
 
 

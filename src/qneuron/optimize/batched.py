@@ -19,7 +19,7 @@ class LeastSquaresBatch(Protocol):
     costs: Array
 
     def normal_equations(self) -> tuple[Array, Array]:
-        """JᵀJ (start, parameter, parameter) and −Jᵀr (start, parameter, 1), for the residuals r and their Jacobian J."""
+        """JᵀJ (start, parameter, parameter) and −Jᵀr (start, parameter, 1), for residuals r with the Jacobian J."""
 
     def moved(self, steps: Array) -> Self:
         """The batch after a step (start, parameter)."""

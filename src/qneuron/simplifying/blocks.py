@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -22,8 +22,8 @@ from qneuron.tasks.task import Task
 
 Entangler = tuple[int, ...]
 """An entangling gate, CZ or CCZ, as the indices of its qubits among a block's wires."""
-Coupling = Collection[tuple[str, str]]
-"""The pairs of wires on which a two-qubit gate may act, in either order."""
+Coupling = Callable[[int], frozenset[Entangler] | None]
+"""For a number of qubits, the pairs of them that a device couples, or None if it couples all."""
 
 _CNOTS = {1: 0, 2: 1, 3: 6}  # By the number of an entangling gate's wires that are not measured bits.
 _CONDITION_PRICES = {0: 0.0, 1: 0.25, 2: 0.4}  # By the number that are.
@@ -41,7 +41,7 @@ class TrainableBlock(NamedTuple):
     """The indices of the wires that hold a classical bit at every use."""
     uses: int = 1
     pairs: frozenset[Entangler] | None = None
-    """The pairs of qubits that are coupled at every use, or None if all are."""
+    """The pairs of qubits that an entangling gate may join, or None for all."""
 
     @property
     def targets(self) -> range:
@@ -78,7 +78,7 @@ def _entanglers(block: TrainableBlock, size: int) -> list[Entangler]:
     ]
 
 
-def unitary_blocks(network: Network, coupling: Coupling | None = None) -> list[TrainableBlock]:
+def unitary_blocks(network: Network) -> list[TrainableBlock]:
     """The trainable unitaries and switches on qubits, in the order of their first use."""
     graph, uses = network.graph, dict[str, list[tuple[int, Unitary | Switch]]]()
     for number, op in enumerate(network.ops):
@@ -89,14 +89,8 @@ def unitary_blocks(network: Network, coupling: Coupling | None = None) -> list[T
         first = family[0][1]
         indices = range(len(first.touched))
         measured = frozenset(i for i in indices if all(graph.is_classical(op.touched[i], time) for time, op in family))
-        pairs = None if coupling is None else _coupled_pairs([op.touched for _, op in family], coupling)
-        blocks.append(TrainableBlock(name, len(indices), len(indices) - len(first.wires), measured, len(family), pairs))
+        blocks.append(TrainableBlock(name, len(indices), len(indices) - len(first.wires), measured, len(family)))
     return blocks
-
-
-def _coupled_pairs(uses: list[tuple[str, ...]], coupling: Coupling) -> frozenset[Entangler]:
-    coupled, pairs = set(map(frozenset, coupling)), itertools.combinations(range(len(uses[0])), 2)
-    return frozenset((i, j) for i, j in pairs if all({wires[i], wires[j]} in coupled for wires in uses))
 
 
 def is_open(op: Op, network: Network) -> bool:

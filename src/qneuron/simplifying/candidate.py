@@ -13,7 +13,7 @@ from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.quantum.linalg import Array
 from qneuron.simplifying.ansatz import Ansatz
-from qneuron.simplifying.blocks import Coupling, TrainableBlock, unitary_blocks, with_ops
+from qneuron.simplifying.blocks import TrainableBlock, unitary_blocks, with_ops
 from qneuron.tasks.task import Task
 
 
@@ -22,7 +22,6 @@ class Candidate(msgspec.Struct, frozen=True, eq=False):
 
     task: Task
     space: WeightSpace
-    coupling: Coupling | None
     blocks: list[TrainableBlock]
     point: Array
     free: Array
@@ -36,14 +35,14 @@ class Candidate(msgspec.Struct, frozen=True, eq=False):
     """Whether it is as good as the model, within the tolerance."""
 
     @classmethod
-    def of(cls, task: Task, coupling: Coupling | None = None) -> Self:
+    def of(cls, task: Task) -> Self:
         """A task at its network's own values, with no ansatz yet."""
-        space, blocks = WeightSpace(task.graph), unitary_blocks(task.network, coupling)
-        return cls(task, space, coupling, blocks, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
+        space, blocks = WeightSpace(task.graph), unitary_blocks(task.network)
+        return cls(task, space, blocks, space.given(np.zeros(space.size)), np.ones(space.size, bool), {})
 
     def with_ops(self, ops: Sequence[Op]) -> "Candidate":
         """The candidate of other ops. A block that is still among them keeps its ansatz, or stays fixed."""
-        other = self.of(with_ops(self.task, ops), self.coupling)
+        other = self.of(with_ops(self.task, ops))
         for block in other.blocks:
             if block.name in self.ansatzes:
                 other = other.using(replace(self.ansatzes[block.name], block=block))

@@ -76,7 +76,7 @@ def with_clifford_circuits(trainer: Trainer, candidate: Candidate, rng: np.rando
     """Candidates in which ever more blocks are Clifford circuits, with smaller unitaries or tables for what is left."""
     tried: set[str] = set()
     while trainer.budget.left:
-        todo = (each for each in candidate.matrix_blocks if each.name not in tried and each.pairs is None)
+        todo = (each for each in candidate.matrix_blocks if each.name not in tried)
         if (block := next(todo, None)) is None:
             return
         tried.add(block.name)

@@ -7,13 +7,16 @@ from collections.abc import Mapping
 import msgspec
 
 from qneuron.circuits.compile import to_circuit
+from qneuron.circuits.gate import StandardGate
+from qneuron.circuits.instructions import Conditional, walk
 from qneuron.network.network import Network
 from qneuron.network.op import Trainable
 from qneuron.network.unitaries import Gate, Rotation
 from qneuron.simplifying.single_qubit import is_multiple
+from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
 
-_CLIFFORD = {"i", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "iswap"}
+_CLIFFORD = {"i", "x", "y", "z", "h", "s", "sdg", "sx", "sxdg", "cx", "cy", "cz", "swap", "iswap", "ecr"}
 
 
 class GateCounts(msgspec.Struct, frozen=True):
@@ -65,6 +68,27 @@ def count(network: Network) -> GateCounts:
         measurements=resources(network).measurements,
         others=others,
         clifford=not others and all(_is_clifford(op) for op, _ in plain),
+    )
+
+
+def count_native(model: Model) -> GateCounts:
+    """Count the gates of a model that is placed on a device, as its export has them."""
+    circuit = to_circuit(model, protocol_only=True)
+    gates = [(step, False) for step in circuit.steps if isinstance(step, StandardGate)]
+    bodies = (walk(step.body) for step in circuit.steps if isinstance(step, Conditional))
+    gates += [(step, True) for body in bodies for step in body if isinstance(step, StandardGate)]
+    names = Counter(f"if {gate.name}" if conditional else gate.name for gate, conditional in gates)
+    return GateCounts(
+        gates=dict(names.most_common()),
+        cnots=circuit.counts.cnots,
+        conditionals=sum(conditional for _, conditional in gates),
+        one_qubit=sum(len(gate.qubits) == 1 and not conditional for gate, conditional in gates),
+        measurements=circuit.counts.measurements,
+        others=0,
+        clifford=all(
+            all(is_multiple(angle, math.pi / 2) for angle in gate.angles) if gate.angles else gate.name in _CLIFFORD
+            for gate, _ in gates
+        ),
     )
 
 

@@ -49,8 +49,8 @@ def exact_gates(op: Unitary | Switch, fresh: Collection[str], measured: Collecti
 
 
 def exact_cnots(candidate: Candidate, block: TrainableBlock) -> float:
-    """The CNOTs that one use of a block takes in the plain export, or infinity if it is not to be had."""
-    if block.pairs is not None or not is_decomposable(candidate, block):
+    """The CNOTs that one use of a block takes in the plain export, or infinity if it is too large for that."""
+    if not is_decomposable(candidate, block):
         return math.inf
     op = candidate.task.network[block.name]
     assert isinstance(op, Unitary | Switch)

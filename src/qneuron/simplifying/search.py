@@ -40,7 +40,7 @@ class CircuitSearch:
         step_seconds: The planned time of one training step of the task.
         seed: Where all randomness comes from.
         tick: Called with the stage and the fraction of the work that is spent.
-        coupling: The pairs of wires that an entangling gate may join, if not all.
+        coupling: What a device allows, which the search for a given matrix keeps to.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class CircuitSearch:
         step_seconds: float,
         seed: int,
         tick: Callable[[str, float], None],
-        coupling: Coupling | None = None,
+        coupling: Coupling = lambda qubits: None,
     ) -> None:
         self._stated, self._tolerance = stated, tolerance
         self._budget = Budget(max(SECONDS, _LEAST_STEPS * step_seconds) * effort, tick)
@@ -80,10 +80,9 @@ class CircuitSearch:
                 self._follow(structure.with_simpler_ops(self._trainer, self._best))
             with budget.part(0.8):
                 self._follow(with_clifford_circuits(self._trainer, self._best, self._rng))
-            self._follow(structure.with_ansatzes(self._trainer, self._best, self._rng))
+            self._follow(structure.with_ansatzes(self._trainer, self._best, self._coupling, self._rng))
         budget.stage = "trading CNOTs for cost"
-        blocks = self._best.blocks
-        is_synthesis = len(blocks) == 1 and self._trainer.rigid.get(blocks[0].name) and cnots is None
+        is_synthesis = self.is_synthesis and cnots is None
         if is_synthesis:
             self._front = [each for each in self._seen if each.feasible and each.ansatzes]
         else:
@@ -97,6 +96,12 @@ class CircuitSearch:
                 self._follow([self._trainer.train(tabled, pace=0.3)])
             self._follow(snapped(self._trainer, self._best, self._rng))
         self._follow([self._trainer.train(self._best, pace=0, polish=True)])
+
+    @property
+    def is_synthesis(self) -> bool:
+        """Whether the task has proved to ask for one given matrix, and an ansatz for it was found."""
+        blocks = self._best.blocks
+        return len(blocks) == len(self._best.ansatzes) == 1 and self._trainer.rigid.get(blocks[0].name, False)
 
     def circuit(self) -> Task:
         """The best circuit so far."""
@@ -118,7 +123,7 @@ class CircuitSearch:
 
     def _chosen(self) -> Candidate:
         """The best candidate, unless retraining has cost a matrix more CNOTs than the ansätze have saved."""
-        if self._best is self._given or self._best.coupling is not None:
+        if self._best is self._given or any(ansatz.block.pairs for ansatz in self._best.ansatzes.values()):
             return self._best
         return self._best if _cnots_in_blocks(self._best) <= self._plain_cnots else self._given
 
@@ -127,7 +132,7 @@ class CircuitSearch:
         return _cnots_in_blocks(self._given)
 
     def _dilated(self, choices: Mapping[str, Ancillas]) -> Candidate:
-        return Candidate.of(in_pieces(dilated(self._task, choices)), self._coupling)
+        return Candidate.of(in_pieces(dilated(self._task, choices)))
 
     def _find_fewest_ancillas(self) -> None:
         """Give each channel, filter and measurement in turn the narrowest dilation that will do."""

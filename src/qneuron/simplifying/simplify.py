@@ -1,8 +1,10 @@
 """`simplify`: from a trained model to the shortest circuit of standard gates found that does as well."""
 
+import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -18,8 +20,8 @@ from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
 from qneuron.seeds import seed_or_new
-from qneuron.simplifying.blocks import is_open, owner
-from qneuron.simplifying.counts import GateCounts, count
+from qneuron.simplifying.blocks import Coupling, Entangler, is_open, owner
+from qneuron.simplifying.counts import GateCounts, count, count_native
 from qneuron.simplifying.dilation import instruments
 from qneuron.simplifying.pareto import RESOLUTION
 from qneuron.simplifying.search import CircuitSearch
@@ -35,6 +37,7 @@ WIDEST = 9
 MOST_OPS = 500
 MOST_WORK = 5_000_000_000
 """The most multiply-adds in one training step, at an effort of 1."""
+_PLACING = 0.002  # The effort of only putting a finished circuit on a device.
 
 
 class SimplifyProgress(NamedTuple):
@@ -77,7 +80,7 @@ class Simplified(Model, frozen=True, kw_only=True):
     report: SimplifyReport
 
     def to_table(self) -> dict[str, Any]:
-        return Model(self.task, origin=self.origin).to_table()
+        return Model(self.task, origin=self.origin, placement=self.placement).to_table()
 
 
 def simplify(
@@ -85,6 +88,7 @@ def simplify(
     *,
     tolerance: float = 1e-6,
     cnots: int | None = None,
+    hardware: Any = None,
     effort: float = 1.0,
     seed: int | None = None,
     output: PathLike | None = None,
@@ -100,6 +104,8 @@ def simplify(
         tolerance: How far the cost may rise, as a fraction of what is at stake: the distance from the best baseline
             down to the least value that the cost can have.
         cnots: Give the best circuit with at most this many CNOTs, even if it is worse than the tolerance allows.
+        hardware: Give the circuit with the lowest cost on this device, under its noise and in its native gates. It is
+            the name of a fake backend, a Qiskit backend or target, or the path of a device file.
         effort: A factor on the work that the search may do.
         seed: The same seed gives the same circuit.
         output: A model file that holds the best circuit so far while the search runs, and the result at its end.
@@ -114,42 +120,107 @@ def simplify(
     task, stated = given.task, stated_task(given)
     tolerance, effort = checked("tolerance", tolerance, NonNegative), checked("effort", effort, Positive)
     cnots, seed = checked("cnots", cnots, Natural | None), seed_or_new(seed)
-    before, finished = score(task), False
-    if cnots is not None and count(task.network).cnots > cnots:
+    is_too_long = cnots is not None and count(task.network).cnots > cnots
+    if hardware is not None or given.placement is not None or is_too_long:
         task = stated  # The gates of an earlier simplification were trained, so they may go.
-    step_seconds = _checked_step(task, effort)
     if output is not None:
         check_writable(output)
     with cores.one_blas_thread, Keeper() as keeper:
-
-        def tick(stage: str, done: float) -> None:
-            if progress is not None:
-                progress(SimplifyProgress(stage, done))
-            if keeper.interrupted:
-                raise KeyboardInterrupt
-            if output is not None:
-                keeper.keep(lambda: Model(search.circuit(), origin=stated).save(output))
-
-        search = CircuitSearch(task, stated.network, tolerance, effort, step_seconds, seed, tick)
+        job = _Job(task, stated, tolerance, effort, seed, keeper, output, progress)
         with suppress(KeyboardInterrupt):
-            search.run(cnots)
-            finished = True
-        circuit = search.circuit()
+            if hardware is None:
+                job.find_shortest(cnots)
+            else:
+                job.find_best_on_device(hardware, cnots)
+        if job.best is None:
+            raise KeyboardInterrupt
+        best = job.best()
         if output is not None:
-            Model(circuit, origin=stated).save(output)
-    counts = count(circuit.network)
+            best.save(output)
+    scores, search = score(best.task), job.search
+    counts = count(best.network) if search else count_native(best)
     report = SimplifyReport(
-        scores=score(circuit),
-        before=before,
+        scores=scores,
+        before=score(task),
         counts=counts,
-        trade_off=_table([(counts.cnots, circuit), *search.pareto_front()], 2 * RESOLUTION * search.stake),
-        decomposed=tuple(dict.fromkeys(map(owner, search.decomposed))),
-        unchanged=_still_matrices(circuit.network),
-        stop="finished" if finished else "interrupted",
+        trade_off=_trade_off(counts.cnots, scores, search) if search else (),
+        decomposed=tuple(dict.fromkeys(map(owner, search.decomposed))) if search else (),
+        unchanged=_still_matrices(best.network) if search else {},
+        stop="finished" if job.finished else "interrupted",
         seed=seed,
         seconds=time.perf_counter() - began,
     )
-    return Simplified(circuit, origin=stated, report=report)
+    return Simplified(best.task, origin=best.origin, placement=best.placement, report=report)
+
+
+class _Job(msgspec.Struct):
+    """One call of `simplify`. Once a search has begun, `best` gives its best model so far."""
+
+    task: Task
+    stated: Task
+    tolerance: float
+    effort: float
+    seed: int
+    keeper: Keeper
+    output: PathLike | None
+    progress: Callable[[SimplifyProgress], None] | None
+    best: Callable[[], Model] | None = None
+    search: CircuitSearch | None = None
+    finished: bool = False
+
+    def find_shortest(self, cnots: int | None) -> None:
+        self.search = search = self._search(self.effort)
+        self.best = lambda: Model(search.circuit(), origin=self.stated)
+        search.run(cnots)
+        self.finished = True
+
+    def find_best_on_device(self, hardware: Any, cnots: int | None) -> None:
+        """The shortest circuit without noise is one start of the search on the device."""
+        from qneuron.hardware.search import DeviceSearch
+
+        placing, starts = DeviceSearch(self.stated, hardware, cnots, self.effort, self.seed, self._tick), []
+        device, self.best = placing.device, placing.model
+        is_ideal = not any(device.readout) and not any(
+            any(each) for on in device.gates.values() for each in on.values()
+        )
+        with suppress(limits.TooLarge):
+            search = self._search(self.effort if is_ideal else self.effort / 3, partial(_patch, device.couplings))
+            search.run()
+            starts.append(search.circuit())
+            if is_ideal and search.is_synthesis and cnots is None:  # It fits the device, and no noise is to be weighed.
+                placing = DeviceSearch(self.stated, hardware, cnots, self.effort * _PLACING, self.seed, self._tick)
+                self.best = placing.model
+        placing.run(starts)
+        self.finished = True
+
+    def _search(self, effort: float, coupling: Coupling = lambda qubits: None) -> CircuitSearch:
+        step = _checked_step(self.task, self.effort)
+        return CircuitSearch(
+            self.task, self.stated.network, self.tolerance, effort, step, self.seed, self._tick, coupling
+        )
+
+    def _tick(self, stage: str, done: float) -> None:
+        if self.progress is not None:
+            self.progress(SimplifyProgress(stage, done))
+        if self.keeper.interrupted:
+            raise KeyboardInterrupt
+        if (best := self.best) is not None and (output := self.output) is not None:
+            self.keeper.keep(lambda: best().save(output))
+
+
+def _patch(couplings: Collection[frozenset[int]], qubits: int) -> frozenset[Entangler] | None:
+    """The coupled pairs among so many neighbouring qubits of a device, or None if all of those are coupled."""
+    chosen = [min(map(min, couplings), default=0)]
+    while len(chosen) < qubits:
+        neighbours = [
+            qubit for pair in couplings if len(pair.difference(chosen)) == 1 for qubit in pair.difference(chosen)
+        ]
+        if not neighbours:
+            return None
+        chosen.append(max(sorted(neighbours), key=neighbours.count))
+    every = list(itertools.combinations(range(qubits), 2))
+    pairs = frozenset((i, j) for i, j in every if frozenset((chosen[i], chosen[j])) in couplings)
+    return None if len(pairs) == len(every) else pairs
 
 
 def _checked_step(task: Task, effort: float) -> float:
@@ -188,11 +259,11 @@ def _reason(op: Op, network: Network) -> str:
     return "no Clifford circuit was found, and its decomposition would take thousands of gates"
 
 
-def _table(circuits: list[tuple[int, Task]], resolution: float) -> tuple[TradeOffRow, ...]:
-    """A row for each circuit that beats all shorter ones. Of those as long, the first counts unless it is beaten."""
-    scored = ((cnots, score(circuit)) for cnots, circuit in circuits)
+def _trade_off(cnots: int, scores: Scores, search: CircuitSearch) -> tuple[TradeOffRow, ...]:
+    """A row for each circuit that beats all shorter ones. The result, with its CNOTs and scores, wins any tie."""
+    scored = [(cnots, scores), *((fewer, score(task)) for fewer, task in search.pareto_front())]
     rows: dict[int, TradeOffRow] = {}
-    for cnots, scores in sorted(scored, key=lambda pair: pair[0]):
-        if all(scores.cost < row.cost - resolution for row in rows.values()):
-            rows[cnots] = TradeOffRow(cnots, scores.cost, scores.fidelity, scores.success)
+    for length, each in sorted(scored, key=lambda pair: pair[0]):
+        if all(each.cost < row.cost - 2 * RESOLUTION * search.stake for row in rows.values()):
+            rows[length] = TradeOffRow(length, each.cost, each.fidelity, each.success)
     return tuple(rows.values())

@@ -13,7 +13,7 @@ from qneuron.network.unitaries import Gate, Switch, Unitary
 from qneuron.quantum.linalg import Array, polar
 from qneuron.simplifying import matrix_search
 from qneuron.simplifying.ansatz import Ansatz, random_entanglers
-from qneuron.simplifying.blocks import Entangler, TrainableBlock, is_piece, owner
+from qneuron.simplifying.blocks import Coupling, Entangler, TrainableBlock, is_piece, owner
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.exact import exact_ansatz, exact_cnots
 from qneuron.simplifying.matrix_search import MatrixSearch
@@ -46,10 +46,13 @@ def with_simpler_ops(trainer: Trainer, candidate: Candidate) -> Iterator[Candida
             yield (candidate := found)
 
 
-def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generator) -> Iterator[Candidate]:
+def with_ansatzes(
+    trainer: Trainer, candidate: Candidate, coupling: Coupling, rng: np.random.Generator
+) -> Iterator[Candidate]:
     """Give each block an ansatz in turn. Yields each new best candidate, and each nearest miss on the way.
 
-    A block may use up its part of the work and of the tolerance, which goes by its size.
+    A block may use up its part of the work and of the tolerance, which goes by its size. One that has to be a
+    given matrix keeps to the coupling.
     """
     todo, budget = [block for block in candidate.blocks if _is_searched(trainer, candidate, block)], trainer.budget
     sizes = np.array([2.0 ** (block.width + len(block.targets)) for block in todo])
@@ -58,7 +61,7 @@ def with_ansatzes(trainer: Trainer, candidate: Candidate, rng: np.random.Generat
             return
         strict = trainer.stricter(sizes[: number + 1].sum() / sizes.sum())
         with budget.part(max(sizes[number] / sizes[number:].sum(), 0.7 / (len(todo) - number))):
-            for found in _shortest(strict, candidate, block, rng):
+            for found in _shortest(strict, candidate, block, coupling, rng):
                 gates = counted(len(found.ansatzes[block.name].entanglers), "entangling gate")
                 budget.stage = f"{owner(block.name)}: {gates} {'will do' if found.acceptable else 'will not do'}"
                 candidate = found if found.acceptable else candidate
@@ -74,13 +77,15 @@ def _is_searched(trainer: Trainer, candidate: Candidate, block: TrainableBlock) 
 
 
 def _shortest(
-    trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
+    trainer: Trainer, candidate: Candidate, block: TrainableBlock, coupling: Coupling, rng: np.random.Generator
 ) -> Iterator[Candidate]:
     """Grow an ansatz until it will do, or failing that take one that gives the trained matrix, and then shrink it."""
     found = candidate
     if block.name not in candidate.ansatzes:
         most = exact_cnots(candidate, block)
         if _FITTED_FROM <= block.width <= matrix_search.WIDEST and trainer.is_rigid(candidate, block, rng):
+            if (pairs := coupling(block.width)) is not None:
+                block, most = block._replace(pairs=pairs), math.inf
             yield from _fitted(trainer, candidate, block, most, rng)
             return
         with trainer.budget.part(0.8):

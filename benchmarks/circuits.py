@@ -1,0 +1,71 @@
+"""`simplify` on one unitary, beside BQSKit. The variable BQSKIT_PYTHON names a Python that has BQSKit installed."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.stats import unitary_group
+
+import qneuron as qn
+from benchmarks.timing import header, row
+from qneuron.viz.summary import duration
+
+SEEDS = range(5)
+
+
+def fourier(qubits):
+    return np.fft.ifft(np.eye(2**qubits), norm="ortho")
+
+
+def permutation(*images):
+    return np.eye(len(images))[:, images]
+
+
+TOFFOLI, FREDKIN = permutation(0, 1, 2, 3, 4, 5, 7, 6), permutation(0, 1, 2, 3, 4, 6, 5, 7)
+
+# Each unitary, the coupling, and the levels of BQSKit that finish within a few minutes.
+UNITARIES = {
+    "Toffoli": (TOFFOLI, "all", [1, 3]),
+    "Fredkin": (FREDKIN, "all", [1, 3]),
+    "Fourier, 3 qubits": (fourier(3), "all", [1, 3]),
+    "random, 3 qubits": (unitary_group.rvs(8, random_state=1), "all", [1]),
+    "Fourier, 4 qubits": (fourier(4), "all", [1]),
+    "Toffoli, chain": (TOFFOLI, "line", [1, 3]),
+    "Fredkin, chain": (FREDKIN, "line", [1, 3]),
+    "Peres": (permutation(0, 1, 2, 3, 6, 7, 5, 4), "all", [1, 3]),
+    "increment, 3 qubits": (permutation(1, 2, 3, 4, 5, 6, 7, 0), "all", [1, 3]),
+    "doubly controlled, random": (block_diag(np.eye(6), unitary_group.rvs(2, random_state=1)), "all", [1, 3]),
+}
+
+
+def circuits(names, folder):
+    """Print CNOTs and seconds: for qneuron the most and the median over five seeds, and for BQSKit one run a level."""
+    header("unitary", "qneuron", "BQSKit 1", "BQSKit 3")
+    (folder / "line.toml").write_text('coupling = "line"')
+    for name in names or UNITARIES:
+        unitary, coupling, levels = UNITARIES[name]
+        wires = [f"q{number}" for number in range(len(unitary).bit_length() - 1)]
+        network = qn.Network(wires, wires, [qn.Unitary(wires)])
+        model = qn.train(qn.Task(network, qn.Data("haar", {"matrix": unitary}), qn.FidelityCost()), seed=1).model
+        hardware = folder / "line.toml" if coupling == "line" else None
+        reports = [qn.simplify(model, hardware=hardware, seed=seed).report for seed in SEEDS]
+        assert all(report.scores.cost < 1e-6 for report in reports)
+        ours = _cell(max(each.counts.cnots for each in reports), median(each.seconds for each in reports))
+        np.save(folder / "unitary.npy", unitary)
+        row(name, ours, *(_bqskit(folder, level, coupling) if level in levels else "not run" for level in (1, 3)))
+
+
+def _bqskit(folder, level, coupling):
+    if "BQSKIT_PYTHON" not in os.environ:
+        return "not run"
+    line = [os.environ["BQSKIT_PYTHON"], "-m", "benchmarks.peers.bqskit", folder / "unitary.npy", str(level), coupling]
+    printed = subprocess.run(line, cwd=Path(__file__).parent.parent, capture_output=True, text=True, check=True).stdout
+    return _cell(**json.loads(printed))
+
+
+def _cell(cnots, seconds):
+    return f"{cnots} in {duration(seconds)}"

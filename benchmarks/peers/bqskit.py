@@ -1,0 +1,21 @@
+"""BQSKit on one unitary: python -m benchmarks.peers.bqskit FILE LEVEL COUPLING. Starting its runtime is not timed."""
+
+import itertools
+import json
+import sys
+import time
+
+import numpy as np
+from bqskit import MachineModel, compile
+from bqskit.compiler import Compiler
+from bqskit.ir.gates import CNOTGate
+
+if __name__ == "__main__":
+    unitary, level = np.load(sys.argv[1]), int(sys.argv[2])
+    qubits = len(unitary).bit_length() - 1
+    machine = MachineModel(qubits, list(itertools.pairwise(range(qubits))) if sys.argv[3] == "line" else None)
+    with Compiler(num_workers=2) as compiler:
+        compile(np.eye(2), compiler=compiler)
+        began = time.perf_counter()
+        circuit = compile(unitary, machine, optimization_level=level, max_synthesis_size=4, compiler=compiler, seed=1)
+        print(json.dumps({"cnots": circuit.count(CNOTGate()), "seconds": time.perf_counter() - began}))
