@@ -308,4 +308,6 @@ def test_any_parameter_is_swept_by_name_while_others_are_set(cli):
 def test_a_python_cost_stays_with_its_task():
     ops = [qn.Rotation(["q"], "y"), qn.Noise(["q"], "bit_flip", 0.1)]
     task = qn.Task(qn.Network([], ["q"], ops), cost=qn.CustomCost(lambda rho, success: rho[1, 1].real, "torch"))
-    assert qn.sweep(task, "p", [0.1, 0.2], seed=0, optimizer=qn.LBFGS(4)).column("cost") == pytest.approx([0.1, 0.2])
+    assert qn.sweep(task, "p", [0.1, 0.2], restarts=1, seed=0, optimizer=qn.LBFGS(4)).column("cost") == pytest.approx(
+        [0.1, 0.2]
+    )

@@ -1,5 +1,6 @@
 """`qneuron sweep`."""
 
+import math
 import os
 import re
 import tomllib
@@ -115,7 +116,7 @@ def _text(result: Sweep) -> str:
     shown = [name for name in _SHOWN if set(result.column(name)) - {None, 1.0 if "success" in name else None}]
     rows = [[result.setting, *shown, ""]]
     for point in result.points:
-        cells = ["-" if (cell := getattr(point, name)) is None else number(cell) for name in shown]
+        cells = ["-" if (cell := getattr(point, name)) in (None, -math.inf) else number(cell) for name in shown]
         value = f"{point.value:.12g}" if isinstance(point.value, float) else printable(str(point.value))
         rows.append([value, *cells, "optimal" if point.optimal else ""])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
