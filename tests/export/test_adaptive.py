@@ -96,6 +96,14 @@ def test_a_message_of_three_values_is_held_in_binary():
     assert_drawn_from(shots.probabilities[0] * shots.kept.sum(), expected, 2000)
 
 
+def test_a_memory_of_four_levels_is_two_qubits():
+    ops = [qn.Channel(["q"], ["memory"], rank=1), qn.Channel(["memory"], ["q"], rank=2)]
+    model = valued(["q"], ["q"], ops, {"memory": 4})
+    circuit = qn.to_qiskit(model)
+    assert circuit.num_qubits == 2
+    assert_exact(model, np.array([0.6, 0.8j]), circuit, circuit.metadata)
+
+
 def test_an_oscillator_has_no_qubit_circuit():
     ops = [qn.Channel(["q"], ["mode"], rank=1), qn.Noise(["mode"], "loss", 0.1), qn.Channel(["mode"], ["q"])]
     with pytest.raises(qn.QneuronError, match="'mode' has 4 levels and holds a quantum state"):

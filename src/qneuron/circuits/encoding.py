@@ -36,9 +36,9 @@ def on_qubits(graph: WireGraph) -> EncodedGraph:
 
 
 def refuse_qudits(graph: WireGraph, wires: Iterable[str]) -> None:
-    """Refuse any of these wires that is neither a qubit nor a carrier of classical values."""
+    """Refuse any of these wires that is not a qubit, a carrier of classical values, or a memory of whole qubits."""
     for wire in wires:
-        if graph.dims[wire] != 2 and not _is_message(graph, wire):
+        if graph.dims[wire] != 2 and not _is_message(graph, wire) and not _is_memory(graph, wire):
             raise QneuronError(
                 f"a circuit holds only qubits and classical values, and {wire!r} has {graph.dims[wire]} levels and "
                 "holds a quantum state. Export the matrices, to npz, or as optics."
@@ -55,6 +55,16 @@ def _is_message(graph: WireGraph, wire: str) -> bool:
             return not changed
         time, changed = index + 1, changed or wire in graph.actions[index].wires
     return True
+
+
+def _is_memory(graph: WireGraph, wire: str) -> bool:
+    """Whether a wire of 2ᵏ levels only passes a state between channels, filters and measurements."""
+    dim, time = graph.dims[wire], 0
+    while (index := graph.following(wire, time)) is not None:
+        if not isinstance(graph.actions[index], actions.IsometryAction | actions.DiscardAction):
+            return False
+        time = index + 1
+    return dim == 1 << qubits_for(dim) and wire not in graph.inputs + graph.outputs
 
 
 def codes(dims: Sequence[int]) -> Array:
