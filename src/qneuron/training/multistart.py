@@ -136,11 +136,13 @@ class Multistart:
         counts = Counter(start.strategy for start in self.chosen)
         usual = float(np.mean([each.seconds for each in self.finished])) or 1
 
+        trust = min(8 / len(self.chosen), 1)  # Promise counts for less as results come in.
+
         def load(strategy: str) -> float:
             own = [each for each in self.finished if each.strategy == strategy]
             paid = sum(self.is_best(each.score) for each in own) / (len(own) + 1) if strategy != "hop" else 0.5
             dearness = math.sqrt(np.mean([each.seconds for each in own]) / usual) if own else 1
-            return (counts[strategy] + 0.5) * dearness / (promise[strategy] * (1 + paid))
+            return (counts[strategy] + 0.5) * dearness / (promise[strategy] ** trust * (1 + paid))
 
         return min(promise, key=load)
 

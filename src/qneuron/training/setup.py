@@ -81,9 +81,13 @@ class Setup:
 
     def start_seconds(self, number: int) -> float:
         """The planned time after which a start is cut short, so that one cannot use up the effort of all."""
-        unlimited = not number or self.given.max_steps is not None or self.given.restarts is not None
-        plain = self.held_out is None and self.given.folds is None and self.given.optimizer in ("auto", "lbfgs")
-        return self.seconds / 5 if self.exact and plain and self.custom is None and not unlimited else math.inf
+        given = self.given
+        plain = self.held_out is None and given.folds is None and given.optimizer in ("auto", "lbfgs")
+        if not (self.exact and plain) or self.custom or given.max_steps is not None or given.restarts is not None:
+            return math.inf
+        if number:
+            return self.seconds / 5
+        return 2 * self.seconds if self.task.samples.inputs.has_mps else math.inf  # A long chain needs few steps.
 
     def values(self, point: Array) -> dict[str, Any]:
         """What `Network.with_values` takes, for a point on the host."""
