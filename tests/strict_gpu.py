@@ -43,6 +43,12 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         value = getattr(self._array, name)
         return _lifted(value) if callable(value) else _wrap(value)
 
+    def __pow__(self, exponent):
+        """CuPy before 14.2 takes every complex power through the logarithm."""
+        with np.errstate(all="ignore"):
+            complex_power = self._array.dtype.kind == "c"
+            return _wrap(np.exp(exponent * np.log(self._array)) if complex_power else self._array**exponent)
+
     def __getitem__(self, key):
         return _wrap(self._array[key])
 
@@ -76,7 +82,8 @@ def matmul(a, b, *, out=None):
 
 
 array = asarray
-cuda = SimpleNamespace(is_available=lambda: True, runtime=SimpleNamespace(memGetInfo=lambda: (1 << 33, 1 << 33)))
+_runtime = SimpleNamespace(memGetInfo=lambda: (1 << 33, 1 << 33), CUDARuntimeError=RuntimeError)
+cuda = SimpleNamespace(is_available=lambda: True, runtime=_runtime)
 empty, zeros, ones, full, add, multiply, conjugate, positive, exp, copyto = map(
     _lifted, (np.empty, np.zeros, np.ones, np.full, np.add, np.multiply, np.conjugate, np.positive, np.exp, np.copyto)
 )

@@ -3,7 +3,8 @@
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -36,7 +37,7 @@ FILE_BYTES = 8_000_000_000
 """Any other data file or a model file, packed or unpacked."""
 
 _BYTES_TO_CHECK = 64  # A number as it was stored, as a complex one, and in two working copies.
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 class TooLarge(QneuronError):
@@ -72,14 +73,26 @@ def require_nesting(depth: int) -> None:
 def memory() -> int:
     """The bytes that a job may plan on: most of what the machine, the container and `ulimit` allow."""
     if sys.platform == "win32":
-        return 8 << 30
+        import psutil
+
+        return int(0.8 * psutil.virtual_memory().total)
     import resource
 
-    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()]
     caps += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        caps.append(int(text))
     return int(0.8 * min(cap for cap in caps if cap > 0))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's control group and of those above it, as containers and Slurm set them."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        root, name = (_CGROUPS / "memory", "memory.limit_in_bytes") if controllers else (_CGROUPS, "memory.max")
+        for folder in (own := Path(group.lstrip("/")), *own.parents):
+            with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+                yield int((root / folder / name).read_text())
 
 
 def figure(count: int) -> str:

@@ -1,6 +1,7 @@
 """Where arrays live, and at what precision."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import Any, Literal
 
@@ -46,6 +47,7 @@ HOST = Backend()
 
 def _cupy() -> ModuleType:
     cupy = require("cupy", "gpu")
-    if not cupy.cuda.is_available():
-        raise QneuronError('CuPy finds no GPU on this machine. Use device "cpu", or check the driver with nvidia-smi.')
-    return cupy
+    with suppress(cupy.cuda.runtime.CUDARuntimeError):  # Some releases raise where there is no driver.
+        if cupy.cuda.is_available():
+            return cupy
+    raise QneuronError('CuPy finds no GPU on this machine. Use device "cpu", or check the driver with nvidia-smi.')

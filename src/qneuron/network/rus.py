@@ -133,7 +133,7 @@ def coherence(ket: CosSin, bra: CosSin, depth: int, max_attempts: int | None) ->
         inner = factor * factor  # An attempt runs the level below twice.
         success, retry = inner * a * a_bra, inner * beta * beta_bra
         exhausted = 0 if max_attempts is None else success * _power(retry, max_attempts)
-        apart = ((a - a_bra) ** 2 + (beta - beta_bra) ** 2) / 2  # 1 − a a′ − β β′, without its cancellation.
+        apart = (_power(a - a_bra, 2) + _power(beta - beta_bra, 2)) / 2  # 1 − a a′ − β β′, with no cancellation.
         kept, lost = success - exhausted, lack * (1 + factor) + inner * apart + exhausted
         scale = 1 / (kept + lost)  # 1 / (1 − retry), the sum over any number of retries.
         factor, lack = kept * scale, lost * scale
