@@ -1,6 +1,7 @@
 """The same plans on another array namespace: on a real card where there is one, and on a strict stand-in."""
 
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import oracle
@@ -81,3 +82,10 @@ def test_a_missing_gpu_is_a_clear_error(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", strict_gpu)
     monkeypatch.setattr(strict_gpu.cuda, "is_available", lambda: False)
     assert "finds no GPU" in cli("train", "teleport", "--device", "gpu", code=2)
+    monkeypatch.setattr(strict_gpu.cuda, "is_available", Mock(side_effect=strict_gpu.cuda.runtime.CUDARuntimeError))
+    assert "finds no GPU" in cli("train", "teleport", "--device", "gpu", code=2)
+
+
+def test_further_starts_hop_from_the_best_on_the_card(gpu):
+    fit = qn.train("damped_teleport", device="gpu", seed=0, restarts=5, max_steps=15)
+    assert "hop" in fit.strategies and fit.cost == pytest.approx(oracle.cost(fit.model.task), abs=1e-9)

@@ -9,12 +9,15 @@ import time
 import zipfile
 
 import numpy as np
+import oracle
 import pytest
 from random_tasks import random_task
 
 import qneuron as qn
 from qneuron import keeping
+from qneuron.cli.train import _default_output
 from qneuron.io import archive
+from qneuron.tasks.checkpoint import Checkpoint
 
 LONG_RUN = ["train", "damping_code", "--seed=4", "--optimizer=adam", "--max-steps=10000000", "-o", "m.qnn", "--json"]
 
@@ -104,7 +107,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(model, tmp_path):
     assert qn.load_model(tmp_path / "m.qnn") == model
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_keeps_the_best_model_so_far(tmp_path, number):
     process = once_checkpointed(tmp_path)
     process.send_signal(number)
@@ -135,6 +138,8 @@ def test_after_kill_9_the_command_resumes(tmp_path):
     [
         ("teleport", {}, 10),
         ("damped_teleport", {"restarts": 4}, 70),
+        ("damping_code", {"restarts": 1}, 40),
+        ("bit_flip_code", {"restarts": 8}, 290),
         ("clone", {"optimizer": "lm", "restarts": 1}, 18),
         ("distill", {"shots": 50, "max_steps": 60}, 33),
         ("teleport", {"optimizer": "momentum", "max_steps": 100, "validation": 0.3}, 45),
@@ -167,3 +172,26 @@ def test_another_runs_checkpoint_is_moved_aside(tmp_path, monkeypatch):
     (tmp_path / "m.qnn.checkpoint").write_text("earlier work")
     qn.train(qn.load_task("teleport"), output=tmp_path / "m.qnn")
     assert (tmp_path / "m.qnn.checkpoint.1").read_text() == "earlier work"
+
+
+def test_a_checkpoint_that_cannot_be_written_costs_no_model(tmp_path, monkeypatch):
+    def fail(*_):
+        raise qn.QneuronError("the disk is full")
+
+    monkeypatch.setattr(keeping, "INTERVAL", 0)
+    monkeypatch.setattr(Checkpoint, "write", fail)
+    with pytest.warns(UserWarning, match="the disk is full") as notes:
+        fit = qn.train("teleport", output=tmp_path / "m.qnn", seed=0)
+    assert len(notes) == 1 and qn.load_model(tmp_path / "m.qnn") == fit.model and fit.stop == "reached"
+
+
+def test_runs_side_by_side_save_to_different_files(cli, tmp_path):
+    with _default_output("teleport", resume=False) as first:
+        assert (first, cli("train", "teleport", "--json")["model"]) == ("teleport.qnn", "teleport-2.qnn")
+    assert os.listdir(tmp_path) == ["teleport-2.qnn"]
+
+
+def test_an_interrupt_while_the_last_op_is_solved_for_still_gives_a_true_model():
+    fit = qn.train("damping_code", seed=0, progress=lambda at: at.step == 5 and signal.raise_signal(signal.SIGINT))
+    assert (fit.stop, fit.strategies) == ("interrupted", ("petz",))
+    assert fit.cost == pytest.approx(oracle.cost(fit.model.task), abs=1e-12)

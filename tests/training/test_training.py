@@ -39,9 +39,9 @@ def test_teleportation_carries_states_that_it_never_saw(teleport):
 
 @pytest.mark.parametrize(
     ("name", "fidelity"),
-    [("clone", 5 / 6), ("distill", 0.8137584), ("damped_teleport", 0.701112), ("damping_code", 0.993019)],
+    [("clone", 5 / 6), ("distill", 0.8137584), ("damped_teleport", 0.701112)],
 )
-def test_tasks_with_a_floor_above_zero_reach_their_best_value(name, fidelity):
+def test_tasks_that_cannot_be_done_perfectly_reach_their_best_value(name, fidelity):
     fit = qn.train(qn.load_task(name), seed=1)
     assert 1 - fit.cost == pytest.approx(fidelity, abs=1e-6)
     assert fit.stop in ("reached", "agreed")
@@ -71,7 +71,7 @@ def test_given_values_at_a_saddle_are_trained_onward():
     assert qn.train(qn.Task(network, qn.Data(targets="1"), qn.FidelityCost()), restarts=1).cost < 1e-12
 
 
-def test_further_starts_leave_a_trap_that_the_given_values_are_in():
+def test_further_starts_leave_a_local_minimum_that_the_given_values_are_in():
     trapped = (qn.train(qn.load_task("damped_teleport"), seed=seed, restarts=1) for seed in range(20))
     model = next(fit.model for fit in trapped if fit.cost > 0.2999)
     assert qn.train(model, seed=0).fidelity == pytest.approx(0.701112, abs=1e-6)
