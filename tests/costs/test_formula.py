@@ -201,3 +201,10 @@ def test_an_entangled_reference_gives_the_haar_mean_from_one_sample_a_case(dim):
     assert few.evaluate(point).cost == pytest.approx(plain.evaluate(point).cost, abs=1e-13)
     difference = few.evaluate(point).gradient - plain.evaluate(point).gradient
     np.testing.assert_allclose(few.space.project(point, difference), 0, atol=1e-13)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("negativity", 1), ("concurrence", 2)])
+def test_training_leaves_the_plateau_of_separable_states(name, factor):
+    ops = [qn.Unitary(["a", "b"]), qn.Noise(["a", "b"], "depolarize", p=0.422)]
+    fit = qn.train(qn.Task(qn.Network([], ["a", "b"], ops), cost=qn.FormulaCost(maximize=name)), seed=0, restarts=1)
+    assert -fit.cost == pytest.approx(factor * (3 * 0.578**2 - 1) / 4, abs=1e-9)

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from qneuron.bounds.baselines import baselines
-from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, states
+from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, set_option, states
 from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
@@ -17,11 +17,19 @@ from qneuron.viz.summary import more_inputs, sample_rows, score_rows, table
 @click.argument("model")
 @click.option("--inputs", metavar="STATES", help=f"{STATES_HELP} Default: the task's own.")
 @click.option("--targets", metavar="STATES", help="Their targets, unless the task's are a map of its inputs.")
+@set_option
 @device_option
 @json_option
-def command(model: str, inputs: str | None, targets: str | None, device: Literal["cpu", "gpu"], as_json: bool) -> None:
+def command(
+    model: str,
+    inputs: str | None,
+    targets: str | None,
+    params: dict[str, str],
+    device: Literal["cpu", "gpu"],
+    as_json: bool,
+) -> None:
     """Score a model, in all and sample by sample."""
-    task = open_model(model).task.on(states(inputs), states(targets))
+    task = open_model(model, params).task.on(states(inputs), states(targets))
     scores, beside = Model(task).evaluate(device=device), baselines(task)
     emit(
         as_json,

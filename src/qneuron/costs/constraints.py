@@ -20,7 +20,7 @@ _TOLERANCE = 1e-11  # The fraction of its scale by which an inequality may be mi
 _EQUAL = 1e-9  # The same for an equality.
 _ROUNDING = 1e-14
 _STIFFNESS, _STIFFEST = 300.0, 1e16
-_GAP = 1e-9  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
+_GAP = 1e-8  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
 
 
 class Constraint:
@@ -95,7 +95,10 @@ class Penalty(Stateful):
         self._constraint, self._scale = constraint, scale
         self._margin = 0.0 if constraint.equality else margin * constraint.room
         self.multipliers = np.stack([0 * constraint.domain.uniform] * len(constraint.signs))
-        self.stiffness, self.residual = _STIFFNESS * stiffness * float(constraint.domain.sample_weights.max()), math.inf
+        self.stiffness, self.residual = (
+            max(_STIFFNESS, stiffness) * float(constraint.domain.sample_weights.max()),
+            math.inf,
+        )
         self.stuck = False
         """Whether the last move of the multipliers brought the constraint no nearer to holding."""
 
@@ -146,7 +149,7 @@ class Minimax(Stateful):
     def __init__(self, domain: Domain, scale: float, lower_bound: float, stiffness: float) -> None:
         self._domain, self._scale, self._lower_bound = domain, scale, lower_bound
         self._mass = float(np.vdot(domain.uniform, domain.uniform).real)
-        self.multipliers, self.stiffness, self.gap = domain.uniform, 10 * stiffness**2 * self._mass / scale, math.inf
+        self.multipliers, self.stiffness, self.gap = domain.uniform, stiffness * self._mass / scale, math.inf
 
     def force(self, costs: Array, success: Array | None, worst: float) -> Force:
         """The merit less the highest cost `worst`, given each sample's cost."""
@@ -169,7 +172,7 @@ class Minimax(Stateful):
         if self.gap == math.inf:
             self.stiffness = max(self.stiffness, 0.1 * self._mass / gap)
         elif gap > 0.1 * self.gap:
-            self.stiffness *= 4
+            self.stiffness *= 10
         self.multipliers, self.gap = moved, gap
         return True
 
@@ -179,15 +182,21 @@ class Minimax(Stateful):
 
 
 class Multipliers(Stateful):
-    """All the Lagrange multipliers of one descent: for `min_success`, for each constraint, and for the worst case."""
+    """All the Lagrange multipliers of one descent: for `min_success`, for each constraint, and for the worst case.
 
-    def __init__(self, success: MinSuccess | None, penalties: Sequence[Penalty], worst: Minimax | None) -> None:
-        self.success, self.penalties, self.worst = success, penalties, worst
+    While it is `guided`, which is until the first minimum of the merit, terms with a plateau slope towards its edge.
+    """
+
+    def __init__(
+        self, success: MinSuccess | None, penalties: Sequence[Penalty], worst: Minimax | None, guided: bool
+    ) -> None:
+        self.success, self.penalties, self.worst, self.guided = success, penalties, worst, guided
 
     def snapshot(self, backend: Arrays) -> dict[str, Any]:
-        return {str(index): part.snapshot(backend) for index, part in enumerate(self._parts)}
+        return {str(index): part.snapshot(backend) for index, part in enumerate(self._parts)} | {"guided": self.guided}
 
     def restore(self, state: dict[str, Any], backend: Arrays) -> None:
+        self.guided = state["guided"]
         for index, part in enumerate(self._parts):
             part.restore(state[str(index)], backend)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from qneuron import formulas
 from qneuron.costs.cost import Cost, Scope
@@ -136,6 +137,8 @@ class FormulaTerm(Term, frozen=True, eq=False):
     barrier: float
     slices: Mapping[Reading, slice]
     """Where each reading's values are among all the values."""
+    guides: Sequence[Term]
+    """For each measure of entanglement that lowers the cost, the depth inside its plateau at a like slope."""
 
     @classmethod
     def of(cls, formula: Formula, quantities: Mapping[Symbol, Quantity], dims: Mapping[str, int]) -> "FormulaTerm":
@@ -148,10 +151,15 @@ class FormulaTerm(Term, frozen=True, eq=False):
                 size = reading.count * math.prod(dims[wire] for wire in reading.open) ** 2 * (1 + len(term.parameters))
                 slices[reading] = slice(stop, stop := stop + size)
         shapes = {symbol: quantity.shape for symbol, quantity in quantities.items()}
-        typical = _typical_values(formula, shapes)
+        typical, slopes = _typical_values(formula, shapes)
+        guides = [
+            replace(quantity.depth, weight=-float(slopes[symbol].mean()))
+            for symbol, quantity in quantities.items()
+            if quantity.depth is not None and slopes[symbol].max(initial=0) <= 0 > slopes[symbol].min(initial=0)
+        ]
         spread = float(np.ptp(typical)) or float(np.abs(typical).max())
         shape, barrier = shape_of(formula, shapes), float(np.abs(typical).max()) + _UNDEFINED * (spread or 1)
-        return cls(next(iter(slices)), 1.0, formula, quantities, shape, spread, barrier, slices)
+        return cls(next(iter(slices)), 1.0, formula, quantities, shape, spread, barrier, slices, guides)
 
     @property
     def readings(self) -> tuple[Reading, ...]:
@@ -166,6 +174,10 @@ class FormulaTerm(Term, frozen=True, eq=False):
     def finite(self) -> bool:
         bounded = -math.inf < self.shape.low and self.shape.high < math.inf
         return bounded and next(domain_conditions(self.formula), None) is None
+
+    @property
+    def has_plateau(self) -> bool:
+        return bool(self.guides)
 
     @property
     def linear(self) -> bool:
@@ -207,6 +219,14 @@ class FormulaTerm(Term, frozen=True, eq=False):
                 gradient[..., self.slices[term.reading]] += derivative[..., None] * score.gradient
             if score.by_success is not None:
                 by_success = derivative * score.by_success
+        return Score(cost, gradient, by_success)
+
+    def guided(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        cost, gradient, by_success = self.score(values, rows, success)
+        for guide in self.guides:
+            depth = guide.score(values[..., self.slices[guide.reading]], rows)
+            cost = cost + depth.cost
+            gradient[..., self.slices[guide.reading]] += depth.gradient
         return Score(cost, gradient, by_success)
 
     def exact(self, values: Array, rows: Rows, success: Array | None = None) -> Array:
@@ -258,13 +278,15 @@ def _sum(parts: Sequence[Formula]) -> Formula:
     return Operation("+", (_sum(parts[:half]), _sum(parts[half:]))) if half else parts[0]
 
 
-def _typical_values(formula: Formula, shapes: Mapping[Symbol, Shape]) -> Array:
-    """The formula at fixed random points in the ranges of its symbols, without the rare values near a pole."""
+def _typical_values(formula: Formula, shapes: Mapping[Symbol, Shape]) -> tuple[Array, dict[Symbol, Array]]:
+    """The formula and its derivatives at fixed random points in its symbols' ranges. Values near a pole are left out."""
     rng = np.random.default_rng(0)
     points = {
         symbol: rng.uniform(shape.low, shape.high if shape.high < math.inf else shape.low + 1, 64)
         for symbol, shape in shapes.items()
     }
-    values = formula.value(points)
-    values = np.sort(values[np.isfinite(values)])
-    return values[len(values) // 20 : len(values) - len(values) // 20] if len(values) else np.ones(1)
+    values, derivatives = formula.value_and_derivatives(points)
+    order = np.flatnonzero(np.isfinite(values))
+    order = order[values[order].argsort()][len(order) // 20 : len(order) - len(order) // 20]
+    slopes = {symbol: np.broadcast_to(each, values.shape)[order] for symbol, each in derivatives.items()}
+    return values[order] if len(order) else np.ones(1), slopes

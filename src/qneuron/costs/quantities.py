@@ -30,10 +30,14 @@ _JOINT_OUTCOMES = 64  # Up to this dimension, the probabilities of several outco
 
 
 class Quantity(NamedTuple):
-    """A number for each sample: the sum of some terms' costs."""
+    """A number for each sample: the sum of some terms' costs.
+
+    A measure of entanglement is zero on all separable states. `depth` says how far inside that region a state is.
+    """
 
     terms: Sequence[Term]
     shape: Shape
+    depth: Term | None = None
 
     def input_degree(self, copies: int, postselected: bool) -> Degree:
         """Its degree in a pure input state."""
@@ -173,7 +177,8 @@ class Quantities:
         pair = self._scope.wires if len(wires) == 1 else wires
         if [self._scope.dims[wire] for wire in pair] != [2, 2]:
             raise QneuronError("it is defined for two qubits. Name two, as in concurrence(a, b), or use negativity.")
-        return Quantity([self._marginal(measures.concurrence_and_gradient, pair)], Shape(0, 1))
+        depth = self._marginal(partial(measures.ppt_depth_and_gradient, first=2), pair)
+        return Quantity([self._marginal(measures.concurrence_and_gradient, pair)], Shape(0, 1), depth)
 
     def _bipartite(self, name: str, named: Sequence[str]) -> Quantity:
         wires = self._scope.wires
@@ -191,7 +196,11 @@ class Quantities:
             return Quantity(terms, Shape(0, 2 * math.log2(smaller)))
         function = measures.negativity_and_gradient if name == "negativity" else _log_negativity
         shape = Shape(0, (smaller - 1) / 2, True) if name == "negativity" else Shape(0, math.log2(smaller))
-        return Quantity([self._marginal(partial(function, first=self._dim(named)), [*named, *others])], shape)
+        measure, depth = (
+            self._marginal(partial(each, first=self._dim(named)), [*named, *others])
+            for each in (function, measures.ppt_depth_and_gradient)
+        )
+        return Quantity([measure], shape, depth)
 
     def _probability(self, symbol: Symbol) -> Term:
         scope = self._scope

@@ -82,6 +82,11 @@ class Term(msgspec.Struct, frozen=True, eq=False):
         return True
 
     @property
+    def has_plateau(self) -> bool:
+        """Whether it is flat on a whole region of states, which `guided` leads out of."""
+        return False
+
+    @property
     def linear(self) -> bool:
         """Whether it is linear in the output state."""
         return False
@@ -127,6 +132,10 @@ class Term(msgspec.Struct, frozen=True, eq=False):
     def exact(self, values: Array, rows: Rows, success: Array | None = None) -> Array:
         """Each sample's cost as it is reported, which may be infinite."""
         return self.score(values, rows, success).cost
+
+    def guided(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        """`score`, but on a plateau it rises with the distance from the edge."""
+        return self.score(values, rows, success)
 
     def rescaled(self, factor: float, shift: float) -> "Term | None":
         """The term of the same kind whose cost is factor · cost + shift, if there is one."""

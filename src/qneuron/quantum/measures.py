@@ -86,6 +86,13 @@ def negativity_and_gradient(rho: Array, first: int) -> tuple[Array, Array]:
     return np.maximum(-values, 0).sum(-1), gradient
 
 
+def ppt_depth_and_gradient(rho: Array, first: int) -> tuple[Array, Array]:
+    """The lowest eigenvalue of ρ^Γ where that is positive, and so where the negativity is zero."""
+    values, vectors = np.linalg.eigh(partial_transpose(rho, first))
+    lowest = np.maximum(values[..., :1], 0)
+    return lowest[..., 0], partial_transpose(_spectral(vectors[..., :1], 1.0 * (lowest > _ROUNDING)), first)
+
+
 def concurrence_and_gradient(rho: Array) -> tuple[Array, Array]:
     """Wootters' max(0, s₁ − s₂ − s₃ − s₄) of two qubits, for the singular values s of Bᵀ(Y ⊗ Y)B, where ρ = BB†."""
     values, vectors = np.linalg.eigh(rho)

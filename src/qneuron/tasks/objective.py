@@ -24,6 +24,9 @@ from qneuron.tasks.task import Task
 
 _ALL = slice(None)
 _ZERO = np.zeros((1, 1))
+# The worst case starts near the mean, which has fewer local minima. Noisy steps, which ask for a wide margin, never move
+# the multipliers, so they need it sharp from the start.
+_SOFT, _SHARP = 3.0, 300.0
 
 
 class _Scored(NamedTuple):
@@ -101,6 +104,8 @@ class Objective:
         self.plan: Plan = plan(job)
         self._split = self.plan.passes > 1 and (self._coupled or not self._reduction.additive)
         """Whether the derivatives in one pass depend on the samples of the others."""
+        exact = [term for constraint in task.constraints if constraint.equality for term in constraint.terms]
+        self._guided = [term for term in terms if term.has_plateau and term not in exact and not self._split]
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -123,11 +128,12 @@ class Objective:
         task, domain, success = self.task, self._reduction.domain, None
         if self.readout.success is not None:
             success = MinSuccess(self._least, len(self.sample_weights), task.scale, margin, stiffness)
-        elif not self._coupled:
+        elif not self._coupled and not self._guided:
             return None
         penalties = [Penalty(constraint, task.scale, margin, stiffness) for constraint in task.constraints]
-        worst = None if domain is None else Minimax(domain, task.scale, task.lower_bound, stiffness)
-        return Multipliers(success, penalties, worst)
+        sharpness = _SHARP if margin > 1e-6 else _SOFT
+        worst = None if domain is None else Minimax(domain, task.scale, task.lower_bound, sharpness)
+        return Multipliers(success, penalties, worst, bool(self._guided))
 
     def evaluate(self, point: Array, constraints: Multipliers | None = None, rows: Array | None = None) -> Evaluation:
         """The cost and the merit's gradient, not yet projected. `rows` picks a batch, which stands for all samples."""
@@ -176,7 +182,7 @@ class Objective:
         """The costs at a stack of points, as `costs` gives them, and the same with the penalties."""
         means, scored = self._gathered(points, rows, shots, rng)
         costs = means + self._reduced(scored)
-        if constraints is None:
+        if constraints is None or not (self._coupled or constraints.success):
             return costs, costs
         if shots and scored.success is not None:  # A count of zero does not mean a probability of zero.
             scored = scored._replace(success=np.maximum(scored.success, 0.5 / shots))
@@ -200,6 +206,8 @@ class Objective:
         scored = self._gathered(self.weights(point))[1]
         pairs = zip(constraints.penalties, self._sums(scored), strict=True)
         moved = [penalty.update(values, scored.success) for penalty, (_, values) in pairs]
+        moved.append(constraints.guided)
+        constraints.guided = False
         if constraints.success is not None and scored.success is not None:
             moved.append(constraints.success.update_at(scored.success, self.sample_weights))
         if constraints.worst is not None:
@@ -253,7 +261,8 @@ class Objective:
                 cost, seeds[index], _ = term.score(normalised, _ALL)
                 means += float(self._mean(term, cost, normalised, sample_weights))
             else:
-                score = term.score(normalised, picked, norm)
+                guided = constraints is not None and constraints.guided and term in self._guided
+                score = term.guided(normalised, picked, norm) if guided else term.score(normalised, picked, norm)
                 parts.append((index, score, normalised, norm))
                 costs.append(score.cost)
                 norms.append(norm)
