@@ -123,7 +123,7 @@ class CustomTerm(Term, frozen=True, eq=False):
 
     def _evaluated(self, values: Array, rows: Rows, success: Array | None) -> tuple[Array, Array, Array]:
         lead, dim = values.shape[:-1], math.isqrt(values.shape[-1])
-        stacks = [np.array(values, complex).reshape(-1, dim, dim)]
+        stacks: list[Array] = [np.array(values, complex).reshape(-1, dim, dim)]
         stacks.append(np.array(np.broadcast_to(1 if success is None else success, lead), float).ravel())
         if self.targets is not None:
             stacks.append(

@@ -85,7 +85,7 @@ class PureStates(Domain):
         self.weighted, self._vectors = weighted, kets
         self._by_case = sample_weights.reshape(-1, len(kets))
         self._design = self._by_case.sum(0)
-        self._cases = self._by_case.any(1)
+        self._cases: Array = self._by_case.sum(1) > 0
 
     @cached_property
     def uniform(self) -> Array:

@@ -279,7 +279,7 @@ def _sum(parts: Sequence[Formula]) -> Formula:
 
 
 def _typical_values(formula: Formula, shapes: Mapping[Symbol, Shape]) -> tuple[Array, dict[Symbol, Array]]:
-    """The formula and its derivatives at fixed random points in its symbols' ranges. Values near a pole are left out."""
+    """The formula and its derivatives at fixed random points in its symbols' ranges, but for any near a pole."""
     rng = np.random.default_rng(0)
     points = {
         symbol: rng.uniform(shape.low, shape.high if shape.high < math.inf else shape.low + 1, 64)

@@ -153,7 +153,7 @@ def _of_power(x: Shape, power: float) -> Shape:
         return _of_power(x.times(-1), power).times(-1)
     if x.low < 0:
         if power % 2 == 1:
-            return Shape(*map(float, np.power([x.low, x.high], power))) if power > 0 else Shape()
+            return Shape(float(np.power(x.low, power)), float(np.power(x.high, power))) if power > 0 else Shape()
         x = Shape(0, max(x.high, 0))
     low, high = sorted(map(float, np.power(np.abs([x.low, x.high], dtype=float), power)))
     if low == high:

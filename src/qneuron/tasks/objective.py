@@ -24,8 +24,8 @@ from qneuron.tasks.task import Task
 
 _ALL = slice(None)
 _ZERO = np.zeros((1, 1))
-# The worst case starts near the mean, which has fewer local minima. Noisy steps, which ask for a wide margin, never move
-# the multipliers, so they need it sharp from the start.
+# The worst case starts near the mean, which has fewer local minima. Noisy steps, which ask for a wide margin, never
+# move the multipliers, so they need it sharp from the start.
 _SOFT, _SHARP = 3.0, 300.0
 
 

@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from qneuron import limits
-from qneuron.costs.distances import FidelityCost
 from qneuron.costs.observable import ObservableCost
 from qneuron.errors import QneuronError, at
 from qneuron.network.op import check_qubits
@@ -33,16 +32,18 @@ def superposed(task: Task) -> Task:
         raise QneuronError(f"superposed takes a Task, not {task!r:.60}. Read a file with load_task.")
     network, cost = task.network, task.require_cost()
     with at("superposed"):
-        if cost.kind != "fidelity" or cost.extra:
-            raise QneuronError('one superposition measures accuracy alone. Use kind = "fidelity", with no extra costs.')
-        assert isinstance(cost, FidelityCost)
+        if not cost.is_infidelity(1) or cost.extra or cost.subject_to or cost.over == "worst":
+            raise QneuronError(
+                'one superposition measures the mean accuracy alone. Use kind = "fidelity", with no extra costs or '
+                "constraints."
+            )
         check_qubits([*network.inputs, *network.outputs], network.wires, "accuracy from ⟨ZZ⟩")
         labels = [f"{wire}.label" for wire in network.outputs]
         for label in network.wires.keys() & labels:
             raise QneuronError(f"the wire {label!r} is needed for a label. Rename yours.")
         labelled = network.replace(inputs=[*network.inputs, *labels], outputs=[*network.outputs, *labels])
         validation = None if task.validation is None else Data(_state(task.validation))
-        errors = ObservableCost(_errors(len(labels), cost.local), min_success=cost.min_success)
+        errors = ObservableCost(_errors(len(labels), not cost.is_infidelity(len(labels))), min_success=cost.min_success)
         return Task(labelled, Data(_state(task), validation=validation), errors, task.train)
 
 
@@ -50,24 +51,24 @@ def _state(task: Task) -> States:
     samples, targets = task.samples, task.scope.targets
     wires = len(samples.inputs.dims) + len(targets.dims)
     limits.require_at_most(wires, _MOST_WIRES, "wires of inputs and labels", "Train on the list of examples.")
-    places = (_places(samples.inputs, "input") << len(targets.dims)) + _places(targets, "target")
-    return States([2] * wires, [np.sqrt(np.bincount(places, samples.sample_weights, 2**wires))[None]])
+    indices = (_indices(samples.inputs, "input") << len(targets.dims)) + _indices(targets, "target")
+    return States([2] * wires, [np.sqrt(np.bincount(indices, samples.sample_weights, 2**wires))[None]])
 
 
-def _places(states: States, what: str) -> Array:
-    """Each basis state's place in counting order."""
-    places = np.zeros(len(states), int)
+def _indices(states: States, what: str) -> Array:
+    """Each basis state's index in counting order."""
+    indices = np.zeros(len(states), int)
     for factor in states.factors:
         if not is_basis(factor):
             raise QneuronError(f"every {what} must be a string of bits. Train on the list of examples.")
-        places = places * factor.shape[1] + np.abs(factor).argmax(1)
-    return places
+        indices = indices * factor.shape[1] + np.abs(factor).argmax(1)
+    return indices
 
 
 def _errors(count: int, local: bool) -> dict[str, float]:
     """1 − the product of (1 + ZZ)/2 over the outputs, or with `local` 1 − their mean, as Pauli strings."""
     if local:
-        halves = ["I" * place + "Z" + "I" * (count - place - 1) for place in range(count)]
+        halves = ["I" * index + "Z" + "I" * (count - index - 1) for index in range(count)]
         return {"II" * count: 0.5} | {half * 2: -0.5 / count for half in halves}
     limits.require_at_most(count, _MOST_JOINT_LABELS, "outputs", "Score each by itself, with local = true.")
     strings = {"".join(half) * 2: -(0.5**count) for half in itertools.product("IZ", repeat=count)}
