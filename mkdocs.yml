@@ -14,6 +14,7 @@ nav:
       - gallery.md
   - State a task:
       - task-file.md
+      - costs.md
       - parameters.md
       - channels.md
       - locc.md
