@@ -1,4 +1,4 @@
-"""Floors meet the known optima, however a task is written, and give way when what they need does not hold."""
+"""Lower bounds meet the known optima, however a task is written, and give way when what they need does not hold."""
 
 import subprocess
 import sys
@@ -11,7 +11,8 @@ import pytest
 from random_tasks import kets, mixed
 
 import qneuron as qn
-from qneuron.bounds import descent, dual
+from qneuron.bounds import descent
+from qneuron.bounds.semidefinite import solvers
 
 AXIS, OPPOSITE = list("01+-rl"), list("10-+lr")
 FIDELITY = qn.FidelityCost()
@@ -96,7 +97,7 @@ def test_purification_that_must_keep_nearly_every_run_gains_nearly_nothing():
     assert_tight(changed("purify", min_success=0.95), expected, "min_success", cheap=False)
 
 
-def test_inputs_that_are_scored_one_by_one_get_a_looser_floor_and_a_note():
+def test_inputs_that_are_scored_one_by_one_get_a_looser_bound_and_a_note():
     found = qn.bound(changed("purify", pooled=False))
     assert 0.02 < found.bound < 1 / 2 - 1.6 / (3 + 0.8**2)
     assert "pooled = true" in found.skipped[0]
@@ -183,7 +184,7 @@ def test_bits_with_two_labels():
     assert_tight(qn.Task(network, qn.Data(rows, ["0", "0", "1", "1"]), FIDELITY), 1 / 4)
 
 
-def test_the_floors_of_extras_add():
+def test_the_bounds_of_extras_add():
     extra = qn.ObservableCost({"X": 1, "Z": -1}, wires=["a"], after="encode", weight=0.5)
     task = autoencoder("basis", qn.FidelityCost(extra=[extra]), weights=[4, 3, 2, 1])
     assert_tight(task, 0.3 - 0.5 * sqrt(2) * (0.7 - 0.3), "bottleneck of dimension 2, input spectrum")
@@ -222,8 +223,8 @@ def test_the_ppt_ceiling_for_werner_pairs():
     assert qn.bound(task).bound == pytest.approx(1 - 0.749412, abs=2e-6)
 
 
-def test_a_solver_that_stops_early_loosens_a_floor_and_never_breaks_it(monkeypatch):
-    monkeypatch.setattr(dual, "_STEPS", range(30))
+def test_a_solver_that_stops_early_loosens_a_bound_and_never_breaks_it(monkeypatch):
+    monkeypatch.setattr(solvers, "_STEPS", 4)
     assert qn.bound(qn.load_task("teleport_one_bit")).bound < 1 / 3
     assert qn.bound(changed("distill_s_state", min_success=0.625)).bound < 0.1
     rng = np.random.default_rng(0)
@@ -231,27 +232,16 @@ def test_a_solver_that_stops_early_loosens_a_floor_and_never_breaks_it(monkeypat
     assert all(descent.certified(swap, 4 * guess - 2 * np.eye(2)) <= -2 for guess in mixed(rng, 20, 2))
 
 
-def test_without_cvxpy_it_names_the_extra(monkeypatch, cli):
-    monkeypatch.setitem(sys.modules, "cvxpy", None)
-    result = cli("bound", "teleport_no_pair", "--json")
-    assert (result["bound"], result["method"]) == (0, "trivial")
-    assert "PPT" in result["skipped"][0] and "'bounds' extra" in result["skipped"][0]
-
-
-def test_a_summary_imports_neither_scipy_nor_cvxpy():
+def test_a_summary_imports_neither_scipy_nor_scs():
     script = (
         "import sys, qneuron as qn\n"
         "for name in ('clone', 'purify', 'teleport_no_pair'): qn.describe(qn.train(qn.load_task(name), restarts=1))\n"
-        "assert not {'scipy', 'cvxpy'} & set(sys.modules)"
+        "assert not {'scipy', 'scs'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_too_large_is_said_with_the_limit(cli):
-    assert "1,024 rows in the Choi matrix is past the limit of 256" in cli("bound", "distill_four")
-
-
-def test_training_stops_at_a_floor():
+def test_training_stops_at_a_bound():
     fit = qn.train(qn.load_task("clone"), seed=0)
     assert (fit.stop, fit.starts, fit.optimal) == ("reached", 1, True)
 

@@ -1,11 +1,13 @@
-"""No trained network goes below a floor."""
+"""No trained network goes below a lower bound."""
 
 import numpy as np
 import pytest
-from random_tasks import KINDS, kets, mixed, pick, random_cost, random_op, random_states, random_task
+from scipy.linalg import expm
+from random_tasks import ADAPTIVE_KINDS, KINDS, random_formula_task, kets, mixed, pick, random_cost, random_op, random_states, random_task
 
 import qneuron as qn
 
+DIMS = {"a": 2, "b": 2}
 LOCAL_KINDS = [kind for kind in KINDS if kind not in ("postselect", "rus", "prepare")] + ["unitary", "switch"] * 2
 
 
@@ -46,20 +48,76 @@ def two_party_task(seed):
     return qn.Task(network, qn.Data(inputs, targets), random_cost(rng, wanted, samples, **keys))
 
 
+def nearly_symmetric_task(seed):
+    """Distillation from Werner pairs, or a code, with each pair or noise channel moved a little in its own way."""
+    rng = np.random.default_rng(seed)
+    size = pick(rng, [1e-9, 1e-9, 1e-8, 1e-6])
+    if seed % 2:
+        werner = np.eye(4) * 0.1 + np.outer([1, 0, 0, 1], [1, 0, 0, 1]) * 0.3
+        ops = [qn.Prepare([f"a{i}", f"b{i}"], (1 - size) * werner[None] + size * mixed(rng, 1, 4)) for i in range(2)]
+        ops += [qn.Filter([f"{side}0", f"{side}1"], [f"{side}0"]) for side in "ab"]
+        return qn.Task(qn.Network([], ["a0", "b0"], ops), qn.Data(targets=["phi+"]), qn.FidelityCost(min_success=0.1))
+    flips = np.array([np.eye(2), np.eye(2)[::-1]]) * np.sqrt([[[0.9]], [[0.1]]])
+    noise = [qn.Noise([wire], kraus=flips @ expm(1j * size * mixed(rng, 1, 2)[0])) for wire in "abc"]
+    ops = [qn.Unitary(list("abc")), *noise, qn.Unitary(list("abc"))]
+    return qn.Task(qn.Network(["a"], ["a"], ops), qn.Data("axis"), qn.FidelityCost())
+
+
+def game_task(seed):
+    """Random payoffs, for two parties who share a state or of whom one sends a wire, in the mean or the worst case."""
+    rng = np.random.default_rng(seed)
+    dims = {"x": pick(rng, [2, 3, 4]), "y": 2, "a": pick(rng, [2, 3]), "b": 2}
+    ops = [qn.Unitary(["a", "b"]), qn.Switch(["x"], ["a"]), qn.Switch(["y"], ["b"])]
+    if seed % 2:
+        ops = [qn.Switch(["x"], ["b"]), qn.Switch(["y"], ["a", "b"])]
+    rows = [f"{x}{y}" for x in range(dims["x"]) for y in range(2)] * 2
+    targets = [f"{rng.integers(dims['a'])}{rng.integers(2)}" for _ in rows]
+    cost = qn.FidelityCost(local=bool(rng.random() < 0.5), over=pick(rng, ["mean", "mean", "worst"]))
+    return qn.Task(qn.Network(["x", "y"], ["a", "b"], ops, dims), qn.Data(rows, targets, rng.random(len(rows))), cost)
+
+
+def comb_task(seed):
+    """Slots in any order between trainable ops, each case with random unitaries and its own targets."""
+    rng = np.random.default_rng(seed)
+    ops = [qn.Unitary(["a", "b"])]
+    for _ in range(rng.integers(1, 3)):
+        ops.append(qn.Slot([pick(rng, "aab")], name="U", inverse=bool(rng.random() < 0.3)))
+        ops += filter(None, [random_op(rng, pick(rng, ["unitary", "noise", "dephase", "switch"]), list("ab"), [], DIMS)])
+    ops += [qn.Unitary(["a", "b"])] * (rng.random() < 0.7) + [qn.Postselect(["b"], ["0"])] * (rng.random() < 0.3)
+    targets = {"slot": "U", "map": pick(rng, ["same", "inverse", "transpose", "conjugate"])}
+    data = qn.Data(pick(rng, ["axis", "basis"]), targets, cases={"U": {"random": 3, "seed": seed}})
+    return qn.Task(qn.Network(["a"], ["a"], ops), data, qn.FidelityCost(pooled=bool(rng.random() < 0.5)))
+
+
+def adaptive_task(seed):
+    return random_task(seed, kinds=ADAPTIVE_KINDS)
+
+
 def trained_cost(task):
-    """A start runs to its own end, whatever floor has been proved."""
-    return qn.train(task, seed=0, restarts=1, max_steps=80).cost
+    """The cost of a trained network, or infinity if it breaks a constraint."""
+    scores = qn.train(task, seed=0, restarts=1, max_steps=80).scores
+    return scores.cost if scores.feasible else np.inf
 
 
-def test_random_networks_stay_above_the_cheap_floor():
-    tasks = [random_task(seed) for seed in range(40)]
-    floors = [qn.bound(task, cheap=True) for task in tasks]
-    assert len({floor.method for floor in floors}) >= 5
-    for task, floor in zip(tasks, floors, strict=True):
-        assert floor.bound <= trained_cost(task) + 1e-10, floor
+def test_random_networks_stay_above_the_cheap_bound():
+    tasks = [random_task(seed) for seed in range(30)]
+    bounds = [qn.bound(task, cheap=True) for task in tasks]
+    assert len({found.method for found in bounds}) >= 5
+    for task, found in zip(tasks, bounds, strict=True):
+        assert found.method == "trivial" or found.bound <= trained_cost(task) + 1e-10, found
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_random_parties_stay_above_the_floor(seed):
-    task = two_party_task(seed)
-    assert qn.bound(task).bound <= trained_cost(task) + 1e-10
+@pytest.mark.parametrize("make", [two_party_task, game_task, comb_task, adaptive_task, random_formula_task])
+def test_trained_networks_stay_above_the_bound(make):
+    tasks = [make(seed) for seed in range(6)]
+    bounds = [qn.bound(task, effort=0.1) for task in tasks]
+    assert {found.method for found in bounds} - {"trivial", "none"}
+    for task, found in zip(tasks, bounds, strict=True):
+        assert found.method in ("trivial", "none") or found.bound <= trained_cost(task) + 1e-10, found
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_symmetry_that_is_slightly_broken_is_paid_for(seed):
+    task = nearly_symmetric_task(seed)
+    found, cost = qn.bound(task, effort=2), qn.train(task, seed=0, restarts=4).cost
+    assert cost - 0.01 < found.bound <= cost

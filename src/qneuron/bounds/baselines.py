@@ -11,14 +11,13 @@ from qneuron.bounds.descent import best_channel
 from qneuron.bounds.kets import basis_labels, best_overlap
 from qneuron.bounds.piece import Ensemble
 from qneuron.bounds.sizes import BASELINE
-from qneuron.bounds.terms import Terms, at_zero, by_time, by_wires, in_units, is_log_loss, read_wires, target_kets
+from qneuron.bounds.terms import Terms, at_zero, by_time, by_wires, in_units, is_constrained, read_wires, target_kets
 from qneuron.costs.terms import Expectation, Term
 from qneuron.engine import cores
 from qneuron.engine.weights import WeightSpace
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
-from qneuron.tasks.outputs import IMPOSSIBLE
-from qneuron.tasks.scores import term_scores
+from qneuron.tasks.scores import score, term_scores
 from qneuron.tasks.subjects import Subject, stated_task
 from qneuron.tasks.task import Task
 
@@ -46,26 +45,22 @@ def baselines(task: Subject) -> dict[str, float]:
 
 
 def _idle_cost(task: Task) -> float:
-    """The cost with every trainable op the identity. It is infinite if there is none, or if too few runs succeed."""
+    """The cost with every trainable op the identity. It is infinite if there is none, or if it breaks a constraint."""
     space, cost, weights = WeightSpace(task.network.graph), task.require_cost(), task.samples.sample_weights
     if not space.size:
         return math.inf
-    means, costs, successes = term_scores(
-        task, task.terms, network=task.network.with_values(space.unpack(space.identity()))
-    )
-    if successes[weights > 0].min() < cost.min_success - 1e-9:
-        return math.inf
-    for term, each in zip(task.terms, costs, strict=True):
-        if is_log_loss(term) and each[weights > 0].max() > -term.weight * math.log(IMPOSSIBLE):
-            return math.inf  # The fidelity is zero but for rounding.
-    return sum(means)
+    idle = task.network.with_values(space.unpack(space.identity()))
+    if task.constraints:
+        scores = score(task.with_network(idle))
+        return scores.cost if scores.feasible else math.inf
+    shares, _, successes = term_scores(task, task.terms, network=idle)
+    return sum(shares) if successes[weights > 0].min() >= cost.min_success - 1e-9 else math.inf
 
 
 def _constant_cost(task: Task) -> float:
     """The least cost if the wires that it reads are in one state for all samples, of which there must be several."""
     terms = [term for term in task.terms if term.weight]
-    averaged = task.reduction.additive or task.require_cost().pooled
-    if len(task.samples) == 1 or not averaged or not all(term.convex for term in terms):
+    if len(task.samples) == 1 or task.reduction.worst or is_constrained(task) or not all(term.convex for term in terms):
         return math.inf
     groups = (in_units(group) for at_once in by_time(terms) for group in by_wires(at_once))
     return sum(unit * _best_state(task, group) for group, unit in groups)
@@ -83,11 +78,13 @@ def _best_state(task: Task, terms: Terms) -> float:
         return sum(_variance(term, weights) for term in terms)
     if (kets := target_kets(terms)) is not None:
         if first.linear or len(kets[0]) == 1:
-            return first.weight * (1 - best_overlap(kets, weights, BASELINE))
+            return float(first.lower_bound()) + first.weight * (1 - best_overlap(kets, weights, BASELINE))
         if (labels := basis_labels(kets)) is None:
             return _searched(narrow_cost(terms, BASELINE), weights)
         probabilities = np.bincount(labels, weights)
-        return -first.weight * probabilities @ np.log(np.where(probabilities > 0, probabilities, 1))
+        return float(first.lower_bound()) - first.weight * probabilities @ np.log(
+            np.where(probabilities > 0, probabilities, 1)
+        )
     if all(term.linear and {probe.array.ndim for probe in term.reading.probes} == {3} for term in terms):
         terms, weights = [_averaged(term, weights) for term in terms], np.ones(1)
         if len(terms) == 1 and first.reading.count == 1:
@@ -99,8 +96,9 @@ def _best_state(task: Task, terms: Terms) -> float:
 
 def _variance(term: Term, weights: Array) -> float:
     """A sum of squares is least at the mean target."""
-    residuals = term.residuals(np.zeros((len(weights), term.reading.count)), slice(None))[0]
-    return float(((residuals - (residuals @ weights)[:, None]) ** 2).sum(0) @ weights)
+    ones, gradient = np.ones((len(weights), term.reading.count)), at_zero(term, len(weights))[1]
+    curvature = term.score(ones, slice(None)).gradient[0] - gradient[0]
+    return float(weights @ term.score(ones * -(weights @ gradient) / curvature, slice(None)).cost)
 
 
 def _averaged(term: Term, weights: Array) -> Term:

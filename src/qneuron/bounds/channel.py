@@ -1,34 +1,31 @@
 """The lower bound that the best single channel sets, between the fixed ops at a network's two ends."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from qneuron.bounds.certificate import channel_certificate
 from qneuron.bounds.choi import ChoiProblem, narrow_problem, problem_for
 from qneuron.bounds.descent import best_channel, lowest_ratios
 from qneuron.bounds.piece import ROUNDING, Piece, Proof
-from qneuron.bounds.terms import Linearised
+from qneuron.bounds.terms import Lift, Linearised, least_of
 from qneuron.bounds.wiring import Division
+from qneuron.costs.reductions import Reduction
+from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.outputs import IMPOSSIBLE
 
 
-class Ratio(NamedTuple):
-    """The matrix C of a cost Tr(CJ) / P, with P the mean chance of keeping a run, and the way back to the task's."""
-
-    matrix: Array
-    lift: Callable[[float], float]
-
-
 def channel(piece: Piece) -> Proof | None:
-    """The best channel, or where the middle postselects runs the best filter, whatever its chance of success."""
+    """The best channel, or where the middle post-selects the best filter, whatever its success probability."""
     divisions = piece.wiring.divisions()
-    attempts: list[tuple[Division | None, bool]] = [(division, division.postselects) for division in divisions]
-    attempts.append((None, divisions[-1].postselects))
-    if piece.is_free(divisions[0]):
+    if divisions[0].by_sample or piece.is_free(divisions[0]):
         return None
+    attempts: list[tuple[Division | None, bool]] = [
+        (each, each.postselects) for each in divisions if not each.by_sample
+    ]
+    if not piece.wiring.by_sample:
+        attempts.append((None, divisions[-1].postselects))
     few = len(piece.task.samples) < max(piece.wiring.dim(divisions[0].entering), piece.dim)
     if few and piece.is_bare(divisions[0]):
         attempts = attempts[-1:]
@@ -36,47 +33,62 @@ def channel(piece: Piece) -> Proof | None:
         for form in filter(None, [piece.linear] if postselects else [Linearised(piece.terms), piece.linear]):
             with piece.skipping("the tightest channel"):
                 if division is None:
-                    return _prove(piece, form, narrow_problem(piece, form.terms), postselects)
-                return _prove(piece, form, problem_for(piece, form.terms, division, piece.limits.choi), postselects)
+                    problem = narrow_problem(piece, form.terms)
+                else:
+                    problem = problem_for(piece, form.terms, division)
+                return (_best_filter if postselects else _best_channel)(piece, form, problem)
     return None
 
 
-def _prove(piece: Piece, form: Linearised, problem: ChoiProblem, postselects: bool) -> Proof:
-    if postselects:
-        matrix, lift = as_ratio(piece, form, problem)
-        return Proof(lift(best_filter(problem, matrix)), ("best filter",))
-    best = best_channel(problem, piece.limits.steps, piece.task.lower_bound_of(form.terms))
-    return Proof(form.lift(best.bound), ("best channel",))
+class MeanOfRatios:
+    """The mean of costs that are each divided by their own success probability, bounded by one ratio of means.
 
-
-def as_ratio(piece: Piece, form: Linearised, problem: ChoiProblem) -> Ratio:
-    """A linear cost of the kept runs as one ratio.
-
-    Where each sample is scored on its own runs, the cost is a mean of ratios. Its excess over the trivial floor is
-    then at least that of the pooled runs, times the mean chance of success over the highest.
+    Its excess over the trivial bound is at least that of the pooled runs, times the mean success over the highest.
     """
-    if piece.pooled or len(problem.weights) == 1:
-        return Ratio(problem.matrix, form.lift)
-    piece.skipped["a tight floor for the kept runs"] = "inputs are scored one by one. It needs pooled = true in [cost]."
-    floors = sum(term.lower_bound() for term in form.terms) + np.zeros(len(problem.weights))
-    excess = problem.cost.operators() - floors[:, None, None] * np.eye(problem.cost.dim)
-    probabilities, vectors = np.linalg.eigh(problem.mean_input)
-    whitening = vectors / np.sqrt(probabilities.clip(0) + 1e-12)  # What this adds to a chance is made up for below.
-    spread = np.linalg.eigvalsh(dagger(whitening) @ problem.inputs[problem.weights > 0] @ whitening).max()
-    spread *= 1 + 2e-12 * problem.entering / max(problem.success, IMPOSSIBLE)
-    share = max(1 / spread, problem.success)
-    least = float(problem.weights @ floors)
-    return Ratio(problem.pulled_back(excess), lambda ratio: form.lift(least + share * max(ratio, 0)))
+
+    def __init__(self, piece: Piece, weights: Array) -> None:
+        assert piece.linear is not None
+        self._form, self._weights = piece.linear, weights
+        self._least = sum(term.lower_bound() for term in piece.linear.terms) + np.zeros(len(weights))
+        if not np.isfinite(self._least).all():
+            raise QneuronError("the cost declares no lower bound.")
+        piece.skipped["a tight bound for the accepted runs"] = (
+            "inputs are scored one by one. It needs pooled = true in [cost]."
+        )
+
+    def excess(self, operators: Array) -> Array:
+        """Each sample's observable, less its trivial bound."""
+        return operators - self._least[:, None, None] * np.eye(operators.shape[-1])
+
+    def lift(self, acceptances: Array, success: float) -> Lift:
+        """From the pooled excess to the cost, where each sample succeeds with probability Tr(acceptance · effect)."""
+        probabilities, vectors = np.linalg.eigh(np.tensordot(self._weights, acceptances, 1))
+        whitening = vectors / np.sqrt(probabilities.clip(0) + 1e-12)  # What this adds to the mean is made up below.
+        spread = np.linalg.eigvalsh(dagger(whitening) @ acceptances[self._weights > 0] @ whitening).max()
+        spread *= 1 + 2e-12 * len(vectors) / max(success, IMPOSSIBLE)
+        share, least = max(1 / spread, success), float(self._weights @ self._least)
+        return lambda ratio: self._form.lift(least + share * max(ratio, 0))
 
 
-def best_filter(problem: ChoiProblem, matrix: Array) -> float:
-    """A floor on Tr(CJ) / P over all J: the lowest generalised eigenvalue, less what rounding may have cost."""
+def _best_channel(piece: Piece, form: Linearised, problem: ChoiProblem) -> Proof:
+    known = least_of(form.terms, Reduction(), problem.weights)
+    found = best_channel(problem, piece.limits.steps, known)
+    dual = found.dual
+    return Proof.lifted(
+        found.bound, form.lift, ("best channel",), dual and (lambda: channel_certificate(*dual, found.bound))
+    )
+
+
+def _best_filter(piece: Piece, form: Linearised, problem: ChoiProblem) -> Proof:
+    """The least Tr(CJ) / Tr(PJ) over all J: the lowest generalised eigenvalue, less what rounding may have cost."""
+    matrix, lift = problem.matrix, form.lift
+    if piece.scores_each:
+        ratios = MeanOfRatios(piece, problem.weights)
+        matrix = problem.pulled_back(ratios.excess(problem.cost.operators()))
+        lift = ratios.lift(problem.inputs, problem.success)
     ratio = lowest_ratios(problem, matrix)[0][0]
-    return float(ratio + repair(problem, matrix - ratio * np.kron(problem.mean_input, np.eye(problem.leaving))))
-
-
-def repair(problem: ChoiProblem, slack: Array) -> float:
-    """A floor on Tr(SJ) / P, for a matrix S that ought to be positive."""
-    levels, rarest = np.linalg.eigvalsh(slack), np.linalg.eigvalsh(problem.mean_input)[0]
-    most = min(problem.entering / max(problem.success, IMPOSSIBLE), 1 / rarest if rarest > 1e-12 else math.inf)
-    return float(most * min(levels[0] - ROUNDING / 100 * (1 + np.abs(levels).max()), 0))
+    levels = np.linalg.eigvalsh(matrix - ratio * np.kron(problem.mean_input, np.eye(problem.leaving)))
+    rarest = np.linalg.eigvalsh(problem.mean_input)[0]
+    trace = min(problem.entering / max(problem.success, IMPOSSIBLE), 1 / rarest if rarest > 1e-12 else math.inf)
+    error = trace * min(levels[0] - ROUNDING / 100 * (1 + np.abs(levels).max()), 0)
+    return Proof.lifted(float(ratio + error), lift, ("best filter",))

@@ -73,12 +73,12 @@ class ChoiProblem:
         return (self._rows.T @ gradients).reshape(i, i, o, o).swapaxes(1, 2).reshape(i * o, i * o).conj()
 
 
-def problem_for(piece: Piece, terms: Terms, division: Division, most_rows: int) -> ChoiProblem:
+def problem_for(piece: Piece, terms: Terms, division: Division) -> ChoiProblem:
     """The problem in which each wire of the middle is a factor of the Choi matrix."""
     wiring, graph, limits = piece.wiring, piece.wiring.graph, piece.limits
     passing, given = wiring.dim(division.passing), division.passing + division.leaving
     rows, dim = wiring.dim(division.entering + division.leaving), wiring.dim(given)
-    _require(limits, terms, len(piece.task.samples), rows, most_rows, passing, max(dim, piece.dim))
+    _require(limits, terms, len(piece.task.samples), rows, passing, max(dim, piece.dim))
     if not division.after:
         cost = piece.dense(terms, [piece.wires[wiring.graph.outputs.index(wire)] for wire in given])
         return ChoiProblem(piece.ensemble(division), cost, passing)
@@ -96,7 +96,7 @@ def narrow_problem(piece: Piece, terms: Terms) -> ChoiProblem:
     entering = math.prod(inputs.dims)
     entering = min(entering, len(samples)) if inputs.pure else entering
     leaving = min(piece.dim, len(kets[0])) if kets else piece.dim
-    _require(limits, terms, len(samples), entering * leaving, limits.choi, 1, max(entering, leaving))
+    _require(limits, terms, len(samples), entering * leaving, 1, max(entering, leaving))
     rho = projectors(narrowed(inputs.factors or [np.ones((len(samples), 1))], limits)) if inputs.pure else inputs.rho
     ensemble = Ensemble(rho, samples.sample_weights, piece.task.require_cost().least_success)
     return ChoiProblem(ensemble, narrow_cost(terms, limits) if kets else piece.dense(terms, piece.wires))
@@ -109,8 +109,8 @@ def narrow_cost(terms: Terms, limits: SizeLimits) -> DenseCost:
     return DenseCost([term], ["span"], {"span": kets.shape[1]})
 
 
-def _require(limits: SizeLimits, terms: Terms, samples: int, rows: int, most_rows: int, passing: int, dim: int) -> None:
+def _require(limits: SizeLimits, terms: Terms, samples: int, rows: int, passing: int, dim: int) -> None:
     # A cost that is not linear is taken anew at each step, and needs more Kraus operators.
-    passes, most_rows = (1, most_rows) if all(term.linear for term in terms) else (64, most_rows // 4)
+    passes, most_rows = (1, limits.choi) if all(term.linear for term in terms) else (64, limits.choi // 4)
     require_at_most(rows, most_rows, "rows in the Choi matrix", "Use fewer input or output wires.")
     limits.require(dim, passes * samples * (rows * passing) ** 2, passes * samples * dim**2)

@@ -54,6 +54,14 @@ def components(pairs: Iterable[tuple[Hashable, Hashable]]) -> dict[Hashable, Has
     return roots
 
 
+def reached(pairs: Iterable[tuple[Hashable, Hashable]], sources: Iterable[Hashable]) -> Collection[Hashable]:
+    """The nodes to which some path leads from the sources, going from the first of a pair to the second."""
+    successors: _Capacities = defaultdict(dict)
+    for first, second in pairs:
+        successors[first][second] = 1
+    return _reached(successors, sources)
+
+
 def _reached(capacities: _Capacities, sources: Iterable[Hashable]) -> dict[Hashable, Hashable]:
     """Every node that can be reached, with the one before it on a shortest path."""
     parents: dict[Hashable, Hashable] = dict.fromkeys(sources)

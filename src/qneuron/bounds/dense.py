@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from qneuron.bounds.terms import Terms
 from qneuron.costs.terms import Infidelity, Term
+from qneuron.errors import QneuronError
 from qneuron.network.op import Dims
 from qneuron.quantum.linalg import Array, dagger, kron, projectors
 
@@ -16,7 +17,7 @@ from qneuron.quantum.linalg import Array, dagger, kron, projectors
 # lowered by what rounding could add to a gradient of its size.
 _LEAST_FIDELITY = 1e-9
 _LEAST_EIGENVALUE = 1e-16
-_MIXING = 1e-9
+_MIXING = 1e-6
 _ROUNDING = 1e-15
 
 
@@ -24,7 +25,7 @@ class DenseCost:
     """Some terms, on the density matrices of `wires`."""
 
     def __init__(self, terms: Terms, wires: Sequence[str], dims: Dims, samples: int = 1) -> None:
-        self._samples = samples if any(term.reading.open and not term.same_for_all for term in terms) else 1
+        self._samples = samples if any(not term.same_for_all for term in terms) else 1
         self.dims = [dims[wire] for wire in wires]
         self.dim = math.prod(self.dims)
         self.linear = all(term.linear for term in terms)
@@ -80,20 +81,23 @@ def _probes(term: Term) -> Array | None:
 
 def _tangent(term: Term, probes: Array | None, rho: Array) -> tuple[Array, Array]:
     """The offset (sample) and the gradient (sample, d²) of a term at flattened states."""
-    if probes is None and not isinstance(term, Infidelity):
-        dim = math.isqrt(rho.shape[1])
-        rho = rho + _MIXING * (np.eye(dim).ravel() / dim - rho)
-        cost, gradient, _ = term.score(rho, slice(None))
-        return cost - (gradient * rho).sum(1).real, np.broadcast_to(gradient.conj(), (len(cost), dim**2))
-    if probes is None:
-        assert isinstance(term, Infidelity) and term.roots is not None
+    dim, is_fidelity = math.isqrt(rho.shape[1]), isinstance(term, Infidelity)
+    if isinstance(term, Infidelity) and term.roots is not None:
         probes, term = _witnesses(term.roots, rho), replace(term, roots=None)
-    shared = len(probes) == 1
-    values = (rho.conj() @ probes[0].T if shared else (rho.conj() * probes[:, 0]).sum(1, keepdims=True)).real
-    if isinstance(term, Infidelity):
+    elif not (is_fidelity or term.linear or term.sum_of_squares):
+        rho = rho + _MIXING * (np.eye(dim).ravel() / dim - rho)
+    values = rho
+    if probes is not None:
+        values = (rho.conj() @ probes[0].T if len(probes) == 1 else (rho.conj() * probes[:, 0]).sum(1)[:, None]).real
+    if is_fidelity:
         values = values.clip(_LEAST_FIDELITY)
+    elif not term.linear and not np.isfinite(term.exact(values, slice(None))).all():
+        raise QneuronError("the cost is not finite at every state.")
     cost, gradient, _ = term.score(values, slice(None))
-    return cost - (gradient * values).sum(1), gradient @ probes[0] if shared else gradient * probes[:, 0]
+    offset = cost - (gradient * values).sum(1).real
+    if probes is None:
+        return offset, np.broadcast_to(gradient.conj(), (len(cost), dim**2))
+    return offset, gradient.real @ probes[0] if len(probes) == 1 else gradient.real * probes[:, 0]
 
 
 def _witnesses(roots: Array, rho: Array) -> Array:

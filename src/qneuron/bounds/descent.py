@@ -20,13 +20,28 @@ class Bracket(NamedTuple):
 
     bound: float
     cost: float
+    dual: tuple[Array, Array] | None
+    """The tangent C and the multiplier Y that prove the bound, unless it was known already."""
+
+
+class _Point(NamedTuple):
+    """A Stinespring isometry V, and what is known of the cost there."""
+
+    isometry: Array
+    tangent: Array
+    """The matrix C of the cost's tangent Tr(CJ)."""
+    multiplier: Array
+    """The Lagrange multiplier of V†V = I. Its trace is the cost."""
+    gradient: Array
+    """Half the gradient along the manifold."""
+    merit: float
 
 
 class _KrausProblem(Problem):
-    """The cost on the Stiefel manifold of Stinespring isometries V, of shape (output · operator, input).
+    """The cost on the Stiefel manifold of Stinespring isometries, of shape (output · operator, input).
 
     The gap to the bound is linear in the gradient, which must therefore become so small that the fall in the cost is
-    lost in rounding. So near a minimum the merit is the change of the Lagrangian from there, by the trapezoid rule.
+    lost in rounding. So near a minimum, the merit changes by the trapezoid rule on the gradients.
     """
 
     def __init__(self, choi: ChoiProblem, rank: int, known: float, gap: float) -> None:
@@ -34,17 +49,23 @@ class _KrausProblem(Problem):
         size = 2 * math.prod(self._shape)
         super().__init__(StiefelProduct(size, [(slice(0, size), (1, *self._shape))]))
         self._spectrum, self._basis = np.linalg.eigh(choi.mean_input.T)
-        self._anchor: tuple[Array, Array, Array] | None = None
-        self._least, self._steepness, self.bound = max(known, -1e3), 1.0, known
+        self._origin: _Point | None = None
+        self._least, self._steepness, self._due = known, 1.0, 10 * gap
+        self.bound = known
+        self.dual: tuple[Array, Array] | None = None
 
     def evaluate(self, point: Array) -> Evaluation:
-        isometry, _, gradient, multiplier = self._at(point)
+        isometry = point.view(complex).reshape(self._shape)
+        kraus = isometry.T.reshape(self._choi.rows, -1)
+        tangent = self._choi.tangent(kraus)
+        gradient = (tangent @ kraus).reshape(self._shape[::-1]).T
+        overlap = dagger(isometry) @ gradient
+        multiplier = (overlap + dagger(overlap)) / 2
         cost = merit = float(multiplier.trace().real)
-        self._steepness = float(np.linalg.norm(gradient - isometry @ multiplier))
-        if self._anchor is not None:
-            start, anchored, first = self._anchor
-            gradient = gradient - isometry @ anchored
-            merit = float(np.vdot(isometry - start, first + gradient).real)
+        gradient = gradient - isometry @ multiplier
+        if (origin := self._origin) is not None:
+            merit = origin.merit + float(np.vdot(isometry - origin.isometry, origin.gradient + gradient).real)
+        self._last = _Point(isometry, tangent, multiplier, gradient, merit)
         return Evaluation(cost, merit, True, 2 * gradient.ravel().view(float))
 
     def precondition(self, point: Array, vector: Array) -> Array:
@@ -57,27 +78,24 @@ class _KrausProblem(Problem):
         return ((across + along) @ dagger(self._basis)).ravel().view(float)
 
     def update_multipliers(self, point: Array) -> bool:
-        isometry, tangent, gradient, multiplier = self._at(point)
-        stuck = self._anchor is not None and np.array_equal(self._anchor[0], isometry)
-        self.bound = max(self.bound, certified(tangent, multiplier.T))
-        self._anchor = isometry, multiplier, gradient - isometry @ multiplier
-        return not stuck and not self.is_closed(float(multiplier.trace().real))
+        is_first = self._origin is None
+        self.evaluate(point)
+        self._origin = self._last._replace(merit=0.0)
+        return is_first
 
     def excess(self, cost: float) -> float:
-        return 1.0 if self._anchor is None else 1e3 * abs(cost)
+        return 1.0 if self._origin is None else 0.0
 
-    def is_closed(self, cost: float) -> bool:
-        """Whether the bound is within the gap of a cost, relative to that cost's height above the first bound."""
-        return cost - self.bound <= self._gap * min(cost - self._least, 1) + 20 * ROUNDING
-
-    def _at(self, point: Array) -> tuple[Array, Array, Array, Array]:
-        """V, the tangent C of the cost there, half the gradient, and the Lagrange multiplier of V†V = I."""
-        isometry = point.view(complex).reshape(self._shape)
-        kraus = isometry.T.reshape(self._choi.rows, -1)
-        tangent = self._choi.tangent(kraus)
-        gradient = np.ascontiguousarray((tangent @ kraus).reshape(self._shape[::-1]).T)
-        overlap = dagger(isometry) @ gradient
-        return isometry, tangent, gradient, (overlap + dagger(overlap)) / 2
+    def is_closed(self, cost: float, certify: bool = False) -> bool:
+        """Whether the bound has met the cost of the point that was evaluated last, which a descent has moved to."""
+        point = self._last
+        self._origin, self._steepness = self._origin and point, float(np.linalg.norm(point.gradient))
+        target = cost - self._gap * min(cost - self._least, 1) - 20 * ROUNDING
+        if self.bound < target and (certify or self._steepness <= self._due):
+            self._due = self._due if certify else self._steepness / 4
+            if (bound := certified(point.tangent, point.multiplier.T)) > self.bound:
+                self.bound, self.dual = bound, (point.tangent, point.multiplier.T)
+        return self.bound >= target
 
 
 def certified(matrix: Array, multiplier: Array) -> float:
@@ -109,16 +127,13 @@ def best_channel(choi: ChoiProblem, steps: int, known: float = -math.inf, gap: f
     guess = np.zeros((choi.rows, rank), complex)
     guess[:, : tied.shape[1]] = tied if tied.shape[1] <= rank else tied @ noise[: tied.shape[1]]
     isometry = polar(guess.reshape(choi.entering, -1).T)
-    point = isometry.ravel().view(float)
-    cost = problem.evaluate(point).cost
-    if problem.is_closed(cost) or not problem.update_multipliers(point):
-        return Bracket(problem.bound, cost)
-    problem = _KrausProblem(choi, rank, known, gap)
+    cost = problem.evaluate(isometry.ravel().view(float)).cost
+    if problem.is_closed(cost, certify=True):
+        return Bracket(problem.bound, cost, problem.dual)
     start = polar(isometry + noise.reshape(isometry.shape) / math.sqrt(len(isometry)))
     descent = LBFGS(12).started(problem, start.ravel().view(float))
     for _ in range(steps):
         if problem.is_closed(descent.cost) or not descent.advance():
             break
-    else:
-        problem.update_multipliers(descent.point)
-    return Bracket(problem.bound, descent.cost)
+    problem.is_closed(problem.evaluate(descent.point).cost, certify=True)
+    return Bracket(problem.bound, descent.cost, problem.dual)

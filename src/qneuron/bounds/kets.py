@@ -27,6 +27,12 @@ def basis_labels(factors: Sequence[Array]) -> Array | None:
     return np.unique(labels, return_inverse=True)[1]
 
 
+def distinct_labels(factors: Sequence[Array], samples: int) -> Array:
+    """For any states, a number for each sample that only samples with the very same factors share."""
+    columns = [np.unique(factor.reshape(samples, -1), axis=0, return_inverse=True)[1] for factor in factors]
+    return np.unique(np.column_stack([np.zeros(samples), *columns]), axis=0, return_inverse=True)[1]
+
+
 def mean_spectrum(factors: Sequence[Array], weights: Array, limits: SizeLimits) -> Array:
     """The eigenvalues of Σ weight |ψ⟩⟨ψ|, from the largest down. Zeros may be left out."""
     samples, dim = len(factors[0]), math.prod(factor.shape[1] for factor in factors)

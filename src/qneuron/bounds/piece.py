@@ -1,23 +1,23 @@
 """Some terms of a task that are bounded together, and the states that reach their trainable ops."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from qneuron.bounds.certificate import Certificate
 from qneuron.bounds.dense import DenseCost, entries
 from qneuron.bounds.kets import basis_labels
 from qneuron.bounds.sizes import SizeLimits
-from qneuron.bounds.terms import Terms, in_units, linearised, read_wires
+from qneuron.bounds.terms import Lift, Terms, in_units, least_of, linearised, read_wires
 from qneuron.bounds.wiring import Division, Sources, Wiring
-from qneuron.engine.channels import output_states
+from qneuron.costs.reductions import Reduction
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import is_basis
 from qneuron.tasks.outputs import IMPOSSIBLE, possible
-from qneuron.tasks.task import Task
 
 ROUNDING = 1e-13
 """What a bound is lowered by, relative to the numbers that went into it."""
@@ -28,6 +28,21 @@ class Proof(NamedTuple):
 
     value: float
     methods: tuple[str, ...] = ()
+    certificates: Callable[[], list[tuple[float, Certificate]]] | None = list
+    """The certificates that it rests on, each with its factor. None if it is a sum of eigenvalues, which has none."""
+
+    def scaled(self, unit: float) -> "Proof":
+        """The proof for terms that are `unit` times as large."""
+        parts = self.certificates
+        return Proof(unit * self.value, self.methods, parts and (lambda: [(unit * a, each) for a, each in parts()]))
+
+    @classmethod
+    def lifted(
+        cls, value: float, lift: Lift, methods: tuple[str, ...], certificate: Callable[[], Certificate] | None = None
+    ) -> "Proof":
+        """The proof that follows from a bound on linear terms. The tangent of the lift is the certificate's factor."""
+        factor = round((lift(value + 1e-6) - lift(value - 1e-6)) / 2e-6, 8)
+        return cls(lift(value), methods, certificate and (lambda: [(factor, certificate())]))
 
 
 class Ensemble(NamedTuple):
@@ -41,14 +56,23 @@ class Ensemble(NamedTuple):
 class Piece:
     """Terms that are read at one time. Their weights are divided by `unit`, so every method sees a cost of size 1."""
 
-    def __init__(self, task: Task, sources: Sources, terms: Terms, limits: SizeLimits) -> None:
-        self.task, self.limits = task, limits
+    def __init__(
+        self,
+        sources: Sources,
+        terms: Terms,
+        reduction: Reduction,
+        limits: SizeLimits,
+        suffices: Callable[[float], bool],
+    ) -> None:
+        self.task = task = sources.task
+        self.sources, self.reduction, self.limits, self._suffices = sources, reduction, limits, suffices
+        self.effort = limits.effort
         self.terms, self.unit = in_units(terms)
         self.wires = read_wires(terms)
         self.wiring = Wiring(sources, self.wires, terms[0].reading.stop)
         self.dim = task.graph.dim(self.wires)
-        self.pooled = task.require_cost().pooled and not task.reduction.additive
-        """Whether a network can shift weight between samples, by rejecting more runs of some."""
+        self.scores_each = reduction.additive and len(task.samples) > 1
+        """Whether the cost is a mean of several samples' costs, each normalised over its own accepted runs."""
         self.linear = linearised(self.terms)
         self.skipped: dict[str, str] = {}
         """For each method that was refused, the first reason."""
@@ -61,11 +85,26 @@ class Piece:
         except QneuronError as reason:
             self.skipped.setdefault(method, str(reason))
 
+    def is_enough(self, proofs: Sequence[Proof]) -> bool:
+        """Whether any of some bounds meets a cost that is known to be reached."""
+        return any(self._suffices(self.unit * proof.value) for proof in proofs)
+
+    def certified(self, certificate: Certificate, estimate: float, lift: Lift, methods: tuple[str, ...]) -> Proof:
+        """The proof that a solver gave, with a note if it falls well short of the solver's own estimate."""
+        proof = Proof.lifted(certificate.value, lift, methods, lambda: certificate)
+        if lift(estimate) > max(proof.value, self.least(self.terms)) + 1e-6:
+            self.skipped[f"a tighter bound by {', '.join(methods)}"] = "the solver's answer is not precise enough."
+        return proof
+
+    def least(self, terms: Terms) -> float:
+        """The trivial bound on some terms."""
+        return least_of(terms, self.reduction, self.task.samples.sample_weights)
+
     @cached_property
     def labels(self) -> Array | None:
         """If the inputs are several basis states, a number for each that only the same state shares."""
         inputs = self.wiring.states
-        if len(inputs) == 1 or not is_basis(inputs.factors[0][:1]):
+        if len(inputs) == 1 or self.wiring.by_sample or not is_basis(inputs.factors[0][:1]):
             return None
         self.limits.require(1, 32 * sum(factor.size for factor in inputs.factors))
         return basis_labels(inputs.factors)
@@ -96,7 +135,7 @@ class Piece:
 
     def is_free(self, division: Division) -> bool:
         """Whether a channel in place of the middle could give each input its best output."""
-        if self.linear is None or division.after or division.passing:
+        if self.linear is None or self.limits.certify or division.after or division.passing:
             return False
         return self.same_for_all or (self.is_bare(division) and self.distinct_bits)
 
@@ -114,13 +153,13 @@ class Piece:
         if not division.before and set(wires) <= set(graph.inputs):
             rho = states.marginal([graph.inputs.index(wire) for wire in wires]).rho
         else:
-            rho = output_states(graph.stretch(division.before, graph.inputs, wires), states)
+            rho = self.wiring.run(graph.stretch(division.before, graph.inputs, wires), states)
         rho = np.broadcast_to(rho, (len(weights), dim, dim))
         if not any(action.postselects for action in division.before):
             return Ensemble(rho, weights, least)
         accepted = np.einsum("sii->s", rho).real.clip(0)
         mean = float(weights @ accepted)
-        possible(np.array([mean]) if self.pooled else accepted)
-        if self.pooled:
+        possible(np.array([mean]) if self.reduction.pooled else accepted)
+        if self.reduction.pooled:
             weights = weights * accepted / mean
         return Ensemble(rho / accepted.clip(IMPOSSIBLE)[:, None, None], weights, min(least / mean, 1 - 1e-9))

@@ -1,4 +1,4 @@
-"""How much work a floor or a baseline may take. Sizes are counted, not timed, so results never depend on the load."""
+"""How much work a bound or a baseline may take. Sizes are counted, not timed, so results never depend on the load."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,10 @@ class SizeLimits(NamedTuple):
     """Numbers in a stack of matrices."""
     steps: int
     """Steps of a descent."""
+    effort: float = 0.0
+    """The factor on the work of a semidefinite program, or zero if none is tried."""
+    certify: bool = False
+    """Whether a method with a certificate is tried even where a simpler one is exact."""
 
     def require(self, dim: int, work: int = 0, entries: int = 0) -> None:
         """Refuse a job that is past a limit."""
@@ -29,7 +33,7 @@ class SizeLimits(NamedTuple):
 
 
 CHEAP = SizeLimits(dim=256, choi=64, work=4 * 10**7, entries=1 << 18, steps=300)
-FULL = SizeLimits(dim=2048, choi=1024, work=2 * 10**10, entries=1 << 24, steps=2000)
+FULL = SizeLimits(dim=2048, choi=1024, work=2 * 10**10, entries=1 << 24, steps=2000, effort=1.0)
 SHARED = SizeLimits(dim=256, choi=64, work=10**9, entries=1 << 22, steps=300)
 """For each of many groups of terms."""
 BASELINE = SizeLimits(dim=1024, choi=64, work=10**10, entries=1 << 22, steps=100)

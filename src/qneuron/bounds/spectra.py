@@ -1,17 +1,23 @@
 """Lower bounds that take only eigenvalues: of the cost, of the mean target, and of the mean input."""
 
 import math
-from collections.abc import Hashable
 
 import numpy as np
 
-from qneuron.bounds.cuts import Arc, minimum_cut
 from qneuron.bounds.kets import mean_spectrum
 from qneuron.bounds.piece import ROUNDING, Piece, Proof
 from qneuron.bounds.terms import target_kets
-from qneuron.bounds.wiring import Division, touched
+from qneuron.bounds.wiring import Division, Wiring, touched
 from qneuron.limits import TooLarge
-from qneuron.network.actions import Action, ChannelAction, MeasureAction, PrepareAction
+from qneuron.network.actions import (
+    Action,
+    ChannelAction,
+    IsometryAction,
+    MeasureAction,
+    RotationAction,
+    RUSAction,
+    UnitaryAction,
+)
 from qneuron.quantum.linalg import Array, dagger
 
 
@@ -32,8 +38,8 @@ def best_output(piece: Piece) -> Proof | None:
             sample_weights[sample_weights > 0],
         )
     levels = np.linalg.eigvalsh(operators)
-    least = piece.task.reduction.lower_bound(np.broadcast_to(levels[:, 0], sample_weights.shape), sample_weights)
-    return Proof(piece.linear.lift(least - ROUNDING * np.abs(levels).max()), ("best output",))
+    least = piece.reduction.lower_bound(np.broadcast_to(levels[:, 0], sample_weights.shape), sample_weights)
+    return Proof(piece.linear.lift(least - ROUNDING * np.abs(levels).max()), ("best output",), None)
 
 
 def bottleneck(piece: Piece) -> Proof | None:
@@ -43,19 +49,20 @@ def bottleneck(piece: Piece) -> Proof | None:
     its second level, less the gap to its first times the fidelity with its ground state.
     """
     sample_weights = piece.task.samples.sample_weights
-    if piece.linear is None or piece.same_for_all or piece.pooled:
+    if piece.linear is None or piece.same_for_all or piece.reduction.pooled:
         return None
-    width = _narrowest(piece, below=min(piece.dim, len(sample_weights)))
+    width = piece.wiring.bottleneck(piece.wiring.graph.inputs, below=min(piece.dim, len(sample_weights)))
     if width is None:
         return None
     if kets := target_kets(piece.linear.terms):
-        second = gaps = np.full(len(sample_weights), piece.linear.terms[0].weight)
+        gaps = np.full(len(sample_weights), piece.linear.terms[0].weight)
+        second = gaps + piece.linear.terms[0].lower_bound()
     else:
         levels, vectors = np.linalg.eigh(piece.operators)
         kets, second, gaps = [vectors[:, :, 0]], levels[:, 1], levels[:, 1] - levels[:, 0]
     held = mean_spectrum(kets, sample_weights * gaps, piece.limits)[:width].sum()
     least = sample_weights @ second - held - ROUNDING * (np.abs(second) + gaps).max()
-    return Proof(piece.linear.lift(least), (f"bottleneck of dimension {width}",))
+    return Proof(piece.linear.lift(least), (f"bottleneck of dimension {width}",), None)
 
 
 def spectrum(piece: Piece) -> Proof | None:
@@ -64,11 +71,11 @@ def spectrum(piece: Piece) -> Proof | None:
     Each level has as its degeneracy the dimension of the wires that are not read.
     """
     division = piece.wiring.division(keep_after=False)
-    if piece.linear is None or division.postselects:
+    if piece.linear is None or division.postselects or division.by_sample:
         return None
     wiring = piece.wiring
     unread = wiring.dim([*division.passing, *touched(division.middle)]) // piece.dim
-    degeneracy = unread * math.prod(map(_environment, division.middle))
+    degeneracy = unread * math.prod(_environment(action, wiring) for action in division.middle)
     taken = division.passing + division.entering
     if degeneracy >= wiring.dim(taken):
         return None
@@ -84,7 +91,7 @@ def spectrum(piece: Piece) -> Proof | None:
     costs = (
         probabilities * levels[:, np.arange(probabilities.shape[1]) // min(degeneracy, probabilities.shape[1])]
     ).sum(1)
-    return Proof(piece.linear.lift(weights @ costs - ROUNDING * np.abs(levels).max()), ("input spectrum",))
+    return Proof(piece.linear.lift(weights @ costs - ROUNDING * np.abs(levels).max()), ("input spectrum",), None)
 
 
 def _input_spectra(piece: Piece, division: Division, degeneracy: int) -> tuple[Array, Array, int]:
@@ -104,25 +111,10 @@ def _input_spectra(piece: Piece, division: Division, degeneracy: int) -> tuple[A
     return np.linalg.eigvalsh(rho)[:, ::-1], weights, degeneracy
 
 
-def _environment(action: Action) -> int:
+def _environment(action: Action, wiring: Wiring) -> int:
     """The fresh dimensions that an action draws on. One that keeps the fully mixed state cannot sharpen a spectrum."""
     if isinstance(action, ChannelAction):
         image = (action.kraus @ dagger(action.kraus)).sum(0)
         return 1 if np.abs(image - np.eye(len(image))).max() < 1e-15 else len(action.kraus)
-    return math.prod(action.state.dims) if isinstance(action, PrepareAction) else 1
-
-
-def _narrowest(piece: Piece, below: int) -> int | None:
-    """The least dimension of wires that carry all that is known of the input, with no post-selection after them."""
-    wiring = piece.wiring
-    division = wiring.division(keep_before=False, keep_after=False)
-    arcs: list[Arc] = []
-    for segment in wiring.segments(division):  # A cut is a moment in time, so no wire may cross it backwards.
-        arcs += [(segment.start, segment.end, segment.dim), (segment.end, segment.start, math.inf)]
-    direct = set(division.passing).intersection(wiring.graph.inputs)
-    arcs += [(("in", wire), ("out", wire), wiring.dims[wire]) for wire in direct]
-    sources: list[Hashable] = [("in", wire) for wire in wiring.graph.inputs]
-    for index, action in enumerate(division.middle):
-        if action.postselects:
-            sources += [(index, wire) for wire in action.wires] if isinstance(action, MeasureAction) else [index]
-    return minimum_cut(arcs, sources, [("out", wire) for wire in wiring.graph.outputs], below)
+    unital = UnitaryAction | IsometryAction | RotationAction | RUSAction | MeasureAction
+    return 1 if isinstance(action, unital) else wiring.dim(action.wires)

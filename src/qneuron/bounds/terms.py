@@ -5,26 +5,73 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from qneuron.bounds.cuts import components
-from qneuron.costs.terms import Expectation, Infidelity, Term
+from qneuron.costs.reductions import Reduction
+from qneuron.costs.terms import Expectation, Infidelity, Rows, Score, Term
 from qneuron.quantum.linalg import Array
+from qneuron.tasks.task import Task
 
 Terms = Sequence[Term]
+Lift = Callable[[float], float]
+
+
+class _Scaled(Term, frozen=True, eq=False):
+    """Another term, times `weight`."""
+
+    term: Term
+
+    @property
+    def linear(self) -> bool:
+        return self.term.linear
+
+    @property
+    def convex(self) -> bool:
+        return self.term.convex
+
+    @property
+    def sum_of_squares(self) -> bool:
+        return self.term.sum_of_squares
+
+    @property
+    def same_for_all(self) -> bool:
+        return self.term.same_for_all
+
+    def lower_bound(self, rows: Rows = slice(None)) -> Array | float:
+        return self.weight * self.term.lower_bound(rows)
+
+    def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
+        cost, gradient, _ = self.term.score(values, rows, success)
+        return Score(self.weight * cost, self.weight * gradient)
+
+    def exact(self, values: Array, rows: Rows, success: Array | None = None) -> Array:
+        return self.weight * self.term.exact(values, rows, success)
 
 
 class Linearised(NamedTuple):
     """Linear terms, and the increasing function that turns a lower bound on them into one on the original terms."""
 
     terms: Terms
-    lift: Callable[[float], float] = float
+    lift: Lift = float
 
 
 def in_units(terms: Terms) -> tuple[Terms, float]:
     """The terms divided by the power of two that brings their scale between 1 and 2, and that power."""
     unit = math.ldexp(1, math.frexp(sum(term.scale for term in terms) * 1.0001 or 1)[1] - 1)
-    return terms if unit == 1 else [replace(term, weight=term.weight / unit) for term in terms], unit
+    if unit == 1:
+        return terms, unit
+    return [term.rescaled(1 / unit, 0) or _Scaled(term.reading, 1 / unit, term) for term in terms], unit
+
+
+def least_of(terms: Terms, reduction: Reduction, weights: Array) -> float:
+    """The lower bound that the range of some terms gives, whatever the network."""
+    return reduction.lower_bound_of_sum([term.lower_bound() + 0 * weights for term in terms], weights)
+
+
+def is_constrained(task: Task) -> bool:
+    """Whether a task has any condition in `subject_to`."""
+    cost = task.require_cost()
+    return any(each.subject_to for each in (cost, *cost.extra))
 
 
 def read_wires(terms: Terms) -> list[str]:
@@ -57,7 +104,9 @@ def by_time(terms: Terms) -> list[Terms]:
 
 def by_form(terms: Terms) -> list[Terms]:
     """Groups that `linearised` treats alike."""
-    return _grouped(terms, lambda term: (term.linear, term.sum_of_squares, is_log_loss(term), term.convex))
+    return _grouped(
+        terms, lambda term: (term.linear, term.sum_of_squares, is_log_loss(term), term.convex, term.linear_in_success)
+    )
 
 
 def by_wires(terms: Terms) -> list[Terms]:
@@ -74,9 +123,9 @@ def linearised(terms: Terms) -> Linearised | None:
     if all(term.linear for term in terms):
         return Linearised(terms)
     if all(map(is_log_loss, terms)):
-        weight = sum(term.weight for term in terms)
+        weight, offset = sum(term.weight for term in terms), sum(float(np.min(term.lower_bound())) for term in terms)
         plain = [Infidelity(term.reading, term.weight) for term in terms]
-        return Linearised(plain, lambda error: -weight * math.log(max(1 - error / weight, 1e-12)))
+        return Linearised(plain, lambda error: offset - weight * math.log(max(1 - error / weight, 1e-12)))
     if all(term.sum_of_squares and not term.reading.open for term in terms):
         # By Cauchy-Schwarz, |desired − actual|² ≥ (desired · (desired − actual))² / |desired|².
         along = [

@@ -1,0 +1,158 @@
+"""Lower bounds from a semidefinite program on the Choi matrix J of a network's trainable part.
+
+This module states the cost and the task's constraints. A cost of the accepted runs is a ratio Tr(CJ) / Tr(PJ), which
+becomes linear when the variable is J divided by the success probability.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from qneuron.bounds.semidefinite.algebras import Factor
+from qneuron.bounds.channel import MeanOfRatios
+from qneuron.bounds.semidefinite.environment import Environment
+from qneuron.bounds.semidefinite.choi_program import ChoiProgram
+from qneuron.bounds.piece import Piece, Proof
+from qneuron.bounds.semidefinite.process import Process, held_actions
+from qneuron.bounds.semidefinite.program import repeated
+from qneuron.bounds.terms import Terms, in_units, is_constrained, read_wires
+from qneuron.bounds.wiring import Wiring
+from qneuron.quantum.linalg import Array
+
+_EXTENSION_EFFORTS = (2, 8)  # From which a laboratory is copied once, and twice.
+
+
+def relaxation(piece: Piece) -> Proof | None:
+    """The least cost of any process that obeys the wiring and the constraints."""
+    if piece.linear is None and (piece.reduction.pooled or not all(term.linear_in_success for term in piece.terms)):
+        return None
+    goal, proofs = _Goal(piece), list[Proof]()
+    for choices in held_actions(goal.wiring):
+        for held in choices:
+            with piece.skipping("semidefinite program"):
+                process = Process(goal.wiring, held)
+                if piece.is_enough(proofs) or not (names := goal.conditions(process)):
+                    break
+                with piece.skipping(", ".join(names)):
+                    proofs += _Relaxation(piece, goal, process, names).proofs()
+                    break
+    return max(proofs, key=lambda proof: proof.value, default=None)
+
+
+class _Goal:
+    """A piece's cost, and those of the task's constraints that are linear in the output or in the success."""
+
+    def __init__(self, piece: Piece) -> None:
+        self._piece, stop = piece, piece.terms[0].reading.stop
+        sums = [(in_units(each.terms)[0], sign) for each in piece.task.constraints for sign in each.signs]
+        sums = [(terms, sign) for terms, sign in sums if all(term.reading.stop == stop for term in terms)]
+        self.on_outputs = [(terms, sign) for terms, sign in sums if all(term.linear for term in terms)]
+        self.on_success = [sign * _line(terms) for terms, sign in sums if all(t.linear_in_success for t in terms)]
+        self.wires = read_wires([*piece.terms, *(term for terms, _ in self.on_outputs for term in terms)])
+        self.wiring = Wiring(piece.sources, self.wires, stop)
+        self.is_ratio = piece.linear is not None and bool(self.wiring.graph.postselections)
+        """Whether the cost is divided by the success probability."""
+        self.is_worst = piece.reduction.worst and not self.is_ratio
+        """Whether the worst sample is bounded as such. A ratio's is at least the ratio of all runs pooled."""
+
+    def conditions(self, process: Process) -> tuple[str, ...]:
+        """What the program would impose on a process. With none, its best channel has been found already."""
+        division, piece = self.wiring.division(), self._piece
+        is_comb = not process.transpositions and any(action in process.held for action in division.middle)
+        used = {
+            "PPT": process.transpositions,
+            "comb": is_comb,
+            "no signalling": not is_comb and process.is_causally_limited,
+            "message size": process.messages,
+            "min_success": self.is_ratio and process.rejects and not piece.is_free(division),
+            "subject_to": self.on_outputs or (self.on_success and is_constrained(piece.task)),
+            "worst case": self.is_worst,
+        }
+        return tuple(name for name in used if used[name] and process.system)
+
+    def observables(self) -> Array:
+        """The identity, the cost if it is linear, and the constraints on the outputs, as (observable, sample, d, d)."""
+        piece, dim = self._piece, self.wiring.dim(self.wiring.graph.outputs)
+        piece.limits.require(dim, entries=self.wiring.samples * dim**2)
+        sums = [(piece.linear.terms, 1), *self.on_outputs] if piece.linear else self.on_outputs
+        operators = [sign * piece.dense(terms, self.wires).operators() for terms, sign in sums]
+        return np.stack(np.broadcast_arrays(np.eye(dim, dtype=complex)[None], *operators))
+
+
+class _Relaxation:
+    """The programs for one process."""
+
+    def __init__(self, piece: Piece, goal: _Goal, process: Process, names: tuple[str, ...]) -> None:
+        self._piece, self._goal, self._process, self._names = piece, goal, process, names
+        self._least, self._lift = piece.task.require_cost().least_success, piece.linear.lift if piece.linear else float
+        observables, weights = goal.observables(), piece.task.samples.sample_weights
+        self._count, self._largest = len(observables), float(np.abs(observables).sum(-1).max())
+        ratios = MeanOfRatios(piece, weights) if goal.is_ratio and piece.scores_each else None
+        if ratios is not None:
+            observables = np.stack(np.broadcast_arrays(observables[0], ratios.excess(observables[1]), *observables[2:]))
+        self._environment = Environment(process, observables, weights, piece.effort)
+        if ratios is not None:
+            self._lift = ratios.lift(self._environment.acceptances(), self._least)
+
+    def proofs(self) -> list[Proof]:
+        """The bound, with each sample's own constraints if they fit, and then with any symmetric extensions."""
+        piece, goal, proofs = self._piece, self._goal, []
+        if self._environment.varies and (goal.is_worst or "subject_to" in self._names):
+            with piece.skipping("each sample's own constraints"):
+                proofs.append(self._prove(self._environment.factors(each_sample=True)))
+        if not proofs:
+            proofs.append(self._prove(self._environment.factors()))
+        for copies, effort in enumerate(_EXTENSION_EFFORTS, 1):
+            if len(self._process.laboratories) == 2 and piece.effort >= effort and not piece.is_enough(proofs):
+                with piece.skipping("symmetric extension"):
+                    proofs.append(self._prove(self._environment.factors(), copies))
+        return proofs
+
+    def _prove(self, factors: list[Factor], copies: int = 0) -> Proof:
+        """Solve the program in which one laboratory has that many further copies."""
+        process, goal, piece = self._process, self._goal, self._piece
+        most, trace = self._sizes(factors)
+        choi = ChoiProgram(process, factors, copies, most, trace, self._largest * goal.is_worst, piece.effort)
+        program, rows = choi.program, len(choi.expectations) // self._count
+        # The first row of each is the mean over the samples. Any others are the samples themselves.
+        success, *values = (
+            sparse.csr_array(choi.expectations[index :: self._count]) @ choi.matrix for index in range(self._count)
+        )
+        if piece.linear is None:
+            constant, slope = _line(piece.terms)
+            cost = constant * repeated(program.one, rows) + slope * success
+        else:
+            cost = values.pop(0)
+        program.require_zero((success[[0]] if goal.is_ratio else choi.runs) - program.one)
+        if goal.is_ratio:
+            program.require_nonnegative(program.one - choi.runs / most)
+        for value in values:
+            program.require_nonnegative(-value)
+        for constant, slope in goal.on_success:
+            program.require_nonnegative(-constant * repeated(choi.runs, rows) - slope * success)
+        if goal.is_worst:
+            program.require_nonnegative(repeated(program.variables[-1], rows) - cost)
+            cost = program.variables[-1]
+        names = (*self._names, "symmetric extension") if copies else self._names
+        return piece.certified(*program.minimise(cost, piece.effort), self._lift, names)
+
+    def _sizes(self, factors: Sequence[Factor]) -> tuple[float, float]:
+        """Upper bounds on the inverse of the success probability, and on the trace of J.
+
+        A ratio has Tr(PJ) = 1, so Tr J ≤ 1 / λmin(P), and a depolarising channel can then make up the rejected runs.
+        """
+        if not self._goal.is_ratio:
+            return 1.0, math.inf
+        trace = math.prod(1 / max(float(np.linalg.eigvalsh(each[0])[0]) - 1e-14, 1e-100) for _, each in factors)
+        most = 1 / max(self._least, 1e-12)
+        if self._process.rejects and not self._goal.on_success:
+            most = min(most, trace * self._process.output_dim)
+        return most, trace
+
+
+def _line(terms: Terms) -> Array:
+    """The constant and the slope of terms that are linear in the success probability."""
+    ends = sum(term.score(np.ones((2, 1)), slice(1), np.arange(2.0)).cost for term in terms)
+    return np.diff(ends, prepend=0)
