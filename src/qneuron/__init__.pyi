@@ -3,8 +3,8 @@ from .applications.compressing.autoencoder import autoencoder as autoencoder
 from .applications.hopfield import Hopfield as Hopfield
 from .applications.split import split as split
 from .bounds.baselines import baselines as baselines
-from .bounds.floors import Bound as Bound
-from .bounds.floors import bound as bound
+from .bounds.lower_bound import Bound as Bound
+from .bounds.lower_bound import bound as bound
 from .circuits.compile import to_circuit as to_circuit
 from .circuits.rus import least_depth as least_depth
 from .costs.cost import Cost as Cost

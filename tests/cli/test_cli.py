@@ -110,7 +110,7 @@ def test_training_imports_no_heavy_library(tmp_path):
     imports = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"scipy", "matplotlib", "rich", "cvxpy", "qiskit"}
+    assert not loaded & {"scipy", "matplotlib", "rich", "scs", "qiskit"}
 
 
 def test_an_op_that_cannot_change_the_cost_is_named(cli, tmp_path):

@@ -42,7 +42,7 @@ class Proof(NamedTuple):
     ) -> "Proof":
         """The proof that follows from a bound on linear terms. The tangent of the lift is the certificate's factor."""
         factor = round((lift(value + 1e-6) - lift(value - 1e-6)) / 2e-6, 8)
-        return cls(lift(value), methods, certificate and (lambda: [(factor, certificate())]))
+        return cls(lift(value), methods, None if certificate is None else lambda: [(factor, certificate())])
 
 
 class Ensemble(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from qneuron.bounds.floors import bound
+from qneuron.bounds.lower_bound import bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import at

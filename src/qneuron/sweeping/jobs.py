@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.lower_bound import Bound, bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
 from qneuron.network.network import Network

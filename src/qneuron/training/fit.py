@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from qneuron import notebook
-from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.lower_bound import Bound, bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.quantum.linalg import Array
 from qneuron.tasks.model import Model, Stop

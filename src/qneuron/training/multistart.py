@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.lower_bound import Bound, bound
 from qneuron.optimize.state import Arrays
 from qneuron.tasks.model import Stop
 from qneuron.training.run import Outcome

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from qneuron.bounds.floors import bound
+from qneuron.bounds.lower_bound import bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array

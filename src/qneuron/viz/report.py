@@ -7,7 +7,7 @@ from functools import cached_property
 
 import msgspec
 
-from qneuron.bounds.floors import Bound, bound
+from qneuron.bounds.lower_bound import Bound, bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError, counted
 from qneuron.explaining.explain import explained

@@ -117,8 +117,7 @@ def _symmetric_power(algebra: Algebra, copies: int, real: bool) -> Algebra:
         isometry = sparse.csr_array((values, (range(len(pairs)), columns)))
         whole, kept = _product(power, algebra), np.unique(columns, return_index=True)[1]
         imaginary = whole.imaginary[kept]
-        blocks = [{size: rows @ isometry for size, rows in each.items()} for each in whole.blocks]
-        blocks = [_irreducible(each, imaginary) for each in blocks]
+        blocks = [_irreducible({n: rows @ isometry for n, rows in each.items()}, imaginary) for each in whole.blocks]
         power = Algebra(whole.support[kept], imaginary, whole.data @ isometry, blocks, whole.defect)
     return power
 
@@ -207,15 +206,15 @@ def _generated(factor: Factor, transpositions: Sequence[int], real: bool, effort
             product = generic(transposition) @ generic(transposition) * (1 + 1j if np.iscomplexobj(pool[0]) else 1)
             add(_transposed(product + dagger(product), systems, transposition))
         found = [_decomposed(generic(transposition), generic(transposition)) for transposition in distinct]
-        sizes = {bases and sum(basis.shape[1] ** 2 for basis in bases) for bases in found}
-        size = max(each or 0 for each in sizes)
+        sizes = {sum(basis.shape[1] ** 2 for basis in bases or ()) for bases in found}  # Zero if none was found.
+        size = max(sizes)
         if size == dim**2 or size * dim**2 * max(1 / _ENTRIES, size / _WORK) > effort:
             break
-        if sizes == previous == {size}:
+        if size and sizes == previous == {size}:
             algebra = _verified(factor, dict(zip(distinct, found, strict=True)), real)
             if algebra.defect < 100 * TOLERANCE:
                 return algebra._replace(blocks=[algebra.blocks[distinct.index(each & own)] for each in transpositions])
-        if (stalled := stalled + (None in sizes)) == 3:  # A real algebra may split only over the complex numbers.
+        if (stalled := stalled + (0 in sizes)) == 3:  # A real algebra may split only over the complex numbers.
             pool = [matrix.astype(complex) for matrix in pool]
             product = generic() @ generic()
             add(1j * (product - dagger(product)))

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qneuron.bounds.semidefinite.algebras import Factor
 from qneuron.bounds.cuts import components
+from qneuron.bounds.semidefinite.algebras import Factor
 from qneuron.bounds.semidefinite.process import Process
 from qneuron.bounds.semidefinite.program import ADVICE
 from qneuron.bounds.wiring import Port, renamed
@@ -100,7 +100,7 @@ def _parts(process: Process, most_rows: int) -> Iterator[tuple[list[Port], bool,
                 ends[port], names[port.wire] = pair = f"{port.wire} before {time}", f"{port.wire} from {time}"
                 dims |= dict.fromkeys(pair, dims[port.wire])
                 sources.append((list(pair), np.eye(dims[port.wire]).reshape(1, -1)))
-        if action in process.held:
+        if action is not None and action in process.held:
             actions.append(renamed(action, names))
     read = [names[wire] for wire in graph.outputs]
     joined = [read, *([wire] for wire in ends.values()), *(wires for wires, _ in sources)]

@@ -108,7 +108,7 @@ def _prove(piece: Piece, players: Sequence[Player], states: Array | None = None,
         return [(row, moments.setdefault(word, len(moments))) for row, word in named if word is not None]
 
     # A party's last answer is the identity less its others, so each probability is a sum of expectations.
-    products = []
+    products: list[Word] = []
     for sample in range(len(weights)):
         first = () if states is None else (Letter(_SENDER, int(states[sample])),)
         options = [
@@ -116,13 +116,14 @@ def _prove(piece: Piece, players: Sequence[Player], states: Array | None = None,
             for party, player in enumerate(players)
         ]
         products += [sum(choice, first) for choice in itertools.product(*options)]
-    lists = [[u[::-1] + v for u in words for v in words], products, [(letter,) for letter in letters[:sent]]]
+    singles: list[Word] = [(letter,) for letter in letters[:sent]]
+    lists = [[u[::-1] + v for u in words for v in words], products, singles]
     entries = [np.array(forms(each), int).reshape(-1, 2).T for each in lists]
     gram, expectations, traces = (
         sparse.csr_array((np.ones(each.shape[1]), tuple(each)), (len(rows), len(moments) + 1))
         for each, rows in zip(entries, lists, strict=True)
     )
-    signs = np.ones((1, 1))
+    signs: Array = np.ones((1, 1))
     for count in answers:
         signs = np.kron(signs, np.r_[np.eye(count)[1:], [[1] + [-1] * (count - 1)]])
     probabilities = dim * sparse.kron(sparse.eye_array(len(weights)), signs, "csr") @ expectations

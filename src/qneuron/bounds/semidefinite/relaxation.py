@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from qneuron.bounds.semidefinite.algebras import Factor
 from qneuron.bounds.channel import MeanOfRatios
-from qneuron.bounds.semidefinite.environment import Environment
-from qneuron.bounds.semidefinite.choi_program import ChoiProgram
 from qneuron.bounds.piece import Piece, Proof
+from qneuron.bounds.semidefinite.algebras import Factor
+from qneuron.bounds.semidefinite.choi_program import ChoiProgram
+from qneuron.bounds.semidefinite.environment import Environment
 from qneuron.bounds.semidefinite.process import Process, held_actions
 from qneuron.bounds.semidefinite.program import repeated
 from qneuron.bounds.terms import Terms, in_units, is_constrained, read_wires
