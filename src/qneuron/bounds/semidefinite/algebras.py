@@ -188,9 +188,9 @@ def _generated(factor: Factor, transpositions: Sequence[int], real: bool, effort
         """Keep what is new in a matrix. Magnifying that fully would magnify its rounding error too."""
         size = np.linalg.norm(matrix)
         for known in pool:
-            matrix = matrix - np.vdot(known, matrix).real / max(np.vdot(known, known).real, 0.01) * known
+            matrix = matrix - np.vdot(known, matrix).real / max(float(np.vdot(known, known).real), 0.01) * known
         if (new := np.linalg.norm(matrix)) > TOLERANCE / 100 * size:
-            pool.append(matrix / max(new, 0.1 * size))
+            pool.append(matrix / np.maximum(new, 0.1 * size))
 
     def generic(transposition: int = 0) -> Array:
         mixture = sum(weight * matrix for weight, matrix in zip(rng.standard_normal(len(pool)), pool, strict=True))
@@ -207,7 +207,7 @@ def _generated(factor: Factor, transpositions: Sequence[int], real: bool, effort
             add(_transposed(product + dagger(product), systems, transposition))
         found = [_decomposed(generic(transposition), generic(transposition)) for transposition in distinct]
         sizes = {sum(basis.shape[1] ** 2 for basis in bases or ()) for bases in found}  # Zero if none was found.
-        size = max(sizes)
+        size: int = max(sizes)
         if size == dim**2 or size * dim**2 * max(1 / _ENTRIES, size / _WORK) > effort:
             break
         if size and sizes == previous == {size}:
