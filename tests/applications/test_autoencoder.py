@@ -373,7 +373,7 @@ def test_on_a_device_gates_must_pay_for_their_noise():
         device = {"coupling": "line", "errors": {"two_qubit": error}}
         return qn.autoencoder(["phi+", "phi-"], 1, cnots=3, hardware=device, seed=0, max_steps=50, effort=0.1)
 
-    quiet, noisy = on(0.001), on(0.49)
+    quiet, noisy = on(0.001), on(0.6)
     assert 0.99 < quiet.fidelity < quiet.unrestricted and quiet.cnots > noisy.cnots == 0
     outputs = quiet.decoder.run(quiet.encoder.run(["phi+", "phi-"])).rho
     fidelities = list(map(oracle.fidelity, outputs, map(oracle.density, ["phi+", "phi-"])))

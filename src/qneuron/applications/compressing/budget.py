@@ -1,6 +1,6 @@
 """The best autoencoder under a budget of CNOTs, by growing a circuit and training it at each size."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -25,9 +25,10 @@ from qneuron.training.train import Progress
 if TYPE_CHECKING:
     from qneuron.hardware.device import Device
 
-_SECONDS = 3.0  # Planned for each size of circuit.
+_SECONDS, _LAST = 2.5, 3  # Planned for each size of circuit, and the factor on that for the largest.
 _MOST_STEPS, _FEWEST_STEPS, _MOST_STARTS = 1500, 20, 8
 _NUDGE = 0.01  # Moves new gates off the identity, which may be a saddle point.
+_JUMPS = 0.1, 0.2  # Out of a local minimum.
 _MOST_GATES = 3000
 _RETRAINED, _PLACING = 5, 0.1  # Qubits up to which a circuit is retrained on a device, and the effort of that.
 _COUNTED = 1 << 17  # Entries in a model's neurons up to which it is compiled, in case it fits the budget as it is.
@@ -103,10 +104,10 @@ class _CircuitGrowth:
 
     def grown(self, cnots: int) -> Iterator[Autoencoder]:
         values: Values = {}
-        for gates in self._sizes(cnots):
+        for gates in (sizes := self._sizes(cnots)):
             try:
                 problem = CircuitFidelity(self._search.bare.samples, self._bottleneck, gates, self._least)
-                best = self._trained(problem, values)
+                best = self._trained(problem, values, _LAST if gates == sizes[-1] else 1)
                 found = self._result(problem, best)
             except limits.TooLarge:
                 if not values:
@@ -127,8 +128,8 @@ class _CircuitGrowth:
             sizes.append(sizes[-1] // 2)
         return sorted({0, min(staircase, sizes[0]), *sizes})
 
-    def _starts(self, problem: CircuitFidelity, values: Values) -> Iterator[Array]:
-        """The last circuit, and for a single staircase the sequential SVD, the better first. Then random gates."""
+    def _starts(self, problem: CircuitFidelity, values: Values, best: Callable[[], Optimizer]) -> Iterator[Array]:
+        """The last circuit and, for a single staircase, the sequential SVD. Then jumps from the best, and random gates."""
         space, points = problem.space, [problem.start(values)]
         if len(space.weights) == 2 * self._qubits - 1 > 1:
             bases = next(sweeps(self._search.principal, 1, range(2, 3))).bases
@@ -137,15 +138,18 @@ class _CircuitGrowth:
         for point in sorted(points, key=problem.judge):
             yield space.retract(point, space.project(point, _NUDGE * self._rng.normal(size=space.size)))
         while True:
+            for jump in _JUMPS:
+                point = best().point
+                yield space.retract(point, space.project(point, jump * self._rng.normal(size=space.size)))
             yield space.random(self._rng)
 
-    def _trained(self, problem: CircuitFidelity, values: Values) -> Optimizer:
+    def _trained(self, problem: CircuitFidelity, values: Values, share: float) -> Optimizer:
         search, settings = self._search, self._settings
-        budget = max(int((settings.effort or 1) * _SECONDS / problem.seconds), _FEWEST_STEPS)
-        steps = (
-            min(budget, int((settings.effort or 1) * _MOST_STEPS)) if settings.max_steps is None else settings.max_steps
-        )
-        best, starts = LBFGS().started(problem, problem.start(values)), self._starts(problem, values)
+        effort = share * (settings.effort or 1)
+        budget = max(int(effort * _SECONDS / problem.seconds), _FEWEST_STEPS)
+        steps = min(budget, int(effort * _MOST_STEPS)) if settings.max_steps is None else settings.max_steps
+        best = LBFGS().started(problem, problem.start(values))
+        starts = self._starts(problem, values, lambda: best)
         for start, point in enumerate(islice(starts, settings.restarts or _MOST_STARTS), 1):
             running = LBFGS().started(problem, point)
             for step in range(steps + 1):
