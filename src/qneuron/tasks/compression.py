@@ -52,8 +52,9 @@ def _with_reference(task: Task, posed: Posed, dim: int) -> Posed | None:
     """
     graph, targets, cases = posed.graph, task.samples.targets, task.samples.cases
     design = task.data.is_haar or (dim == 2 and same(task.data.inputs, "axis") and task.data.weights is None)
-    plain = len(posed.terms) == 1 and _is_overlap(posed.terms[0], graph.outputs, targets)
-    if not design or not plain or task.data.paired or targets is None or dim > _WIDEST_REFERENCE:
+    if not design or task.data.paired or targets is None or dim > _WIDEST_REFERENCE:
+        return None
+    if len(posed.terms) != 1 or not _is_overlap(posed.terms[0], graph.outputs, targets):
         return None
     if len(targets) != len(posed.inputs) or math.prod(targets.dims) != dim:
         return None
