@@ -129,7 +129,7 @@ class _CircuitGrowth:
         return sorted({0, min(staircase, sizes[0]), *sizes})
 
     def _starts(self, problem: CircuitFidelity, values: Values, best: Callable[[], Optimizer]) -> Iterator[Array]:
-        """The last circuit and, for a single staircase, the sequential SVD. Then jumps from the best, and random gates."""
+        """The last circuit and, for one staircase, the sequential SVD. Then jumps from the best, and random gates."""
         space, points = problem.space, [problem.start(values)]
         if len(space.weights) == 2 * self._qubits - 1 > 1:
             bases = next(sweeps(self._search.principal, 1, range(2, 3))).bases
