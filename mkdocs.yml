@@ -46,6 +46,7 @@ nav:
       - scaling.md
       - limits.md
       - speed.md
+      - extending.md
       - architecture.md
 
 markdown_extensions:

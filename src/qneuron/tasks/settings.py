@@ -53,9 +53,8 @@ class Settings(Spec, frozen=True, kw_only=True):
     @property
     def first_order_keys(self) -> list[str]:
         """The given settings that only the first-order optimisers use."""
-        return [key for key in _FIRST_ORDER_KEYS if getattr(self, key) is not None] + ["gradient"] * (
-            self.gradient != "exact"
-        )
+        keys = [key for key in _FIRST_ORDER_KEYS if getattr(self, key) is not None]
+        return keys if self.gradient == "exact" else [*keys, "gradient"]
 
     def portable(self) -> "Settings":
         """The settings without those that only say which processes do the work."""

@@ -1,1 +1,1 @@
-"""Training: one loop, small optimisers, further starts, shots, checkpoints and executors."""
+"""`train`: the strategies of the search, the starts that follow them, and the processes that they run in."""
