@@ -31,7 +31,7 @@ HARD = {
     "code7_depolarizing": Hard("depolarizing_code", {"n": 7, "p": 0.05}, 0.008616953125),
     "distill_coin": Hard("distill_coin", {}, 0.1966911765),
     "swap_chain7": Hard("repeater", {"links": 7}, 0.2636418044),
-    "swap_chain12": Hard("repeater", {"links": 12}, 0.3447299343),
+    "swap_chain12": Hard("repeater", {"links": 12, "p": 0.05}, 0.3447299343),
     "werner6": Hard("distill_werner", {"n": 6}, 0.071582),
     "werner7": Hard("distill_werner", {"n": 7}, 0.054713),
     "werner8": Hard("distill_werner", {"n": 8}, 0.043552, effort=20),

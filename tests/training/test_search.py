@@ -33,7 +33,7 @@ def repeater(links, p):
 
 def filters(pairs, outcome="0"):
     alice, bob = ([f"{party}{number}" for number in range(pairs)] for party in "ab")
-    ops = [qn.Prepare(pair, {"werner": 0.7}) for pair in zip(alice, bob, strict=True)]
+    ops = [*(qn.Prepare(pair, "phi+") for pair in zip(alice, bob, strict=True)), qn.Noise(bob, "depolarize", 0.4)]
     ops += [qn.Unitary(alice), qn.Unitary(bob), qn.Postselect(alice[1:] + bob[1:], [outcome * 2 * (pairs - 1)])]
     return qn.Task(qn.Network([], ["a0", "b0"], ops), qn.Data(targets="phi+"), qn.FidelityCost())
 
@@ -88,6 +88,17 @@ def test_a_smaller_network_costs_the_same_inside_the_larger(seed):
         point = small.space.random(np.random.default_rng(seed))
         network = task.network.with_values(whole.unpack(embedded(small.space, point, whole)))
         assert oracle.cost(task.with_network(network)) == pytest.approx(small.judge(point)[0], abs=1e-7)
+
+
+def test_a_smaller_code_of_channels_costs_the_same_inside_the_larger():
+    task = qn.load_task("damping_channels").with_params(n=3)
+    whole, graphs = WeightSpace(task.graph), smaller_graphs(task.graph)
+    assert [graph.dims["recover.environment"] for graph in graphs] == [4, 2, 1]
+    for graph in graphs:
+        small = Objective(task, graph=graph)
+        point = small.space.random(np.random.default_rng(0))
+        network = task.network.with_values(whole.unpack(embedded(small.space, point, whole)))
+        assert oracle.cost(task.with_network(network)) == pytest.approx(small.judge(point)[0], abs=1e-12)
 
 
 @pytest.mark.parametrize("outcome", "01")

@@ -19,15 +19,15 @@ class Alphas:
         self.space = space
         self.spans: dict[str, slice] = {}
         """Where the coordinates of each name are."""
-        self._sides: dict[int, list[str]] = {}
+        self._names_by_dim: dict[int, list[str]] = {}
         for name, weight in space.weights.items():
             if weight.is_isometry:
-                self._sides.setdefault(weight.shape[1], []).append(name)
-        self._columns = {name: space.columns(name) for names in self._sides.values() for name in names}
+                self._names_by_dim.setdefault(weight.shape[1], []).append(name)
+        self._columns = {name: space.columns(name) for names in self._names_by_dim.values() for name in names}
         self.size = 0
         for name in self._columns:
-            cases, side, _ = space.weights[name].shape
-            self.spans[name] = slice(self.size, self.size + cases * side**2)
+            cases, dim, _ = space.weights[name].shape
+            self.spans[name] = slice(self.size, self.size + cases * dim**2)
             self.size = self.spans[name].stop
         self._angles = slice(self.size, self.size + space.angles)
         for name, weight in space.weights.items():
@@ -55,10 +55,10 @@ class Alphas:
         """The point at some coordinates, or the points at each row of a stack of them."""
         lead = coordinates.shape[:-1]
         point = np.empty((*lead, self.space.size))
-        for side, names in self._sides.items():
-            self._exponentials[side] = Exponential(coordinates[..., self._block(names)].reshape(*lead, -1, side**2))
+        for dim, names in self._names_by_dim.items():
+            self._exponentials[dim] = Exponential(coordinates[..., self._block(names)].reshape(*lead, -1, dim**2))
             for name in names:
-                unitaries = self._exponentials[side].unitary[..., self._within(name, names), :, :]
+                unitaries = self._exponentials[dim].unitary[..., self._within(name, names), :, :]
                 self.space.view(point, name)[...] = unitaries[..., self._columns[name]]
         point[..., 2 * self.space.entries :] = coordinates[..., self._angles]
         return point
@@ -66,11 +66,11 @@ class Alphas:
     def pull(self, gradient: Array) -> Array:
         """The gradient in the coordinates last given to `point`, from the gradient at that point."""
         pulled = np.empty(self.size)
-        for side, names in self._sides.items():
-            full = np.zeros_like(self._exponentials[side].unitary)
+        for dim, names in self._names_by_dim.items():
+            full = np.zeros_like(self._exponentials[dim].unitary)
             for name in names:
                 full[self._within(name, names), :, self._columns[name]] = self.space.view(gradient, name)
-            pulled[self._block(names)] = self._exponentials[side].pull(full).ravel()
+            pulled[self._block(names)] = self._exponentials[dim].pull(full).ravel()
         pulled[self._angles] = gradient[2 * self.space.entries :]
         return pulled
 
@@ -78,7 +78,7 @@ class Alphas:
         return slice(self.spans[names[0]].start, self.spans[names[-1]].stop)
 
     def _within(self, name: str, names: list[str]) -> slice:
-        """The places of a name's unitaries in the stack of all of that side."""
-        cases, side, _ = self.space.weights[name].shape
-        first = (self.spans[name].start - self.spans[names[0]].start) // side**2
+        """The positions of a name's unitaries in the stack of all of that dim."""
+        cases, dim, _ = self.space.weights[name].shape
+        first = (self.spans[name].start - self.spans[names[0]].start) // dim**2
         return slice(first, first + cases)

@@ -7,8 +7,18 @@ import numpy as np
 from qneuron.engine.cost_model import Contraction
 from qneuron.engine.indices import SAMPLE
 from qneuron.engine.leaves import Leaves
-from qneuron.engine.nodes import Coherence, Conditioned, Earlier, Firing, Incoming, Mean, Node, TensorNetwork, Turning
-from qneuron.engine.paths import Stage, best_stage
+from qneuron.engine.nodes import (
+    Coherence,
+    Conditioned,
+    Earlier,
+    Incoming,
+    Mean,
+    Node,
+    RUSRotation,
+    TensorNetwork,
+    TrainedRotation,
+)
+from qneuron.engine.paths import ContractionPath, best_path
 from qneuron.engine.plan import Plan
 from qneuron.engine.products import Rank
 from qneuron.engine.program import Program, Tensor
@@ -26,10 +36,10 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
         match node.source:
             case UnitaryAction() | IsometryAction() | MeasureAction() as action:
                 return leaves.isometry(action, node.indices)
-            case Turning() as turning:
-                return leaves.rotation(turning, node.indices)
-            case Firing() as firing:
-                return leaves.firing(firing)
+            case TrainedRotation() as rotation:
+                return leaves.rotation(rotation, node.indices)
+            case RUSRotation() as neuron:
+                return leaves.neuron(neuron)
             case Coherence() as coherence:
                 return leaves.coherence(coherence)
             case Conditioned(inner, mask, otherwise):
@@ -38,56 +48,57 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
                 return leaves.states(node.indices)
             case Earlier(stage):
                 return results[stage]
-            case Mean(web):
-                return _mean(web, tape.program)
+            case Mean(network):
+                return _mean(network, tape.program)
             case array:
                 return leaves.array(array, node.indices)
 
-    places = {wire: place for place, wire in enumerate(plan.job.graph.dims)}
+    positions = {wire: position for position, wire in enumerate(plan.job.graph.dims)}
     for stage in plan.stages:
         if stage.chain:
-            results.append(_evolve(stage, tape, tensor, lambda index: places.get(plan.wire_of.get(index, ""), -1)))
+            results.append(_evolve(stage, tape, tensor, lambda index: positions.get(plan.wire_of.get(index, ""), -1)))
         else:
             results.append(_contract(stage, tape, tensor))
-    return [_in_order(results[number], plan.stages[number].web, tape.program) for number in plan.results]
+    return [_in_order(results[number], plan.stages[number].network, tape.program) for number in plan.results]
 
 
-def _evolve(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor], rank: Rank) -> Tensor:
-    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, stage.web.kets))))
-    blocks = [(kets.pop(move.b), move.keep) for move in stage.moves]
+def _evolve(stage: ContractionPath, tape: Tape, tensor: Callable[[Node], Tensor], rank: Rank) -> Tensor:
+    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, stage.network.kets))))
+    blocks = [(kets.pop(each.b), each.keep) for each in stage.contractions]
     return tape.evolve(kets.popitem()[1], blocks, rank)
 
 
-def _contract(stage: Stage, tape: Tape, tensor: Callable[[Node], Tensor]) -> Tensor:
-    web = stage.web
-    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, web.kets))))
+def _contract(stage: ContractionPath, tape: Tape, tensor: Callable[[Node], Tensor]) -> Tensor:
+    network = stage.network
+    kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, network.kets))))
     terms = dict(enumerate(kets.values()))
     for ket in kets.values():
         bra = tape.program.conjugate(ket)
-        terms[len(terms)] = Tensor(bra.array, web.mirrored(bra.indices), bra.constant, bra.lease)
-    terms.update(enumerate(map(tensor, web.joints), len(terms)))
+        terms[len(terms)] = Tensor(bra.array, network.mirrored(bra.indices), bra.constant, bra.lease)
+    terms.update(enumerate(map(tensor, network.joints), len(terms)))
     kets.clear()
-    (result,) = _merged(tape, stage.moves, terms).values()
-    return tape.total(result, web.output.__contains__)
+    (result,) = _merged(tape, stage.contractions, terms).values()
+    return tape.total(result, network.output.__contains__)
 
 
-def _merged(tape: Tape, moves: Sequence[Contraction], terms: dict[int, Tensor]) -> dict[int, Tensor]:
-    for number, (a, b, keep) in enumerate(moves, len(terms)):
+def _merged(tape: Tape, contractions: Sequence[Contraction], terms: dict[int, Tensor]) -> dict[int, Tensor]:
+    for number, (a, b, keep) in enumerate(contractions, len(terms)):
         terms[number] = tape.contract(terms.pop(a), terms.pop(b), keep)
     return terms
 
 
-def _in_order(tensor: Tensor, web: TensorNetwork, program: Program) -> Tensor:
-    return program.arrange(tensor, [index for index in web.output if index in tensor.indices])
+def _in_order(tensor: Tensor, network: TensorNetwork, program: Program) -> Tensor:
+    return program.arrange(tensor, [index for index in network.output if index in tensor.indices])
 
 
-def _mean(web: TensorNetwork, outer: Program) -> Tensor:
-    """Sum a web of constants over the samples, a slice at a time so that memory stays bounded."""
+def _mean(network: TensorNetwork, outer: Program) -> Tensor:
+    """Sum a network of constants over the samples, a slice at a time so that memory stays bounded."""
     sizes, samples = list(outer.sizes), outer.sizes[SAMPLE]
-    stage = best_stage(web, sizes, gradient=False, average=False)
-    tensors = [node.indices for node in web.kets + web.joints] + [move.keep for move in stage.fusions + stage.moves]
-    each = max(outer.size(tuple(indices)) for indices in tensors if SAMPLE in indices) // samples
-    length = max(1, max(_SLICE, 4 * outer.size(web.output)) // each)
+    stage = best_path(network, sizes, gradient=False, average=False)
+    tensors = [node.indices for node in network.kets + network.joints]
+    tensors += [tuple(contraction.keep) for contraction in stage.fusions + stage.contractions]
+    each = max(outer.size(indices) for indices in tensors if SAMPLE in indices) // samples
+    length = max(1, max(_SLICE, 4 * outer.size(network.output)) // each)
     program = Program(sizes, outer.backend)
     total = None
     for start in range(0, samples, length):

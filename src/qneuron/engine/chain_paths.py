@@ -7,7 +7,7 @@ import cotengrust
 from qneuron.engine.cost_model import CostModel
 from qneuron.engine.indices import POINT, SAMPLE
 from qneuron.engine.nodes import TensorNetwork
-from qneuron.engine.paths import Stage, best_stage, doubled, follow, ket_sketch
+from qneuron.engine.paths import ContractionPath, best_path, doubled, follow, ket_cost_model, path_of
 
 _EXACT_PAYS = 1 << 9  # Entries in a boundary from which the best order is worth finding exactly.
 _FUSED_GATE = 128  # Entries up to which neighbouring gates may be multiplied first.
@@ -26,17 +26,17 @@ class _Sweep(NamedTuple):
 _SWEEPS = [_Sweep(4, 12), _Sweep(9, 13, True, True), _Sweep(3, 14, True, True)]
 
 
-def best_stage_along_chain(network: TensorNetwork, sizes: list[int], gradient: bool, rival: float) -> Stage:
+def best_path_along_chain(network: TensorNetwork, sizes: list[int], gradient: bool, rival: float) -> ContractionPath:
     """The quickest of some sweeps along the chain and the usual search. The nodes' times must follow their sites."""
     stages = [_stage(network, sizes, gradient, _SWEEPS[0])]
     if gradient and stages[0].time > _WORTH_MORE:
         stages += [_stage(network, sizes, gradient, sweep) for sweep in _SWEEPS[1:]]
-    stages.append(best_stage(network, sizes, gradient, min(rival, *(stage.time for stage in stages))))
+    stages.append(best_path(network, sizes, gradient, min(rival, *(stage.time for stage in stages))))
     return min(stages, key=lambda stage: stage.time)
 
 
-def _stage(network: TensorNetwork, sizes: list[int], gradient: bool, sweep: _Sweep) -> Stage:
-    kets = ket_sketch(network, sizes, gradient)
+def _stage(network: TensorNetwork, sizes: list[int], gradient: bool, sweep: _Sweep) -> ContractionPath:
+    kets = ket_cost_model(network, sizes, gradient)
     kets.fold_constants()
     if sweep.fuses_gates:
         gates = [number for number, term in kets.terms.items() if SAMPLE not in term.indices]
@@ -50,8 +50,7 @@ def _stage(network: TensorNetwork, sizes: list[int], gradient: bool, sweep: _Swe
         if is_gate and both.size(both.result(*pair)) <= 2 * both.terms[number].size:
             both.merge(*pair)
     _contract(both, list(both.terms), sweep)
-    time, scratch = kets.time + both.time, 4 * max(kets.largest, both.largest)
-    return Stage(network, kets.moves, both.moves, False, time, kets.work + both.work, kets.held + both.held, scratch)
+    return path_of(network, kets, both)
 
 
 def _amplitudes(kets: CostModel, network: TensorNetwork) -> list[list[int]]:

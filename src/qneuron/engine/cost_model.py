@@ -23,7 +23,7 @@ class Contraction(NamedTuple):
     keep: frozenset[int]
 
 
-class Term(NamedTuple):
+class Operand(NamedTuple):
     """A tensor as the planner sees it."""
 
     indices: frozenset[int]
@@ -40,9 +40,9 @@ class CostModel:
     ) -> None:
         self.sizes, self.gradient = sizes, gradient
         self.output = frozenset(output)
-        self.terms: dict[int, Term] = {}
+        self.terms: dict[int, Operand] = {}
         self.holders: dict[int, set[int]] = {}
-        self.moves: list[Contraction] = []
+        self.contractions: list[Contraction] = []
         self.time = 0.0
         """Nanoseconds for one pass, with a small share of the work that is done only once."""
         self.work = self.held = self.largest = self._count = 0
@@ -52,7 +52,7 @@ class CostModel:
     def fork(self) -> "CostModel":
         """A copy that can go its own way."""
         twin = copy.copy(self)
-        twin.terms, twin.moves = dict(self.terms), list(self.moves)
+        twin.terms, twin.contractions = dict(self.terms), list(self.contractions)
         twin.holders = {index: set(holders) for index, holders in self.holders.items()}
         return twin
 
@@ -76,7 +76,7 @@ class CostModel:
                 self.holders[index].discard(number)
         varies = first.varies or second.varies
         number = self._insert(keep, varies, max(first.time, second.time))
-        self.moves.append(Contraction(a, b, keep))
+        self.contractions.append(Contraction(a, b, keep))
 
         common, size = first.indices & second.indices, self.terms[number].size
         work = first.size * second.size // self.size(common)
@@ -118,7 +118,7 @@ class CostModel:
 
     def _insert(self, indices: frozenset[int], varies: bool, time: int) -> int:
         number, self._count = self._count, self._count + 1
-        self.terms[number] = Term(indices, self.size(indices), varies, time)
+        self.terms[number] = Operand(indices, self.size(indices), varies, time)
         for index in indices:
             self.holders.setdefault(index, set()).add(number)
         return number

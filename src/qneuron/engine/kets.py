@@ -5,30 +5,31 @@ from collections.abc import Iterator, Sequence
 
 from qneuron.engine.indices import SAMPLE
 from qneuron.engine.nodes import Node, TensorNetwork
-from qneuron.engine.paths import Stage, ket_sketch
+from qneuron.engine.paths import ContractionPath, ket_cost_model
 from qneuron.network.op import Dims
 
-_BLOCK_SIDES = (16, 32)
+_BLOCK_DIMS = (16, 32)
 _KETS_ON_THE_WAY_BACK = 6
 
 
-def best_chain(web: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool) -> Stage:
-    """The quickest way found to the ket of a web whose nodes are isometries."""
-    return min((_chain(web, sizes, dims, gradient, side) for side in _BLOCK_SIDES), key=lambda stage: stage.time)
+def best_chain(network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool) -> ContractionPath:
+    """The quickest way found to the ket of a network whose nodes are isometries."""
+    return min((_chain(network, sizes, dims, gradient, dim) for dim in _BLOCK_DIMS), key=lambda stage: stage.time)
 
 
-def _chain(web: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, side: int) -> Stage:
-    sketch = ket_sketch(web, sizes, gradient)
-    states = [number for number, node in enumerate(web.kets) if SAMPLE in node.indices] or [0]
-    gates = sorted(set(range(len(web.kets))) - set(states))
-    order = [sketch.merge_all(states), *(sketch.merge_all(block) for block in _blocks(web.kets, gates, dims, side))]
-    fused = len(sketch.moves)
-    sketch.merge_all(order, stored=False)
-    scratch = sketch.largest * (_KETS_ON_THE_WAY_BACK if gradient else 3)
-    return Stage(web, sketch.moves[:fused], sketch.moves[fused:], True, sketch.time, sketch.work, sketch.held, scratch)
+def _chain(network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, dim: int) -> ContractionPath:
+    model = ket_cost_model(network, sizes, gradient)
+    states = [number for number, node in enumerate(network.kets) if SAMPLE in node.indices] or [0]
+    gates = sorted(set(range(len(network.kets))) - set(states))
+    order = [model.merge_all(states), *(model.merge_all(block) for block in _blocks(network.kets, gates, dims, dim))]
+    fused = len(model.contractions)
+    model.merge_all(order, stored=False)
+    scratch = model.largest * (_KETS_ON_THE_WAY_BACK if gradient else 3)
+    fusions, chain = model.contractions[:fused], model.contractions[fused:]
+    return ContractionPath(network, fusions, chain, True, model.time, model.work, model.held, scratch)
 
 
-def _blocks(nodes: Sequence[Node], gates: Sequence[int], dims: Dims, side: int) -> Iterator[list[int]]:
+def _blocks(nodes: Sequence[Node], gates: Sequence[int], dims: Dims, dim: int) -> Iterator[list[int]]:
     """Split gates into blocks in an order that respects each wire's, always taking the fullest block in reach."""
     queues: dict[str, list[int]] = {}
     for gate in reversed(gates):
@@ -59,7 +60,7 @@ def _blocks(nodes: Sequence[Node], gates: Sequence[int], dims: Dims, side: int) 
                 found[wires] = absorbed(wires)
             for gate in found[wires][1]:
                 wider = wires.union(nodes[gate].wires)
-                if wider not in reached and math.prod(map(dims.__getitem__, wider)) <= side:
+                if wider not in reached and math.prod(map(dims.__getitem__, wider)) <= dim:
                     reached[wider] = None
                     frontier.append(wider)
         block = max((found[wires][0] for wires in reached), key=lambda block: (len(block), -min(block, default=0)))

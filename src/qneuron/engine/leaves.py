@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qneuron.engine.indices import POINT, SAMPLE, new_index
-from qneuron.engine.nodes import Coherence, Firing, Turning, Weighted
+from qneuron.engine.nodes import Coherence, RUSRotation, TrainedRotation, Weighted
 from qneuron.engine.plan import Job
 from qneuron.engine.program import Indices, Tensor
 from qneuron.engine.tape import Tape
@@ -43,7 +43,7 @@ class Leaves:
             return program.constant(array, indices)
         whole = program.backend.put(array).reshape(len(array), -1)
         out = program.empty(program.present(indices), whole.dtype, constant=False)
-        mode = ("wrap",) * program.backend.on_host  # NumPy's default mode copies twice.
+        mode = ["wrap"] if program.backend.on_host else []  # NumPy's default mode copies twice.
         program.step(whole.take, self.picked, 0, out.array.reshape(len(self.picked), -1), *mode)
         if array is self._job.sample_weights:
             program.step(program.xp.multiply, out.array, self.filled, out.array)
@@ -65,33 +65,33 @@ class Leaves:
         conjugate = not isinstance(action, MeasureAction) and action.inverse != action.conjugate
         return self._tape.conjugate(tensor) if conjugate else tensor
 
-    def rotation(self, turning: Turning, indices: Indices) -> Tensor:
+    def rotation(self, rotation: TrainedRotation, indices: Indices) -> Tensor:
         """A trainable rotation."""
-        name, (phases, sign) = str(turning.action.name), self._phases
+        name, (phases, sign) = str(rotation.action.name), self._phases
         if name not in self._made:
             self._made[name] = self._tape.part(phases, 2 * self._weights[name].start, (sign,))
         return self._tape.contract(
-            self._made[name], self._program.constant(turning.parts, (sign, *indices[1:])), indices
+            self._made[name], self._program.constant(rotation.parts, (sign, *indices[1:])), indices
         )
 
-    def firing(self, firing: Firing) -> Tensor:
+    def neuron(self, neuron: RUSRotation) -> Tensor:
         """Ry(2 q(q(...φ))) for each value of a rus neuron's inputs."""
-        action, angle = firing.action, self._angle(firing)
-        value, derivative = self._outputs(firing.target, angle, self._job.backend.real)
-        shape = (2, len(firing.target), -1)
+        action, angle = neuron.action, self._angle(neuron)
+        value, derivative = self._outputs(neuron.target, angle, self._job.backend.real)
+        shape = (2, len(neuron.target), -1)
         arrays = angle.array, value.array.reshape(shape), derivative.array.reshape(shape)
         self._program.step(_fill_rotation, action, *arrays, now=angle.constant)
         return self._tape.curve(value, derivative, angle)
 
     def coherence(self, coherence: Coherence) -> Tensor:
         """The factor D(x, x′). Its gradient is taken on the ket's side, and the bra's is the same."""
-        angle, coherent = self._angle(coherence.firing), coherence.coherent
+        angle, coherent = self._angle(coherence.neuron), coherence.coherent
         angle = self._program.arrange(angle, [index for index in angle.indices if index not in coherent] + [*coherent])
         value, derivative = self._outputs(tuple(index + 1 for index in coherent), angle, self._job.backend.real)
         dim = self._program.size(coherent)
         arrays = (array.reshape(dim, -1, dim) for array in (value.array, derivative.array))
         angles = angle.array.reshape(-1, dim)
-        self._program.step(_fill_coherence, coherence.firing.action, angles, *arrays, now=angle.constant)
+        self._program.step(_fill_coherence, coherence.neuron.action, angles, *arrays, now=angle.constant)
         return self._tape.curve(value, derivative, angle)
 
     @cached_property
@@ -107,25 +107,28 @@ class Leaves:
         program.step(xp.multiply, values, rates, derivative.array.reshape(-1, 2))
         return self._tape.curve(value, derivative, angles), sign
 
-    def _angle(self, firing: Firing) -> Tensor:
+    def _angle(self, neuron: RUSRotation) -> Tensor:
         """φ − π/4 = (w·s + c)/2 for each sample and each value of the controls."""
-        if firing not in self._made:
-            angle, index = self._centred(firing.action)
+        if neuron not in self._made:
+            angle, index = self._centred(neuron.action)
             count = self._program.sizes[index]
-            patterns = np.ones((2 ** len(firing.controls), count))
-            others = [column for column in range(count - 1) if column not in firing.known]
+            patterns = np.ones((2 ** len(neuron.controls), count))
+            others = [column for column in range(count - 1) if column not in neuron.known]
             patterns[:, others] = 2 * (np.arange(len(patterns))[:, None] >> np.arange(len(others))[::-1] & 1) - 1
-            keep, by_sample = {POINT, SAMPLE, *firing.controls}, any(len(bits) > 1 for bits in firing.known.values())
+            keep, by_sample = (
+                {POINT, SAMPLE, *neuron.controls},
+                any(len(bits) > 1 for bits in neuron.known.values()),
+            )
             if by_sample:
-                if (layer := (firing.action.controls, *firing.known)) not in self._made:
-                    self._made[layer] = self.array(_half_spins(firing), (SAMPLE, index))
+                if (layer := (neuron.action.controls, *neuron.known)) not in self._made:
+                    self._made[layer] = self.array(_half_spins(neuron), (SAMPLE, index))
                 spins = self._tape.relabel(self._made[layer], (SAMPLE, index))
                 angle = self._tape.contract(angle, spins, keep | {index} if others else keep)
             if others or not by_sample:
-                patterns *= 1 if by_sample else _half_spins(firing)
-                angle = self._tape.contract(angle, self.array(patterns, (*firing.controls, index)), keep)
-            self._made[firing] = angle
-        return self._made[firing]
+                patterns *= 1 if by_sample else _half_spins(neuron)
+                angle = self._tape.contract(angle, self.array(patterns, (*neuron.controls, index)), keep)
+            self._made[neuron] = angle
+        return self._made[neuron]
 
     def _centred(self, action: RUSAction) -> tuple[Tensor, int]:
         """A rus neuron's (w, c), and the index that runs over them."""
@@ -159,10 +162,10 @@ class Leaves:
         return new_index(self._program.sizes, size)
 
 
-def _half_spins(firing: Firing) -> Array:
+def _half_spins(neuron: RUSRotation) -> Array:
     """For each sample, ±1/2 for each known input, and 1/2 for the other inputs and the bias."""
-    spins = np.full((max(map(len, firing.known.values()), default=1), len(firing.action.controls) + 1), 0.5)
-    for column, kets in firing.known.items():
+    spins = np.full((max(map(len, neuron.known.values()), default=1), len(neuron.action.controls) + 1), 0.5)
+    for column, kets in neuron.known.items():
         spins[:, column] = (kets[:, 1] != 0) - 0.5
     return spins
 

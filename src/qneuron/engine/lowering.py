@@ -15,7 +15,16 @@ import numpy as np
 from qneuron import limits
 from qneuron.engine.chains import along_the_chain, site_tensors
 from qneuron.engine.indices import POINT, SAMPLE, new_index
-from qneuron.engine.nodes import Coherence, Conditioned, Firing, Incoming, Node, Source, TensorNetwork, Turning
+from qneuron.engine.nodes import (
+    Coherence,
+    Conditioned,
+    Incoming,
+    Node,
+    RUSRotation,
+    Source,
+    TensorNetwork,
+    TrainedRotation,
+)
 from qneuron.engine.program import Indices
 from qneuron.engine.readings import Reading
 from qneuron.engine.weights import Weight
@@ -74,13 +83,13 @@ class Lowering:
         """Whether every node so far is an isometry of the ket, or a mask on measured wires."""
         self._inputs: Mapping[str, tuple[tuple[str, ...], Array]] = {}
         self._entered: set[str] = set()
-        self._firings: list[Node] = []
+        self._neurons: list[Node] = []
         self._chains: dict[str, tuple[MPS, dict[int, int]]] = {}
         """For each input that is a matrix product state, by its first wire, the index of each site that has entered."""
         self._sites: dict[int, int] = {}
         """The site of each index of a matrix product state."""
         self._conditions: dict[Node, Node] = {}
-        """The mask of each of `_firings` that has a condition."""
+        """The mask of each of `_neurons` that has a condition."""
         self._time = 0
 
     def start(self, incoming: bool) -> None:
@@ -113,7 +122,7 @@ class Lowering:
         elif isinstance(action, SubspaceAction):
             (self._project if action.projects else self._embed)(action)
         elif isinstance(action, RUSAction):
-            self._fire(action)
+            self._rus(action)
         elif isinstance(action, ChannelAction):
             indices, columns = self._through(action.wires, action.kraus)
             self._add(self.kets, (self._shared_index(len(columns)), *indices), columns, wires=action.wires)
@@ -157,7 +166,7 @@ class Lowering:
         for probe in reading.probes:
             indices = self.indices(probe.wires)
             # A basis ket is best taken on the ket's side alone, unless that would keep a rus neuron coherent.
-            if (probe.array.ndim == 3 or self._firings) and probe.diagonal:
+            if (probe.array.ndim == 3 or self._neurons) and probe.diagonal:
                 self.shared.update(indices)
             if isinstance(probe.array, MPS):
                 self._chain(MPS(site.conj() for site in probe.array.sites), dict(enumerate(indices)))
@@ -177,14 +186,14 @@ class Lowering:
         """Add the nodes that depend on which indices have ended up shared."""
         for states, physical in self._chains.values():
             self._chain(states, physical)
-        for node in self._firings:
-            firing = node.source
-            assert isinstance(firing, Firing)
-            coherent = tuple(index for index in firing.controls if index not in self.shared)
-            if firing.action.depth and (coherent or firing.action.postselects):
-                alike = tuple(index for index in node.indices if index not in coherent + firing.target)
+        for node in self._neurons:
+            neuron = node.source
+            assert isinstance(neuron, RUSRotation)
+            coherent = tuple(index for index in neuron.controls if index not in self.shared)
+            if neuron.action.depth and (coherent or neuron.action.postselects):
+                alike = tuple(index for index in node.indices if index not in coherent + neuron.target)
                 indices = alike + coherent + _bras(coherent)
-                factor = Node(indices, Coherence(firing, coherent), node.time, node.varies)
+                factor = Node(indices, Coherence(neuron, coherent), node.time, node.varies)
                 if (mask := self._conditions.get(node)) is not None:
                     factor = _conditioned(factor, mask, Node(mask.indices, 1 - np.asarray(mask.source), node.time))
                 self.joints.append(factor)
@@ -226,7 +235,7 @@ class Lowering:
             generator = pauli(action.axis) * (-1 if action.inverse else 1)
             identity = np.eye(len(generator))
             indices, parts = self._through(action.wires, np.array([identity - generator, identity + generator]) / 2)
-            source = Turning(action, parts)
+            source = TrainedRotation(action, parts)
         else:
             before = self.indices([wire for number, wire in enumerate(action.wires) if number not in weight.fresh])
             self.shared.update(self.now[action.wires[p]] for p in weight.fresh if action.wires[p] in self.now)
@@ -383,7 +392,7 @@ class Lowering:
         else:
             self._add(self.kets, code + after, action.basis, wires=action.wires)
 
-    def _fire(self, action: RUSAction) -> None:
+    def _rus(self, action: RUSAction) -> None:
         known = {}
         for number, wire in enumerate(action.controls):
             covered, factor = self._inputs[wire] if self._waits(wire) else ((), None)
@@ -391,11 +400,11 @@ class Lowering:
                 known[number] = factor
         controls = tuple(self.indices([wire])[0] for number, wire in enumerate(action.controls) if number not in known)
         before = self.indices([wire for wire in action.wires if self._in_use(wire)])
-        firing = Firing(action, known, controls, self._renew(action.wires) + before)
+        neuron = RUSRotation(action, known, controls, self._renew(action.wires) + before)
         trained = action.name in self._context.weights
         lead = _point(trained) + _sample(next(iter(known.values()), np.ones(1)))
-        self._add(self.kets, firing.target + lead + controls, firing, trained, action.controls + action.wires)
-        self._firings.append(self.kets[-1])
+        self._add(self.kets, neuron.target + lead + controls, neuron, trained, action.controls + action.wires)
+        self._neurons.append(self.kets[-1])
         self.pure &= not action.depth and not known
 
     def _through(self, wires: tuple[str, ...], stack: Array) -> tuple[Indices, Array]:

@@ -7,14 +7,14 @@ from qneuron.network.actions import IsometryAction, MeasureAction, RotationActio
 from qneuron.quantum.linalg import Array
 
 
-class Turning(msgspec.Struct, frozen=True, eq=False):
+class TrainedRotation(msgspec.Struct, frozen=True, eq=False):
     """A trainable rotation. `parts` holds the projectors that take the phases e^(iθ/2) and e^(−iθ/2)."""
 
     action: RotationAction
     parts: Array
 
 
-class Firing(msgspec.Struct, frozen=True, eq=False):
+class RUSRotation(msgspec.Struct, frozen=True, eq=False):
     """A rus neuron's rotation. The inputs in `known`, by position, are basis kets; `controls` are the rest."""
 
     action: RUSAction
@@ -27,7 +27,7 @@ class Firing(msgspec.Struct, frozen=True, eq=False):
 class Coherence(msgspec.Struct, frozen=True):
     """The factor by which a rus neuron fades the coherence between the values of the controls `coherent`."""
 
-    firing: Firing
+    neuron: RUSRotation
     coherent: Indices
 
 
@@ -52,11 +52,11 @@ class Incoming(msgspec.Struct, frozen=True):
 class Mean(msgspec.Struct, frozen=True):
     """The sum over the samples of a network of constants."""
 
-    web: "TensorNetwork"
+    network: "TensorNetwork"
 
 
 Weighted = UnitaryAction | IsometryAction | MeasureAction
-Source = Array | Weighted | Turning | Firing | Coherence | Conditioned | Earlier | Incoming | Mean
+Source = Array | Weighted | TrainedRotation | RUSRotation | Coherence | Conditioned | Earlier | Incoming | Mean
 
 
 class Node(msgspec.Struct, frozen=True, eq=False):

@@ -19,22 +19,22 @@ from qneuron.engine.nodes import Mean, Node, TensorNetwork
 _FUSED = (1 << 10, 1 << 6, 1 << 13, 1 << 18, math.inf)
 _LARGEST_MEAN = 1 << 22
 _EXACT_TERMS = 12
-_PLANNING = 12_000  # Nanoseconds to sketch one move.
+_PLANNING = 12_000  # Nanoseconds to plan one contraction.
 
 Finder = Callable[[CostModel, float], None]
-"""Finishes a sketch, or gives up once its time passes a limit."""
+"""Finishes a contraction on paper, or gives up once its time passes a limit."""
 
 
-class Stage(msgspec.Struct, frozen=True, eq=False):
-    """How to contract one web.
+class ContractionPath(msgspec.Struct, frozen=True, eq=False):
+    """How to contract one tensor network, which is one stage of a plan.
 
     `fusions` act on its kets. If there is a `chain`, those terms then act in turn on the first, and the result is a
-    ket. Otherwise `moves` act on the fused kets, their mirror images and the joints, numbered in that order.
+    ket. Otherwise `contractions` act on the fused kets, their mirror images and the joints, numbered in that order.
     """
 
-    web: TensorNetwork
+    network: TensorNetwork
     fusions: list[Contraction]
-    moves: list[Contraction]
+    contractions: list[Contraction]
     chain: bool
     time: float
     work: int
@@ -44,41 +44,46 @@ class Stage(msgspec.Struct, frozen=True, eq=False):
     """Entries needed only for a moment."""
 
 
-def ket_sketch(web: TensorNetwork, sizes: list[int], gradient: bool) -> CostModel:
+def path_of(network: TensorNetwork, kets: CostModel, both: CostModel) -> ContractionPath:
+    """The path that fuses the ket's tensors as `kets` does, and then contracts both sides as `both` does."""
+    time = kets.time + both.time if len(both.terms) == 1 else math.inf
+    totals = time, kets.work + both.work, kets.held + both.held, 4 * max(kets.largest, both.largest)
+    return ContractionPath(network, kets.contractions, both.contractions, False, *totals)
+
+
+def ket_cost_model(network: TensorNetwork, sizes: list[int], gradient: bool) -> CostModel:
     """The ket's side alone, with everything that the rest needs left open."""
-    needed = [*web.shared, *web.output, *(index for node in web.joints for index in node.indices)]
-    return CostModel(((node.indices, node.varies, node.time) for node in web.kets), needed, sizes, gradient)
+    needed = [*network.shared, *network.output, *(index for node in network.joints for index in node.indices)]
+    return CostModel(((node.indices, node.varies, node.time) for node in network.kets), needed, sizes, gradient)
 
 
-def best_stage(
-    web: TensorNetwork, sizes: list[int], gradient: bool, rival: float = math.inf, average: bool = True
-) -> Stage:
+def best_path(
+    network: TensorNetwork, sizes: list[int], gradient: bool, rival: float = math.inf, average: bool = True
+) -> ContractionPath:
     """The quickest contraction found. `rival` is the time of another way to the same result."""
     tried: list[tuple[float, TensorNetwork, CostModel, CostModel]] = []
-    best: Stage | None = None
+    best: ContractionPath | None = None
     spent = 0
 
-    def attempt(web: TensorNetwork, kets: CostModel, both: CostModel, finder: Finder) -> float:
+    def attempt(network: TensorNetwork, kets: CostModel, both: CostModel, finder: Finder) -> float:
         nonlocal best, spent
-        sketch = both.fork()
-        finder(sketch, 4 * best.time if best else math.inf)
-        spent += _PLANNING * (len(sketch.moves) + 4)
-        time = kets.time + sketch.time if len(sketch.terms) == 1 else math.inf
-        if best is None or time < best.time:
-            scratch = 4 * max(kets.largest, sketch.largest)
-            best = Stage(
-                web, kets.moves, sketch.moves, False, time, kets.work + sketch.work, kets.held + sketch.held, scratch
-            )
-        return time
+        model = both.fork()
+        finder(model, 4 * best.time if best else math.inf)
+        spent += _PLANNING * (len(model.contractions) + 4)
+        path = path_of(network, kets, model)
+        if best is None or path.time < best.time:
+            best = path
+        return path.time
 
     def worth_more() -> bool:
         assert best is not None
-        spare = min(best.time, rival) - 3 * CALLS * (len(best.fusions) + len(best.moves)) / (1 if gradient else 3)
+        calls = (len(best.fusions) + len(best.contractions)) * (3 if gradient else 1)
+        spare = min(best.time, rival) - CALLS * calls
         return spent < (max(min(200 * spare, 5e8), 2 * spare) if gradient else spare)
 
-    for variant, kets in _fusions([*_averaged(web, sizes), web] if average else [web], sizes, gradient):
+    for variant, kets in _fusions([*_averaged(network, sizes), network] if average else [network], sizes, gradient):
         both = doubled(variant, kets)
-        spent += _PLANNING * len(web.kets)
+        spent += _PLANNING * len(network.kets)
         time = attempt(variant, kets, both, _greedy())
         for finder in (_sweep(forward=True), _sweep(forward=False)):
             if len(both.terms) > 3 and worth_more():
@@ -99,103 +104,106 @@ def best_stage(
     return best
 
 
-def _fusions(webs: list[TensorNetwork], sizes: list[int], gradient: bool) -> Iterator[tuple[TensorNetwork, CostModel]]:
+def _fusions(
+    networks: list[TensorNetwork], sizes: list[int], gradient: bool
+) -> Iterator[tuple[TensorNetwork, CostModel]]:
     """Different ways to fuse the ket's tensors, the likeliest first."""
-    starts = [ket_sketch(variant, sizes, gradient) for variant in webs]
+    starts = [ket_cost_model(variant, sizes, gradient) for variant in networks]
     for start in starts:
         start.fold_constants()
     seen: set[object] = set()
-    for limit, apart, (variant, start) in itertools.product(_FUSED, (False, True), zip(webs, starts, strict=True)):
-        sketch = start.fork()
-        numbers = [n for n, t in sketch.terms.items() if t.size <= limit and not (apart and SAMPLE in t.indices)]
-        if (key := (id(variant), tuple(numbers), min(limit, math.prod(sketch.terms[n].size for n in numbers)))) in seen:
+    for limit, apart, (variant, start) in itertools.product(_FUSED, (False, True), zip(networks, starts, strict=True)):
+        model = start.fork()
+        numbers = [n for n, t in model.terms.items() if t.size <= limit and not (apart and SAMPLE in t.indices)]
+        if (key := (id(variant), tuple(numbers), min(limit, math.prod(model.terms[n].size for n in numbers)))) in seen:
             continue
         seen.add(key)
-        follow(sketch, numbers, cotengrust.optimize_greedy, largest=limit)
-        if (shape := (id(variant), tuple(sketch.moves))) not in seen:
+        follow(model, numbers, cotengrust.optimize_greedy, largest=limit)
+        if (shape := (id(variant), tuple(model.contractions))) not in seen:
             seen.add(shape)
-            yield variant, sketch
-    yield webs[-1], ket_sketch(webs[-1], sizes, gradient)  # No fusion, which suits a network of classical tables.
+            yield variant, model
+    yield networks[-1], ket_cost_model(networks[-1], sizes, gradient)  # No fusion, which suits classical tables.
 
 
-def _averaged(web: TensorNetwork, sizes: list[int]) -> Iterator[TensorNetwork]:
-    """The web with all that depends on the sample summed into one constant, where that can be done."""
-    kets, joints = ([node for node in side if SAMPLE in node.indices] for side in (web.kets, web.joints))
-    if SAMPLE in web.output or not kets + joints or any(node.varies for node in kets + joints):
+def _averaged(network: TensorNetwork, sizes: list[int]) -> Iterator[TensorNetwork]:
+    """The network with all that depends on the sample summed into one constant, where that can be done."""
+    kets, joints = ([node for node in side if SAMPLE in node.indices] for side in (network.kets, network.joints))
+    if SAMPLE in network.output or not kets + joints or any(node.varies for node in kets + joints):
         return
     if any(not hasattr(node.source, "shape") for node in kets + joints):
         return
-    others = [[node for node in side if SAMPLE not in node.indices] for side in (web.kets, web.joints)]
-    rest = TensorNetwork(others[0], others[1], web.shared, web.output)
-    outside = {*_indices(rest), *web.output}
-    output = tuple(index for index in _indices(TensorNetwork(kets, joints, web.shared, ())) if index in outside)
+    others = [[node for node in side if SAMPLE not in node.indices] for side in (network.kets, network.joints)]
+    rest = TensorNetwork(others[0], others[1], network.shared, network.output)
+    outside = {*_indices(rest), *network.output}
+    output = tuple(index for index in _indices(TensorNetwork(kets, joints, network.shared, ())) if index in outside)
     if math.prod(sizes[index] for index in output) <= _LARGEST_MEAN:
-        rest.joints.append(Node(output, Mean(TensorNetwork(kets, joints, web.shared, output)), 0))
+        rest.joints.append(Node(output, Mean(TensorNetwork(kets, joints, network.shared, output)), 0))
         yield rest
 
 
-def _indices(web: TensorNetwork) -> dict[int, None]:
-    sides = [node.indices for node in web.kets + web.joints] + [web.mirrored(node.indices) for node in web.kets]
+def _indices(network: TensorNetwork) -> dict[int, None]:
+    sides = [node.indices for node in network.kets + network.joints]
+    sides += [network.mirrored(node.indices) for node in network.kets]
     return dict.fromkeys(index for indices in sides for index in indices)
 
 
-def doubled(web: TensorNetwork, kets: CostModel) -> CostModel:
+def doubled(network: TensorNetwork, kets: CostModel) -> CostModel:
     """The fused kets, their mirror images and the joints, numbered in that order."""
     fused = [(tuple(term.indices), term.varies, term.time) for term in kets.terms.values()]
-    mirrors = [(web.mirrored(indices), varies, time) for indices, varies, time in fused]
-    joints = [(node.indices, node.varies, node.time) for node in web.joints]
-    sketch = CostModel(fused + mirrors + joints, web.output, kets.sizes, kets.gradient)
+    mirrors = [(network.mirrored(indices), varies, time) for indices, varies, time in fused]
+    joints = [(node.indices, node.varies, node.time) for node in network.joints]
+    model = CostModel(fused + mirrors + joints, network.output, kets.sizes, kets.gradient)
     for number, (indices, _, _) in enumerate(fused):
-        if web.shared.issuperset(indices):  # It is classical, and with its mirror image makes a table of chances.
-            sketch.merge(number, number + len(fused))
-    sketch.fold_constants()
-    return sketch
+        if network.shared.issuperset(indices):  # It is classical, so with its bra it makes a table of probabilities.
+            model.merge(number, number + len(fused))
+    model.fold_constants()
+    return model
 
 
 def _greedy(**options: Any) -> Finder:
-    return lambda sketch, limit: follow(sketch, list(sketch.terms), cotengrust.optimize_greedy, limit, **options)
+    return lambda model, limit: follow(model, list(model.terms), cotengrust.optimize_greedy, limit, **options)
 
 
-def _exact(sketch: CostModel, limit: float) -> None:
-    follow(sketch, list(sketch.terms), cotengrust.optimize_optimal, limit, minimize="combo-8")
+def _exact(model: CostModel, limit: float) -> None:
+    follow(model, list(model.terms), cotengrust.optimize_optimal, limit, minimize="combo-8")
 
 
 def _sweep(forward: bool) -> Finder:
     """Follow the state through the network in time, or the observable back: never wider than the network is."""
 
-    def finish(sketch: CostModel, limit: float) -> None:
-        total, *rest = sorted(sketch.terms, key=lambda number: sketch.terms[number].time, reverse=not forward)
+    def finish(model: CostModel, limit: float) -> None:
+        total, *rest = sorted(model.terms, key=lambda number: model.terms[number].time, reverse=not forward)
         for number in rest:
-            if sketch.time > limit or sketch.largest > 1 << 64:
+            if model.time > limit or model.largest > 1 << 64:
                 return
-            total = sketch.merge(total, number)
+            total = model.merge(total, number)
 
     return finish
 
 
 def follow(
-    sketch: CostModel,
+    model: CostModel,
     numbers: Sequence[int],
     search: Callable[..., list[list[int]]],
     limit: float = math.inf,
     largest: float = math.inf,
     **options: Any,
 ) -> None:
-    """Contract some terms as cotengrust suggests, leaving out the moves whose result would pass `largest`."""
+    """Contract some terms as cotengrust suggests, leaving out the contractions whose result would pass `largest`."""
     if len(numbers) < 2:
         return
     chosen = set(numbers)
-    indices = sorted({index for number in numbers for index in sketch.terms[number].indices})
-    letters = {index: chr(0x10000 + place) for place, index in enumerate(indices)}
-    inputs = [[letters[index] for index in sorted(sketch.terms[number].indices)] for number in numbers]
-    output = [letters[index] for index in indices if index in sketch.output or not sketch.holders[index] <= chosen]
-    sizes = {letter: sketch.sizes[index] for index, letter in letters.items()}
+    indices = sorted({index for number in numbers for index in model.terms[number].indices})
+    letters = {index: chr(0x10000 + position) for position, index in enumerate(indices)}
+    inputs = [[letters[index] for index in sorted(model.terms[number].indices)] for number in numbers]
+    output = [letters[index] for index in indices if index in model.output or not model.holders[index] <= chosen]
+    sizes = {letter: model.sizes[index] for index, letter in letters.items()}
     results: list[int | None] = list(numbers)
     for step in search(inputs, output, sizes, use_ssa=True, **options):
         a, b = results[step[0]], results[step[-1]]
-        if sketch.time > limit:
+        if model.time > limit:
             return
-        if a is None or b is None or (a != b and largest < math.inf and sketch.size(sketch.result(a, b)) > largest):
+        if a is None or b is None or (a != b and largest < math.inf and model.size(model.result(a, b)) > largest):
             results.append(None)
         else:
-            results.append(a if a == b else sketch.merge(a, b))
+            results.append(a if a == b else model.merge(a, b))

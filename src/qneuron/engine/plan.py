@@ -9,7 +9,7 @@ import numpy as np
 from qneuron import limits
 from qneuron.engine.backend import HOST, Backend
 from qneuron.engine.indices import SAMPLE
-from qneuron.engine.paths import Stage
+from qneuron.engine.paths import ContractionPath
 from qneuron.engine.readings import Reading
 from qneuron.engine.weights import WeightSpace
 from qneuron.network.graph import WireGraph
@@ -55,7 +55,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
 
     job: Job
     sizes: list[int]
-    stages: list[Stage]
+    stages: list[ContractionPath]
     results: list[int]
     wire_of: dict[int, str]
 
@@ -77,7 +77,7 @@ class Plan(msgspec.Struct, frozen=True, eq=False):
     @property
     def memory(self) -> int:
         """Bytes for one pass, besides the data."""
-        results = sum(math.prod(self.sizes[index] for index in stage.web.output) for stage in self.stages)
+        results = sum(math.prod(self.sizes[index] for index in stage.network.output) for stage in self.stages)
         entries = results + sum(stage.held for stage in self.stages) + max(stage.scratch for stage in self.stages)
         return entries * self.job.backend.entry_bytes
 

@@ -7,7 +7,7 @@ import msgspec
 from qneuron.engine.garbage import uncollected
 from qneuron.engine.indices import SAMPLE, first_sizes
 from qneuron.engine.lowering import LoweringContext
-from qneuron.engine.paths import Stage
+from qneuron.engine.paths import ContractionPath
 from qneuron.engine.plan import Job, Plan
 from qneuron.engine.stages import Planner
 from qneuron.quantum.linalg import Array
@@ -52,12 +52,12 @@ def _plan(job: Job, prefer_kets: bool = False) -> Plan:
     for factor, span in zip(job.inputs.factors, job.inputs.spans, strict=True):
         covered = job.graph.inputs[span.start : span.stop]
         inputs |= dict.fromkeys(covered, (covered, factor))
-    ground = LoweringContext(sizes, job.graph.dims, weights, job.sample_weights, job.batch is not None, {}, inputs)
-    planner = Planner(job, ground, prefer_kets)
-    stages: list[Stage] = []
+    context = LoweringContext(sizes, job.graph.dims, weights, job.sample_weights, job.batch is not None, {}, inputs)
+    planner = Planner(job, context, prefer_kets)
+    stages: list[ContractionPath] = []
     results: dict[int, int] = {}
     for stop in dict.fromkeys(reading.stop for reading in job.readings):
         numbers = [number for number, reading in enumerate(job.readings) if reading.stop == stop]
-        stages, places = planner.extend(stages, [job.readings[number] for number in numbers])
-        results |= zip(numbers, places, strict=True)
-    return Plan(job, sizes, stages, [results[number] for number in range(len(job.readings))], ground.wire_of)
+        stages, positions = planner.extend(stages, [job.readings[number] for number in numbers])
+        results |= zip(numbers, positions, strict=True)
+    return Plan(job, sizes, stages, [results[number] for number in range(len(job.readings))], context.wire_of)

@@ -34,7 +34,7 @@ class Tensor(msgspec.Struct, frozen=True, eq=False):
     lease: object = None
     """Keeps the buffer from other steps while any tensor refers to it."""
     mark: int | None = None
-    """Its place on the tape, if it has a gradient."""
+    """Its position on the tape, if it has a gradient."""
 
 
 class _Lease:
@@ -157,7 +157,7 @@ class Program:
 
 @lru_cache(maxsize=1024)
 def _transposition(shape: Indices, axes: Indices) -> tuple[Indices, Indices, Array | None]:
-    """The same transposition with neighbouring axes joined, and a table of positions for the part that moves."""
+    """The same transposition with neighbouring axes joined, and a table of positions for the part that contractions."""
     runs: list[list[int]] = []
     for axis in axes:
         if runs and runs[-1][-1] == axis - 1:

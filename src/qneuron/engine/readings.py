@@ -31,10 +31,10 @@ class Probe(msgspec.Struct, frozen=True, eq=False):
 
 
 class Reading(msgspec.Struct, frozen=True, eq=False):
-    """The expectation of a product of probes in the kept runs, not normalised; with no probes, the chance of a run.
+    """The expectation of a product of probes in the accepted runs, not normalised; with no probes, their probability.
 
     Wires in `open` are not traced out: their density matrix, its diagonal or their ket is given. The result has the
-    shape (sample, values), with the probes' operators as the most significant part of a value's place.
+    shape (sample, values), with the probes' operators as the most significant part of a value's position.
     """
 
     probes: tuple[Probe, ...] = ()

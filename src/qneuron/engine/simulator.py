@@ -46,7 +46,8 @@ class Simulator:
         self._values = []
         for reading, result in zip(plan.job.readings, self._results, strict=True):
             samples = plan.sizes[SAMPLE] if SAMPLE in result.indices else 1
-            array = result.array.reshape(*[plan.job.points] * (POINT in result.indices), samples, -1)
+            points = [plan.job.points] if POINT in result.indices else []
+            array = result.array.reshape(*points, samples, -1)
             self._values.append(array if reading.open and reading.form != "diagonal" else array.real)
         entries, angles = (
             t.array.reshape(plan.job.points, t.array.size // plan.job.points)
@@ -139,7 +140,7 @@ class Simulator:
         states = None
         if leaves.incoming is not None and leaves.incoming.mark in backs:
             states = program.arrange(backs[leaves.incoming.mark], leaves.incoming.indices).array
-        rows = [program.sizes[ROW]] * bool(extra)
+        rows = [program.sizes[ROW]] if extra else []
         buffers = [seed.array.reshape(*rows, *values.shape) for seed, values in zip(seeds, self._values, strict=True)]
         return _Reverse(buffers, program.finish(), parts, states)
 
@@ -148,7 +149,7 @@ def read(job: Job) -> list[Array]:
     """Each reading of a network at its own values, of shape (sample, values), over all the samples."""
     job.graph.require_values()
     chosen, samples = plan(job), len(job.sample_weights)
-    size = sum(Program(chosen.sizes, job.backend).size(chosen.stages[stage].web.output) for stage in chosen.results)
+    size = sum(Program(chosen.sizes, job.backend).size(chosen.stages[stage].network.output) for stage in chosen.results)
     limits.require_memory(16 * size * (chosen.passes + 1), "the result", "Ask for fewer samples, or for marginals.")
     simulator = Simulator(chosen)
     with cores.one_blas_thread:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 
 from qneuron import limits
-from qneuron.engine.chain_paths import best_stage_along_chain
+from qneuron.engine.chain_paths import best_path_along_chain
 from qneuron.engine.indices import POINT, SAMPLE
 from qneuron.engine.kets import best_chain
 from qneuron.engine.lowering import Lowering, LoweringContext
 from qneuron.engine.nodes import Earlier, Node, TensorNetwork
-from qneuron.engine.paths import Stage, best_stage
+from qneuron.engine.paths import ContractionPath, best_path
 from qneuron.engine.plan import Job, NoKets, Plan
 from qneuron.engine.readings import Group, Reading, grouped
 
@@ -19,10 +19,10 @@ _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets throu
 class Planner:
     """Lowers one job's readings. With `prefer_kets`, no tensor network is tried where kets will do."""
 
-    def __init__(self, job: Job, ground: LoweringContext, prefer_kets: bool) -> None:
-        self._job, self._ground, self._prefer_kets = job, ground, prefer_kets
+    def __init__(self, job: Job, context: LoweringContext, prefer_kets: bool) -> None:
+        self._job, self._context, self._prefer_kets = job, context, prefer_kets
 
-    def extend(self, stages: list[Stage], readings: list[Reading]) -> tuple[list[Stage], list[int]]:
+    def extend(self, stages: list[ContractionPath], readings: list[Reading]) -> tuple[list[ContractionPath], list[int]]:
         """Add the stages for readings that are taken at one time, by the quicker of the two lowerings."""
         graph = self._job.graph
         cones = [graph.light_cone(reading.wires, reading.stop) for reading in readings]
@@ -35,30 +35,30 @@ class Planner:
         rival = math.inf if by_kets is None else sum(stage.time for stage in by_kets[0][len(stages) :])
         groups = grouped(readings, cones, graph.dims)
         try:
-            by_web = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
+            by_network = self._read(list(stages), readings, groups, lambda group: self._lowered(group.cone), rival)
         except limits.TooLarge:
             if by_kets is None:
                 raise
             return by_kets
-        return min(filter(None, (by_web, by_kets)), key=lambda option: self._price(option[0]))
+        return min(filter(None, (by_network, by_kets)), key=lambda option: self._price(option[0]))
 
-    def _price(self, stages: list[Stage]) -> tuple[bool, float]:
-        option = Plan(self._job, self._ground.sizes, stages, [], {})
+    def _price(self, stages: list[ContractionPath]) -> tuple[bool, float]:
+        option = Plan(self._job, self._context.sizes, stages, [], {})
         return option.memory > self._job.backend.memory() * option.sizes[SAMPLE], option.seconds
 
     def _lowered(self, cone: frozenset[int]) -> Lowering:
-        lowering = Lowering(self._ground)
+        lowering = Lowering(self._context)
         lowering.start(self._job.incoming)
-        for place in sorted(cone):
-            lowering.act(self._job.graph.actions[place])
+        for position in sorted(cone):
+            lowering.act(self._job.graph.actions[position])
         return lowering
 
     def _by_kets(
-        self, stages: list[Stage], readings: list[Reading], cone: frozenset[int]
-    ) -> tuple[list[Stage], list[int]] | None:
-        graph, sizes = self._job.graph, self._ground.sizes
+        self, stages: list[ContractionPath], readings: list[Reading], cone: frozenset[int]
+    ) -> tuple[list[ContractionPath], list[int]] | None:
+        graph, sizes = self._job.graph, self._context.sizes
         read = list({wire: None for reading in readings for wire in reading.wires})
-        wires = {wire for place in cone for wire in graph.actions[place].wires}.union(read)
+        wires = {wire for position in cone for wire in graph.actions[position].wires}.union(read)
         wanted = any(reading.form == "ket" for reading in readings)
         if not wanted and sizes[SAMPLE] * math.prod(graph.dims_of(list(wires))) not in _DENSE_KETS:
             return None
@@ -86,26 +86,26 @@ class Planner:
 
     def _read(
         self,
-        stages: list[Stage],
+        stages: list[ContractionPath],
         readings: list[Reading],
         groups: list[Group],
         lowered: Callable[[Group], Lowering],
         rival: float = math.inf,
-    ) -> tuple[list[Stage], list[int]]:
+    ) -> tuple[list[ContractionPath], list[int]]:
         """Add a stage for each reading. A group of several shares one density matrix, which takes a stage too."""
-        places = {}
+        positions = {}
 
-        def add(web: TensorNetwork) -> int:
-            search = best_stage_along_chain if web.along_chain else best_stage
-            stages.append(stage := search(web, self._ground.sizes, self._job.gradient, rival))
-            least = stage.scratch * self._job.backend.entry_bytes // self._ground.sizes[SAMPLE]
+        def add(network: TensorNetwork) -> int:
+            search = best_path_along_chain if network.along_chain else best_path
+            stages.append(stage := search(network, self._context.sizes, self._job.gradient, rival))
+            least = stage.scratch * self._job.backend.entry_bytes // self._context.sizes[SAMPLE]
             self._job.require_memory(least)  # No batch would fit.
             return len(stages) - 1
 
         for group in groups:
             lowering, members = lowered(group), [readings[number] for number in group.members]
             if len(members) == 1:
-                places[group.members[0]] = add(lowering.read(members[0]))
+                positions[group.members[0]] = add(lowering.read(members[0]))
                 continue
             mean = all(reading.mean and reading.same_for_all for reading in members)
             lowering.indices(list(group.wires))
@@ -115,11 +115,11 @@ class Planner:
             add(lowering.read(Reading(open=tuple(group.wires), mean=mean), measured=measured))
             rho = _result(stages)
             for number, reading in zip(group.members, members, strict=True):
-                places[number] = add(lowering.resumed(rho, is_ket=False).read(reading, averaged=mean))
-        return stages, [places[number] for number in range(len(readings))]
+                positions[number] = add(lowering.resumed(rho, is_ket=False).read(reading, averaged=mean))
+        return stages, [positions[number] for number in range(len(readings))]
 
 
-def _result(stages: list[Stage]) -> Node:
+def _result(stages: list[ContractionPath]) -> Node:
     """The last stage's result, as a node for later ones."""
-    web = stages[-1].web
-    return Node(web.output, Earlier(len(stages) - 1), 0, any(node.varies for node in web.kets + web.joints))
+    network = stages[-1].network
+    return Node(network.output, Earlier(len(stages) - 1), 0, any(node.varies for node in network.kets + network.joints))

@@ -83,7 +83,7 @@ class WeightSpace(StiefelProduct):
         if not isinstance(weight.action, UnitaryAction):
             return np.arange(weight.shape[2])
         dims = [self.dims[wire] for wire in weight.action.wires]
-        cut = tuple(0 if place in weight.fresh else slice(None) for place in range(len(dims)))
+        cut = tuple(0 if position in weight.fresh else slice(None) for position in range(len(dims)))
         return np.arange(weight.shape[1]).reshape(dims)[cut].ravel()
 
     def wires_of(self, name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -165,9 +165,9 @@ class WeightSpace(StiefelProduct):
     def _set_centred(self, point: Array, name: str, angles: Array) -> None:
         """Bounded angles have Σ|w| + |c| ≤ π/2, and that ball is the image of unit vectors z under (π/2) Re z²."""
         if self.weights[name].is_isometry:
-            sample_weights = angles / (np.pi / 2)
-            slack = max(0, 1 - np.abs(sample_weights).sum()) / (2 * len(sample_weights))
-            vector = np.sqrt(sample_weights.clip(min=0) + slack) + 1j * np.sqrt((-sample_weights).clip(min=0) + slack)
+            fractions = angles / (np.pi / 2)
+            slack = max(0, 1 - np.abs(fractions).sum()) / (2 * len(fractions))
+            vector = np.sqrt(fractions.clip(min=0) + slack) + 1j * np.sqrt((-fractions).clip(min=0) + slack)
             angles = vector[:, None] / np.linalg.norm(vector)
         self.view(point, name)[...] = angles
 
@@ -203,7 +203,7 @@ def _shape(weight: Weight, dims: Dims) -> tuple[int, ...]:
     if isinstance(action, IsometryAction):
         rows, columns = (action.takes, action.gives) if action.inverse else (action.gives, action.takes)
         return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, rows, columns))
-    inputs = [wire for place, wire in enumerate(action.wires) if place not in weight.fresh]
+    inputs = [wire for position, wire in enumerate(action.wires) if position not in weight.fresh]
     return tuple(math.prod(dims[wire] for wire in wires) for wires in (action.controls, action.wires, inputs))
 
 

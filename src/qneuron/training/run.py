@@ -45,7 +45,7 @@ class Run(Stateful):
         self.outcome, self.reached_at, self.stage_steps, self.counted = Outcome(), math.inf, 0, 0
         self.most_steps, self.cross_validated = setup.settings.max_steps, None
         if state is None and setup.folds:
-            self.most_steps, self.cross_validated = _cross_validated(setup, start)  # type: ignore[assignment]
+            self.most_steps, self.cross_validated = _cross_validated(setup, start)
         stage = next(self._stages)
         for point, cost, steps in () if state is None else state["endings"]:
             self._endings.append(Ending(setup.backend.xp.array(point), float(cost), steps))

@@ -22,7 +22,7 @@ from qneuron.training.estimators import GradientEstimator
 from qneuron.training.formulation import STIFF, Formulation, Stage, Stages, Tie
 from qneuron.training.recovery import Recovery, is_solvable
 from qneuron.training.setup import Setup
-from qneuron.training.subnetworks import embedded, smaller_graphs
+from qneuron.training.subnetworks import embedded, environment_of, smaller_graphs
 
 _NEAR_ZERO = 1e-3  # A Pauli cost below this is probably on its way to zero.
 _NUDGE = 1e-3
@@ -68,24 +68,24 @@ class Strategies:
         setup, main, space = self._setup, self._main, self._space
         if not setup.exact or setup.held_out is not None or setup.given.folds is not None:
             return {"random": 1}
-        shares = {"random": 1.0, "hop": 1.0}
+        promise = {"random": 1.0, "hop": 1.0}
         if setup.custom is not None or setup.given.optimizer == "lm" or not setup.backend.on_host:
-            return shares
+            return promise
         large = space.size >= _MANY_WEIGHTS
         if any(len(names) > 1 for names in self._roles):
             mirrored = all(len(names) == 2 for names in self._roles) and bool(main.graph.postselections)
-            shares["tied"] = 3 if large and mirrored else 1
+            promise["tied"] = 3 if large and mirrored else 1
         if len(self._roles) > 1:
-            shares["frozen"] = 2 if any(self._is_measured(names[0]) for names in self._roles) else 0.7
+            promise["frozen"] = 2 if any(self._is_measured(names[0]) for names in self._roles) else 0.7
         if space.blocks:
-            shares["real"] = 0.7
+            promise["real"] = 0.7
         if main.may_precondition:
-            shares["preconditioned"] = 4 if large and self._has_noise else 1
+            promise["preconditioned"] = 4 if large and self._has_noise else 1
         if is_solvable(main):
-            shares["petz"] = 16 if large and self._has_noise else 1
+            promise["petz"] = 16 if large and self._has_noise else 1
         if large and self._smaller:
-            shares["subnetworks"] = 4 if "petz" in shares and self._has_noise else 1
-        return shares
+            promise["subnetworks"] = 4 if "petz" in promise and self._has_noise else 1
+        return promise
 
     def _random(self, start: Start, rng: np.random.Generator) -> Stages:
         """A descent from Haar-random weights. The first start is the network's own values, if it has any."""
@@ -124,8 +124,9 @@ class Strategies:
         yield self._main.stage(start.best, preconditioned=True)
 
     def _real(self, start: Start, rng: np.random.Generator) -> Stages:
-        """Start from real matrices. A task with real data keeps them so, until they are nudged off."""
-        ending = yield self._main.stage(_made_real(self._space, self._space.random(rng, wide=True)))
+        """Start from real matrices, and often from channels that are isometries. They stay so until nudged off."""
+        point = _made_real(self._space, self._space.random(rng, wide=True))
+        ending = yield self._main.stage(point if start.attempt % 2 else _made_pure(self._main, point))
         yield from self._descent(_shaken(self._space, ending.point, _NUDGE, rng), rng)
 
     def _preconditioned(self, start: Start, rng: np.random.Generator) -> Stages:
@@ -171,7 +172,8 @@ class Strategies:
             self._recoveries[formulation] = Recovery(formulation)
         space = formulation.space
         point = _made_real(space, space.random(rng)) if real else space.random(rng)
-        stage = formulation.stage((yield from self._recoveries[formulation].stages(point)), preconditioned=True)
+        point = yield from self._recoveries[formulation].stages(_made_pure(formulation, point))
+        stage = formulation.stage(point, preconditioned=True)
         if (steps := _BRIEF // stage.seconds) > 30:
             yield stage._replace(steps=steps)
 
@@ -295,6 +297,20 @@ def _made_real(space: WeightSpace, point: Array) -> Array:
     for name, weight in space.weights.items():
         if weight.is_isometry and not isinstance(weight.action, RUSAction):
             space.view(point, name)[...] = polar(space.view(point, name).real)
+    return point
+
+
+def _made_pure(formulation: Formulation, point: Array) -> Array:
+    """The point with only one Kraus operator in each channel that can be an isometry. A descent adds no others."""
+    space = formulation.space
+    for name, weight in space.weights.items():
+        if (environment := environment_of(weight.action, formulation.graph)) is None:
+            continue
+        (stack, rows, columns), wires = weight.shape, space.wires_of(name)[0]
+        if rows // space.dims[environment] >= columns:
+            tensor = space.view(point, name).reshape(stack, *(space.dims[wire] for wire in wires), columns)
+            np.moveaxis(tensor, 1 + wires.index(environment), 0)[1:] = 0
+            space.view(point, name)[...] = polar(space.view(point, name))
     return point
 
 

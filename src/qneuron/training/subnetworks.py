@@ -101,7 +101,7 @@ def smaller_graphs(graph: WireGraph) -> list[WireGraph]:
 
 def _without(graph: WireGraph, idle: frozenset[str]) -> WireGraph | None:
     """The graph whose trainable ops do not touch some wires, if that leaves each op a valid isometry."""
-    actions, kept = [], {}
+    actions, kept, dims = [], {}, {}
     for action in graph.actions:
         if action.name is not None and isinstance(action, UnitaryAction | IsometryAction):
             whole = action.wires
@@ -110,6 +110,9 @@ def _without(graph: WireGraph, idle: frozenset[str]) -> WireGraph | None:
                 gone = idle.intersection(rows)
                 if graph.dim(set(rows) - gone) < graph.dim(set(columns) - gone):
                     return None
+                environment, unread = environment_of(action, graph), idle.intersection(columns) - gone
+                if environment is not None and graph.dims[environment] % graph.dim(unread) == 0:
+                    dims[environment], gone = graph.dims[environment] // graph.dim(unread), gone | unread
                 takes, gives = (tuple(w for w in wires if w not in gone) for wires in (action.takes, action.gives))
                 action = replace(action, wires=tuple(w for w in whole if w not in gone), takes=takes, gives=gives)
             else:
@@ -119,20 +122,33 @@ def _without(graph: WireGraph, idle: frozenset[str]) -> WireGraph | None:
                 return None
             action = replace(action, matrix=None)
         actions.append(action)
-    return graph.stretch(actions, graph.inputs, graph.outputs)
+    return graph.stretch(actions, graph.inputs, graph.outputs, dims)
+
+
+def environment_of(action: Action, graph: WireGraph) -> str | None:
+    """The hidden wire that counts the Kraus operators of a trainable channel, in a network with no filter."""
+    if not isinstance(action, IsometryAction) or graph.postselections:
+        return None
+    return next((wire for wire in action.gives if wire in graph.hidden), None)
 
 
 def embedded(small: WeightSpace, point: Array, whole: WeightSpace) -> Array:
-    """The weights at which the whole network does what a smaller one does: V ⊗ I, or V ⊗ |0⟩ for a fresh wire."""
+    """The weights at which the whole network does what a smaller one does.
+
+    An isometry V becomes V ⊗ I, or V ⊗ |0⟩ for a fresh wire. A wire that a channel only takes joins its environment.
+    """
     found = np.zeros(whole.size)
     for name, weight in whole.weights.items():
         if not isinstance(weight.action, UnitaryAction | IsometryAction):
             whole.view(found, name)[...] = small.view(point, name)
             continue
         (rows, columns), (own_rows, own_columns) = whole.wires_of(name), small.wires_of(name)
+        if unread := [wire for wire in columns if wire not in own_columns + rows]:
+            end = 1 + next(axis for axis, wire in enumerate(rows) if small.dims.get(wire, np.inf) < whole.dims[wire])
+            rows = (*rows[:end], *unread, *rows[end:])
         row = {wire: 1 + axis for axis, wire in enumerate(rows)}
         column = {wire: 1 + len(rows) + axis for axis, wire in enumerate(columns)}
-        tensor = small.view(point, name).reshape(-1, *(whole.dims[wire] for wire in own_rows + own_columns))
+        tensor = small.view(point, name).reshape(-1, *(small.dims[wire] for wire in own_rows + own_columns))
         operands: list[Any] = [tensor, [0, *map(row.get, own_rows), *map(column.get, own_columns)]]
         for wire in set(rows) - set(own_rows):
             identity = np.eye(whole.dims[wire])
