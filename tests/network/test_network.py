@@ -140,3 +140,11 @@ def test_builders_work_from_a_table():
     task = qn.Task({"bricks": {"wires": 4, "depth": 2}, "outputs": ["q2", "q3"]})
     assert task.network == qn.bricks(4, 2, outputs=["q2", "q3"])
     assert qn.Task({"layers": [2, 1], "neuron": {"op": "rus"}}).network.ops == (qn.RUS(["x1", "x2", "y1"], name="y1"),)
+
+
+def test_swap_exchanges_two_qudits_of_one_dimension():
+    swap = [qn.Gate(["a", "b"], "swap")]
+    model = qn.Model(qn.Task(qn.Network(["a", "b"], ["a", "b"], swap, {"a": 3, "b": 3})))
+    assert np.allclose(model.run(["12"]).probabilities, np.eye(9)[[2 * 3 + 1]])
+    with pytest.raises(qn.QneuronError, match="qubits only"):
+        qn.Network(["a", "b"], ["a", "b"], swap, {"a": 3})

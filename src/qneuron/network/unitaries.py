@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from qneuron import limits
 from qneuron.errors import QneuronError, at, counted
 from qneuron.io.arrays import needs_dims, read_unitary
@@ -176,6 +178,9 @@ class Gate(Reversible, frozen=True, tag_field="op", tag="gate"):
         if needs_dims(self.matrix):
             matrix = given_unitary(self.matrix, [dims[wire] for wire in self.wires])
             return self.replace_unchecked(matrix=matrix).settled(dims)
+        if self.gate == "swap" and len(self.wires) == 2 and (dim := dims[self.wires[0]]) == dims[self.wires[1]] > 2:
+            rows = np.arange(matrix_dim(self.wires, dims)).reshape(dim, dim).T.ravel()
+            return self.replace_unchecked(gate=None, matrix=read_only(np.eye(dim**2, dtype=complex)[rows]))
         if self.gate is not None:
             check_qubits(self.wires, dims, f"the gate {self.gate!r}")
             if (needed := len(self.unitary).bit_length() - 1) != len(self.wires):
