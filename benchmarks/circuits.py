@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 from statistics import median
 
@@ -69,3 +70,60 @@ def _bqskit(folder, level, coupling):
 
 def _cell(cnots, seconds):
     return f"{cnots} in {duration(seconds)}"
+
+
+def _random_state(qubits, seed):
+    return unitary_group.rvs(2**qubits, random_state=seed)[0]
+
+
+def _dicke(qubits, excitations):
+    ket = np.array([index.bit_count() == excitations for index in range(2**qubits)])
+    return ket / np.linalg.norm(ket)
+
+
+# Each state, and the fake backend that is to prepare it.
+STATES = {
+    "W, 4 qubits": (_dicke(4, 1), "fake_manila"),
+    "random, 4 qubits": (_random_state(4, 1), "fake_lima"),
+    "Dicke, 4 qubits": (_dicke(4, 2), "fake_sherbrooke"),
+    "W, 5 qubits": (_dicke(5, 1), "fake_torino"),
+    "Dicke, 5 qubits": (_dicke(5, 2), "fake_nairobi"),
+    "random, 5 qubits": (_random_state(5, 1), "fake_manila"),
+}
+
+
+def hardware(names, folder):
+    """Print each state's infidelity on Aer, under a backend's noise: qneuron's, and the best of five by Qiskit."""
+    from qiskit import QuantumCircuit, transpile
+    from qiskit_ibm_runtime.fake_provider import FakeProviderForBackendV2
+
+    header("state", "backend", "qneuron", "predicted", "CPU time", "Qiskit 3")
+    for name in names or STATES:
+        ket, device = STATES[name]
+        wires = [f"q{number}" for number in range(len(ket).bit_length() - 1)]
+        task = qn.Task(qn.Network([], wires, [qn.Unitary(wires)]), qn.Data(targets=[ket]), qn.FidelityCost())
+        model, began = qn.train(task, seed=1).model, time.process_time()
+        placed = qn.simplify(model, hardware=device, seed=1)
+        seconds, circuit = time.process_time() - began, qn.to_qiskit(placed)
+        backend, plain = FakeProviderForBackendV2().backend(device), QuantumCircuit(len(wires))
+        plain.prepare_state(ket)
+        rivals = [transpile(plain, backend, optimization_level=3, seed_transpiler=seed) for seed in SEEDS]
+        simulator = _noisy_simulator(backend)
+        ours = _infidelity(circuit, circuit.metadata["outputs"][::-1], ket, simulator)
+        theirs = min(_infidelity(each, each.layout.final_index_layout(), ket, simulator) for each in rivals)
+        row(name, device, ours[1], f"{placed.report.scores.cost:.4f}", duration(seconds), theirs[1])
+
+
+def _noisy_simulator(backend):
+    from qiskit_aer import AerSimulator
+
+    return AerSimulator.from_backend(backend, method="density_matrix", max_parallel_threads=1)
+
+
+def _infidelity(circuit, qubits, ket, simulator):
+    """1 − ⟨ψ|ρ|ψ⟩ on some qubits after a circuit that is run as it is, and a cell that also gives its CNOTs."""
+    cnots = sum(len(item.qubits) == 2 for item in circuit.data)
+    circuit.save_density_matrix(qubits)
+    rho = np.asarray(simulator.run(circuit, shots=1).result().data()["density_matrix"])
+    error = 1 - (ket.conj() @ rho @ ket).real
+    return error, f"{error:.4f} with {cnots}"
