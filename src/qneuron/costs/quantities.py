@@ -65,7 +65,9 @@ class Marginal(Term, frozen=True, eq=False):
 
     @property
     def seconds(self) -> float:
-        return 1e-6 + 1e-7 * math.prod(self.dims[index] for index in self.keep) ** 2
+        dim = math.prod(self.dims[index] for index in self.keep)
+        diagonalising = 0 if self.degree == 2 else 5e-10 * dim**3
+        return 1e-6 + 1e-7 * dim**2 + diagonalising
 
     def score(self, values: Array, rows: Rows, success: Array | None = None) -> Score:
         dim, whole = math.prod(self.dims), self.keep == tuple(range(len(self.dims)))

@@ -12,6 +12,7 @@ import numpy as np
 from qneuron.quantum.linalg import Array, dagger
 
 _ROUNDING = 1e-14  # Smaller eigenvalues are zeros, whose square roots would otherwise add errors of 1e-8.
+_WIDE = 64  # From this dimension on, finding the blocks of a matrix costs far less than diagonalising it.
 _SPIN_FLIP = np.fliplr(np.diag([-1.0, 1.0, 1.0, -1.0]))  # Y ⊗ Y
 
 
@@ -62,7 +63,29 @@ def entropy(rho: Array) -> Array:
 
 
 def entropy_and_gradient(rho: Array) -> tuple[Array, Array]:
-    """S = −Tr ρ log₂ ρ."""
+    """S = −Tr ρ log₂ ρ. Erasure and measurement make ρ block diagonal, and each block is then taken by itself."""
+    if rho.shape[-1] < _WIDE or rho[..., 0, :].all():
+        return _dense_entropy(rho)
+    total, gradient = np.zeros(rho.shape[:-2]), np.zeros_like(rho)
+    for blocks in _diagonal_blocks(rho):
+        entries = ..., blocks[:, :, None], blocks[:, None, :]
+        values, gradient[entries] = _dense_entropy(rho[entries])
+        total += values.sum(-1)
+    return total, gradient
+
+
+def _diagonal_blocks(matrices: Array) -> list[Array]:
+    """The indices (block, row) of the diagonal blocks that a stack of matrices shares, in one array for each size."""
+    present = (matrices != 0).reshape(-1, *matrices.shape[-2:]).any(0)
+    labels = present.argmax(1)  # The rows of a full block all begin in the same column.
+    if (present & (labels[:, None] != labels)).any():
+        return [np.arange(len(labels))[None]]
+    order = np.argsort(labels, kind="stable")
+    sizes = np.bincount(labels)[labels[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+
+def _dense_entropy(rho: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(rho)
     logs = np.log2(np.maximum(values, 1e-16))
     return np.maximum(-(values.clip(0) * logs).sum(-1), 0), _spectral(vectors, -logs - 1 / math.log(2))
@@ -104,9 +127,8 @@ def concurrence_and_gradient(rho: Array) -> tuple[Array, Array]:
     signs = np.array([1, -1, -1, -1]) * (singular > _ROUNDING)
     excess = (signs * singular).sum(-1)
     signed = dagger((left * signs[..., None, :]) @ right)
-    by_root = (
-        (signed + signed.swapaxes(-1, -2)) / 2 @ flipped
-    )  # This is B†G, which fixes G outside the null space of ρ.
+    # This is B†G, which fixes G outside the null space of ρ.
+    by_root = (signed + signed.swapaxes(-1, -2)) / 2 @ flipped
     half = dagger(inverse) @ by_root @ (np.eye(4) - root @ inverse / 2)
     return np.maximum(excess, 0), (half + dagger(half)) * (excess > 0)[..., None, None]
 
