@@ -11,7 +11,6 @@ from qneuron.bounds.piece import ROUNDING, Piece, Proof
 from qneuron.bounds.terms import Lift, Linearised, least_of
 from qneuron.bounds.wiring import Division
 from qneuron.costs.reductions import Reduction
-from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.tasks.outputs import IMPOSSIBLE
 
@@ -43,22 +42,18 @@ def channel(piece: Piece) -> Proof | None:
 class MeanOfRatios:
     """The mean of costs that are each divided by their own success probability, bounded by one ratio of means.
 
-    Its excess over the trivial bound is at least that of the pooled runs, times the mean success over the highest.
+    Its excess over the best outputs is at least that of the pooled runs, times the mean success over the highest.
     """
 
-    def __init__(self, piece: Piece, weights: Array) -> None:
-        assert piece.linear is not None
-        self._form, self._weights = piece.linear, weights
-        self._least = sum(term.lower_bound() for term in piece.linear.terms) + np.zeros(len(weights))
-        if not np.isfinite(self._least).all():
-            raise QneuronError("the cost declares no lower bound.")
+    def __init__(self, piece: Piece, operators: Array, weights: Array, lift: Lift) -> None:
+        self._lift, self._weights = lift, weights
+        least = np.linalg.eigvalsh(operators)[:, 0] - ROUNDING / 100 * np.abs(operators).max()
+        self._least = float((weights * least).sum())
+        self.excess: Array = operators - least[:, None, None] * np.eye(operators.shape[-1])
+        """Each sample's observable, less its lowest eigenvalue."""
         piece.skipped["a tight bound for the accepted runs"] = (
             "inputs are scored one by one. It needs pooled = true in [cost]."
         )
-
-    def excess(self, operators: Array) -> Array:
-        """Each sample's observable, less its trivial bound."""
-        return operators - self._least[:, None, None] * np.eye(operators.shape[-1])
 
     def lift(self, acceptances: Array, success: float) -> Lift:
         """From the pooled excess to the cost, where each sample succeeds with probability Tr(acceptance · effect)."""
@@ -66,8 +61,8 @@ class MeanOfRatios:
         whitening = vectors / np.sqrt(probabilities.clip(0) + 1e-12)  # What this adds to the mean is made up below.
         spread = np.linalg.eigvalsh(dagger(whitening) @ acceptances[self._weights > 0] @ whitening).max()
         spread *= 1 + 2e-12 * len(vectors) / max(success, IMPOSSIBLE)
-        share, least = max(1 / spread, success), float(self._weights @ self._least)
-        return lambda ratio: self._form.lift(least + share * max(ratio, 0))
+        factor = max(1 / spread, success)
+        return lambda ratio: self._lift(self._least + factor * max(ratio, 0))
 
 
 def _best_channel(piece: Piece, form: Linearised, problem: ChoiProblem) -> Proof:
@@ -83,8 +78,8 @@ def _best_filter(piece: Piece, form: Linearised, problem: ChoiProblem) -> Proof:
     """The least Tr(CJ) / Tr(PJ) over all J: the lowest generalised eigenvalue, less what rounding may have cost."""
     matrix, lift = problem.matrix, form.lift
     if piece.scores_each:
-        ratios = MeanOfRatios(piece, problem.weights)
-        matrix = problem.pulled_back(ratios.excess(problem.cost.operators()))
+        ratios = MeanOfRatios(piece, problem.cost.operators(), problem.weights, form.lift)
+        matrix = problem.pulled_back(ratios.excess)
         lift = ratios.lift(problem.inputs, problem.success)
     ratio = lowest_ratios(problem, matrix)[0][0]
     levels = np.linalg.eigvalsh(matrix - ratio * np.kron(problem.mean_input, np.eye(problem.leaving)))

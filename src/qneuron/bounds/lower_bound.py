@@ -1,7 +1,8 @@
 """A cost that no network of a task's shape can beat."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import msgspec
 
@@ -146,9 +147,11 @@ class _Search:
             return peers == 1 and self.suffices(value)
 
         piece = Piece(self._sources, terms, reduction, self._limits if peers <= _FEW_GROUPS else SHARED, suffices)
-        methods = dict(_METHODS) if all(term.convex for term in terms) else {}
+        methods: dict[str, Callable[[Piece], Proof | None]] = (
+            dict(_METHODS) if all(term.convex for term in terms) else {}
+        )
         if piece.limits.effort:
-            methods |= {"NPA": _game, "semidefinite program": _relaxation}
+            methods |= _programs()
         for name, method in methods.items():
             with piece.skipping(name):
                 if (proof := method(piece)) is not None:
@@ -159,14 +162,10 @@ class _Search:
         return best
 
 
-# These two import SciPy, which a cheap bound does without.
-def _game(piece: Piece) -> Proof | None:
-    from qneuron.bounds.semidefinite.games import game
-
-    return game(piece)
-
-
-def _relaxation(piece: Piece) -> Proof | None:
+def _programs() -> dict[str, Callable[[Piece], Proof | None]]:
+    """The methods that are semidefinite programs. They import SciPy, which a cheap bound does without."""
+    from qneuron.bounds.semidefinite.goal import best_proof
+    from qneuron.bounds.semidefinite.npa import npa
     from qneuron.bounds.semidefinite.relaxation import relaxation
 
-    return relaxation(piece)
+    return {"NPA": partial(best_proof, method=npa), "semidefinite program": partial(best_proof, method=relaxation)}

@@ -1,8 +1,9 @@
 """The light cone of some wires, as a view of the wire graph, and its fixed beginning and end."""
 
+import copy
 import itertools
 import math
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -112,17 +113,22 @@ class Wiring:
         self.dims, self.dim, self.samples = dims, self.graph.dim, sources.samples
         self.by_sample = any(action.by_sample for action in actions)
 
+    def part(self, actions: Sequence[Action], outputs: Sequence[str]) -> "Wiring":
+        """The wiring of only the first actions, with other outputs."""
+        part, graph = copy.copy(self), self.graph
+        part.graph = WireGraph(graph.inputs, outputs, [actions], self.dims, classical_inputs=graph.classical_inputs)
+        return part
+
     def division(self, keep_before: bool = True, keep_after: bool = True) -> Division:
         """The shortest middle. A fixed stage that is not kept counts as part of it, and so as free to change."""
-        actions = self.graph.actions
-        before, rest = _fixed_first(actions, anything=True) if keep_before else ([], actions)
-        after, middle = _fixed_first(rest[::-1], anything=False) if keep_after else ([], rest[::-1])
+        before, rest = movable_first(self.graph.actions, lambda _: keep_before)
+        after, middle = movable_first(rest[::-1], lambda each: keep_after and not (each.postselects or each.by_sample))
         live, inner = dict.fromkeys([*self.graph.inputs, *touched(before)]), touched(middle[::-1])
         needed = dict.fromkeys([*self.graph.outputs, *touched(after)])
         entering, leaving = ([wire for wire in wires if wire in inner] for wires in (live, needed))
         # A fresh wire that the middle never touches is left for the last stage to bring in, if there is one.
         passing = [wire for wire in needed if wire not in inner and (wire in live or not after)]
-        return Division(before, list(middle[::-1]), after[::-1], entering, leaving, passing)
+        return Division(before, middle[::-1], after[::-1], entering, leaving, passing)
 
     def divisions(self) -> list[Division]:
         """Every way to keep the fixed stages or not, the tightest first."""
@@ -208,18 +214,11 @@ def touched(actions: Iterable[Action]) -> dict[str, None]:
     return {wire: None for action in actions for wire in action.touched}
 
 
-def _fixed_first(actions: Sequence[Action], anything: bool) -> tuple[list[Action], list[Action]]:
-    """The fixed actions that can be moved in front of all the others, and those others.
-
-    Unless they may be `anything`, they neither post-select nor differ between samples.
-    """
+def movable_first(actions: Sequence[Action], is_chosen: Callable[[Action], bool]) -> tuple[list[Action], list[Action]]:
+    """The fixed actions of some kind that can be moved in front of all the others, and those others."""
     fixed, others, reached = [], [], set[str]()
     for action in actions:
-        if (
-            action.name is None
-            and reached.isdisjoint(action.touched)
-            and (anything or not (action.postselects or action.by_sample))
-        ):
+        if action.name is None and reached.isdisjoint(action.touched) and is_chosen(action):
             fixed.append(action)
         else:
             others.append(action)

@@ -1,185 +1,178 @@
-"""Lower bounds for games, in which parties answer questions, from the hierarchy of Navascués, Pironio and Acín (NPA).
+"""Reading a network as a game, in which players answer questions and a referee scores their answers."""
 
-Each answer to each question is a projector, and the expectations ⟨u†v⟩ of words in those form a positive matrix. That
-holds in any dimension. If a party sends a state ρ_x within a subspace Π of dimension d, the states are letters too, and
-⟨w⟩ stands for Tr(Πw) / d.
-"""
-
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from qneuron.bounds.cuts import components, reached
 from qneuron.bounds.kets import distinct_labels
-from qneuron.bounds.piece import Piece, Proof
-from qneuron.bounds.semidefinite.program import ADVICE, SemidefiniteProgram, repeated
-from qneuron.bounds.wiring import Port
-from qneuron.limits import require_at_most
-from qneuron.quantum.linalg import Array
+from qneuron.bounds.sizes import SizeLimits
+from qneuron.bounds.wiring import Port, Wiring, movable_first, touched
+from qneuron.network.actions import Action, MeasureAction
+from qneuron.quantum.linalg import Array, dagger, kron
+from qneuron.quantum.states import States
 
-_MOST_WORDS = 45  # For any level but the first, at an effort of 1.
-_MOST_LETTERS = 150
 _MOST_INPUTS = 16
-_SENDER = -1
 
-
-class Letter(NamedTuple):
-    """A party's projector on one answer to one question, or the state that the sender prepares for a question."""
-
-    party: int
-    question: int
-    answer: int = 0
+Questions = dict[tuple[str, ...], Array]
+"""For each set of inputs that is independent of the others, a number for its state in each sample."""
 
 
 class Player(NamedTuple):
-    """The outputs that a party gives, and the number of its question in each sample."""
+    """The wires that hold a party's answer, and the number of its question in each sample."""
 
-    outputs: list[str]
+    wires: list[str]
     questions: Array
 
 
-Word = tuple[Letter, ...]
+class Message(NamedTuple):
+    """A state in `dim` dimensions that is sent to the one player, and the sender's question in each sample."""
+
+    questions: Array
+    dim: int
 
 
-def game(piece: Piece) -> Proof | None:
-    """The best bound for parties that cannot signal, or for one that sends a message to the other."""
-    wiring, graph = piece.wiring, piece.wiring.graph
-    if piece.linear is None or graph.postselections or wiring.by_sample or not 0 < len(graph.inputs) <= _MOST_INPUTS:
+class Game(NamedTuple):
+    """Players who cannot signal to each other, or one player who gets a message, and a referee."""
+
+    wiring: Wiring
+    players: list[Player]
+    message: Message | None
+    referee: list[Action]
+    """The fixed classical actions at the end."""
+    known: dict[str, Array]
+    """The inputs that reach the referee unchanged, each with its value in every sample."""
+
+    def payoffs(self, observables: Array, limits: SizeLimits) -> Array | None:
+        """The least value (observable, sample, answers) of observables (observable, sample, d, d) on the outputs.
+
+        It is None if the first is not decided by one measurement of each player's for each question.
+        """
+        operators = self._on_answers(observables, limits)
+        if not _is_diagonal(operators[0]):
+            rng = np.random.default_rng(0)
+            dims = [self.wiring.dim(player.wires) for player in self.players]
+            basis = kron([_eigenbases(operators[0], dims, n, each, rng) for n, each in enumerate(self.players)])
+            operators = dagger(basis) @ operators @ basis
+        if not _is_diagonal(operators[0]):
+            return None
+        # By Gershgorin's theorem, a matrix is above its diagonal less the sizes of the other entries in each row.
+        diagonal = np.einsum("osii->osi", operators).real
+        return diagonal - (np.abs(operators).sum(-1) - np.abs(diagonal))
+
+    def _on_answers(self, observables: Array, limits: SizeLimits) -> Array:
+        """The observables as they are before the referee acts."""
+        graph, samples = self.wiring.graph, self.wiring.samples
+        answers = [wire for player in self.players for wire in player.wires]
+        dim, read = graph.dim(answers), observables.shape[-1]
+        limits.require(dim, entries=samples * dim**2 * (read**2 if self.referee or self.known else 1))
+        observables = np.broadcast_to(observables, (len(observables), samples, read, read))
+        if not self.referee and not self.known:
+            order = [graph.outputs.index(wire) for wire in answers]
+            axes = [0, *(1 + index for index in order), *(1 + len(order) + index for index in order)]
+            dims = graph.dims_of(graph.outputs)
+            return observables.reshape(-1, *dims, *dims).transpose(axes).reshape(observables.shape)
+        pair = np.broadcast_to(np.eye(dim).ravel(), (samples, dim**2))
+        values = [np.eye(graph.dims[wire])[digits] for wire, digits in self.known.items()]
+        stretch = graph.stretch(self.referee, ["twin", *answers, *self.known], ["twin", *graph.outputs], {"twin": dim})
+        choi = self.wiring.run(stretch, States(stretch.dims_of(stretch.inputs), [pair, *values]))
+        return np.einsum("siajb,osba->osji", choi.reshape(samples, dim, read, dim, read), observables)
+
+
+def game_of(wiring: Wiring) -> Game | None:
+    """Who plays, if the network is a game."""
+    graph = wiring.graph
+    if graph.postselections or wiring.by_sample or not 0 < len(graph.inputs) <= _MOST_INPUTS:
         return None
-    if not all(diagonal for term in piece.linear.terms for diagonal in term.reading.wires.values()):
+    referee, moves = movable_first(graph.actions[::-1], lambda each: each.is_classical or _only_measures(each))
+    referee, moves = referee[::-1], moves[::-1]
+    questions = _questions(wiring)
+    changed = {wire for action in moves if not _only_measures(action) for wire in action.wires}
+    live = {*graph.inputs, *touched(moves)}
+    seen = [wire for wire in dict.fromkeys([*graph.outputs, *touched(referee)]) if wire in live or not referee]
+    known = {wire: questions[wire,] for wire in seen if wire in graph.classical_inputs and wire not in changed}
+    play = wiring.part(moves, [wire for wire in seen if wire not in known])
+    if not play.graph.outputs:
         return None
-    factors = [[graph.inputs[index] for index in span] for span in wiring.states.spans]
+    players = _players(play, questions)
+    if sum(player.questions.any() for player in players) > 1:
+        return Game(wiring, players, None, referee, known)
+    found = _receiver(play, questions)
+    return None if found is None else Game(wiring, [found[0]], found[1], referee, known)
 
-    def questions(chosen: Sequence[list[str]]) -> Array:
-        return distinct_labels([wiring.states.factors[factors.index(each)] for each in chosen], wiring.samples)
 
-    segments = wiring.segments()
-    entries = {segment.start.wire: segment.start for segment in segments if isinstance(segment.start, Port)}
-    pairs: list[tuple[object, object]] = [(wire, wire) for wire in graph.outputs]
-    for index, wires in enumerate(factors):
-        nodes = reached([segment[:2] for segment in segments], [entries[wire] for wire in wires if wire in entries])
-        effects = {node.wire for node in nodes if isinstance(node, Port)}.union(wires)
-        pairs += [(index, wire) for wire in graph.outputs if wire in effects]
+def _only_measures(action: Action) -> bool:
+    return isinstance(action, MeasureAction) and not action.postselects
+
+
+def _questions(wiring: Wiring) -> Questions:
+    """A wire in basis states is numbered by its value."""
+    graph, questions = wiring.graph, Questions()
+    for span, factor in zip(wiring.states.spans, wiring.states.factors, strict=True):
+        wires = tuple(graph.inputs[index] for index in span)
+        if wires[0] in graph.classical_inputs:
+            digits = np.unravel_index(np.abs(factor).argmax(1), graph.dims_of(wires))
+            questions |= {(wire,): values for wire, values in zip(wires, digits, strict=True)}
+        else:
+            questions[wires] = distinct_labels([factor], wiring.samples)
+    return questions
+
+
+def _players(wiring: Wiring, questions: Questions) -> list[Player]:
+    """The smallest groups of outputs of which no two can learn the same question. Any may share a fixed state."""
+    outputs, arcs = wiring.graph.outputs, [segment[:2] for segment in wiring.segments()]
+    pairs: list[tuple[Hashable, Hashable]] = [(wire, wire) for wire in outputs]
+    for wires, labels in questions.items():
+        if (labels != labels[0]).any():
+            entries = [start for start, _ in arcs if isinstance(start, Port) and start.wire in wires]
+            effects = {node.wire for node in reached(arcs, entries) if isinstance(node, Port)}.union(wires)
+            pairs += [(wires, wire) for wire in outputs if wire in effects]
     roots = components(pairs)
-    players = [
+    return [
         Player(
-            [wire for wire in graph.outputs if roots[wire] == root],
-            questions([wires for index, wires in enumerate(factors) if roots.get(index) == root]),
+            [wire for wire in outputs if roots[wire] == root],
+            distinct_labels(
+                [labels for wires, labels in questions.items() if roots.get(wires) == root], wiring.samples
+            ),
         )
         for root in dict.fromkeys(roots.values())
     ]
-    if sum(player.questions.any() for player in players) > 1:
-        return _prove(piece, players)
-    factors_in_time = sorted(
-        factors, key=lambda wires: min(entries[w].time if w in entries else math.inf for w in wires)
-    )
-    best = None
-    for count in range(1, len(factors)):
-        first, rest = factors_in_time[:count], factors_in_time[count:]
-        states, asked = questions(first), questions(rest)
-        dim = wiring.bottleneck([wire for wires in first for wire in wires], below=int(states.max()) + 1)
-        if dim is not None and asked.any() and (best is None or states.max() / dim > best[1].max() / best[2]):
-            best = [Player(list(graph.outputs), asked)], states, dim
-    return None if best is None else _prove(piece, *best)
 
 
-def _prove(piece: Piece, players: Sequence[Player], states: Array | None = None, dim: int = 1) -> Proof:
-    """The bound at the highest level that fits. `states` numbers what is sent in each sample, in `dim` dimensions."""
-    assert piece.linear is not None
-    graph, weights = piece.wiring.graph, piece.task.samples.sample_weights
-    answers = [graph.dim(player.outputs) for player in players]
-    counts = [(int(player.questions.max()) + 1, count - 1) for player, count in zip(players, answers, strict=True)]
-    sent = 0 if states is None else int(states.max()) + 1
-    most = int(_MOST_LETTERS * piece.effort ** (1 / 3))
-    require_at_most(sent + sum(map(math.prod, counts)), most, "questions and answers", ADVICE)
-    piece.limits.require(piece.dim, entries=len(weights) * piece.dim**2)
-    letters = [Letter(_SENDER, question) for question in range(sent)]
-    letters += [Letter(party, *each) for party, shape in enumerate(counts) for each in np.ndindex(*shape)]
-    level, words = _level(letters, piece.effort)
-    moments: dict[Word, int] = {(): 0}
+def _receiver(wiring: Wiring, questions: Questions) -> tuple[Player, Message] | None:
+    """A player who learns the earliest inputs only from a message, with the most states for its dimension."""
 
-    def forms(rows: Sequence[Word]) -> list[tuple[int, int]]:
-        """The row and the variable of each word whose expectation is not zero."""
-        named = ((row, _moment(word)) for row, word in enumerate(rows))
-        return [(row, moments.setdefault(word, len(moments))) for row, word in named if word is not None]
+    def first_use(wires: Sequence[str]) -> float:
+        actions = enumerate(wiring.graph.actions)
+        return next(
+            (time for time, each in actions if {*wires} & {*each.touched} and not _only_measures(each)), math.inf
+        )
 
-    # A party's last answer is the identity less its others, so each probability is a sum of expectations.
-    products: list[Word] = []
-    for sample in range(len(weights)):
-        first = () if states is None else (Letter(_SENDER, int(states[sample])),)
-        options = [
-            [(), *((Letter(party, int(player.questions[sample]), answer),) for answer in range(answers[party] - 1))]
-            for party, player in enumerate(players)
-        ]
-        products += [sum(choice, first) for choice in itertools.product(*options)]
-    singles: list[Word] = [(letter,) for letter in letters[:sent]]
-    lists = [[u[::-1] + v for u in words for v in words], products, singles]
-    entries = [np.array(forms(each), int).reshape(-1, 2).T for each in lists]
-    gram, expectations, traces = (
-        sparse.csr_array((np.ones(each.shape[1]), tuple(each)), (len(rows), len(moments) + 1))
-        for each, rows in zip(entries, lists, strict=True)
-    )
-    signs: Array = np.ones((1, 1))
-    for count in answers:
-        signs = np.kron(signs, np.r_[np.eye(count)[1:], [[1] + [-1] * (count - 1)]])
-    probabilities = dim * sparse.kron(sparse.eye_array(len(weights)), signs, "csr") @ expectations
-    wires = [piece.wires[graph.outputs.index(wire)] for player in players for wire in player.outputs]
-    payoffs = np.einsum("sii->si", piece.dense(piece.linear.terms, wires).operators()).real
-    payoffs = np.broadcast_to(payoffs, (len(weights), piece.dim))
-    costs = sparse.block_diag(payoffs[:, None], "csr") @ probabilities
-
-    families = [(np.ones(len(moments) - 1, bool), math.sqrt(len(moments)))]
-    program = SemidefiniteProgram([*families, (np.array([piece.reduction.worst]), np.abs(payoffs).max())])
-    program.require_positive({len(words): gram})
-    program.require_nonnegative(probabilities)
-    program.require_zero(dim * traces - repeated(program.one, sent))
-    cost = sparse.csr_array(weights[None]) @ costs
-    if piece.reduction.worst:
-        cost = program.variables[-1]
-        program.require_nonnegative((repeated(cost, len(weights)) - costs)[np.flatnonzero(weights)])
-    name = f"NPA level {level}" if states is None else f"NPA level {level} with a message of dimension {dim}"
-    return piece.certified(*program.minimise(cost, piece.effort), piece.linear.lift, (name,))
+    order, found = sorted(questions, key=first_use), []
+    for count in range(1, len(order)):
+        parts = order[:count], order[count:]
+        sent, asked = (distinct_labels([questions[wires] for wires in part], wiring.samples) for part in parts)
+        dim = wiring.bottleneck([wire for wires in parts[0] for wire in wires], below=int(sent.max()) + 1)
+        if dim is not None and asked.any():
+            found.append((Player(list(wiring.graph.outputs), asked), Message(sent, dim)))
+    return max(found, key=lambda pair: pair[1].questions.max() / pair[1].dim, default=None)
 
 
-def _level(letters: Sequence[Letter], effort: float) -> tuple[str, list[Word]]:
-    """The highest level that an effort allows, or else the first, with its words."""
-    level, words = "1", [(), *((letter,) for letter in letters)]
-    mixed = [(a, b) for a, b in itertools.product(letters, repeat=2) if a.party != b.party]
-    for name in ("1+AB", "2", "3")[: 3 if effort >= 2 else 2]:
-        longer = mixed if name == "1+AB" else [(letter, *word) for letter in letters for word in words]
-        if name == "2":
-            longer = [word for word in longer if len(word) <= 2]
-        found = list(dict.fromkeys(word for word in map(_reduced, [*words, *longer]) if word is not None))
-        if len(found) > _MOST_WORDS * effort ** (1 / 3):
-            break
-        if len(found) > len(words):
-            level, words = name, found
-    return level, words
+def _is_diagonal(matrices: Array) -> bool:
+    return bool(np.abs(matrices * (1 - np.eye(matrices.shape[-1]))).max() < 1e-9)
 
 
-def _reduced(word: Word) -> Word | None:
-    """A word in its shortest form, or None if it is zero. Parties commute with each other, but not with a message."""
-    if all(letter.party != _SENDER for letter in word):
-        word = tuple(sorted(word, key=lambda letter: letter.party))
-    short = tuple(letter for letter, _ in itertools.groupby(word))
-    return None if any(a[:2] == b[:2] for a, b in itertools.pairwise(short)) else short
+def _eigenbases(operators: Array, dims: Sequence[int], index: int, player: Player, rng: np.random.Generator) -> Array:
+    """For each sample, the basis in which a player's answer to that question is read, if there is one.
 
-
-def _moment(word: Word) -> Word | None:
-    """The first of the words that have the same real expectation, or None if that is zero."""
-    alike = [word]
-    if word and _SENDER in (word[0].party, word[-1].party):  # That state absorbs Π, and the trace is then cyclic.
-        start = 0 if word[0].party == _SENDER else -1
-        if (closed := _reduced((*word[start:], *word[:start], word[start]))) is None:
-            return None
-        cycle = closed[:-1] or closed
-        turns = [cycle[index:] + cycle[:index] for index, letter in enumerate(cycle) if letter.party == _SENDER]
-        alike = [each for turn in turns for each in (turn, (turn[0], *turn[:0:-1]))]
-    else:
-        alike.append(word[::-1])
-    forms = [_reduced(each) for each in alike]
-    return None if None in forms else min(form for form in forms if form is not None)
+    It is the eigenbasis of a random combination of the blocks that act on that player's wires.
+    """
+    before, dim = math.prod(dims[:index]), dims[index]
+    blocks = operators.reshape(len(operators), before, dim, -1, before, dim, operators.shape[-1] // before // dim)
+    shape = blocks.shape[:2] + blocks.shape[3:5] + blocks.shape[6:]
+    mixed = np.einsum("saibcjd,sabcd->sij", blocks, rng.standard_normal(shape) + 1j * rng.standard_normal(shape))
+    sums = np.zeros((player.questions.max() + 1, dim, dim), complex)
+    np.add.at(sums, player.questions, mixed + dagger(mixed))
+    return np.linalg.eigh(sums)[1][player.questions]

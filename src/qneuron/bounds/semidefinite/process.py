@@ -23,7 +23,7 @@ _MOST_SYSTEMS = 16
 _MOST_TRANSPOSITIONS = 7
 
 
-class Message(NamedTuple):
+class MessageLimit(NamedTuple):
     """All that some outputs can learn of some inputs would fit in a classical message of `size` values.
 
     A receiver who guesses the message is right once in `size` runs, and so the Choi matrix of these outputs is at most
@@ -87,7 +87,7 @@ class Process:
         self.causes = {self.system[port]: self._mask(sources) for port, sources in causes.items()}
         occupied = dict.fromkeys(rooms[port] for port in ports if port in rooms)
         self.laboratories = [self._mask([port for port in ports if rooms.get(port) == room]) for room in occupied]
-        self.messages = [Message(self._mask(senders), self._mask(receivers), n) for senders, receivers, n in messages]
+        self.messages = [MessageLimit(self._mask(a), self._mask(b), size) for a, b, size in messages]
         self.rejects = any(action.postselects for action in wiring.graph.actions if action not in held)
 
     @property

@@ -15,25 +15,22 @@ from qneuron.bounds.piece import Piece, Proof
 from qneuron.bounds.semidefinite.algebras import Factor
 from qneuron.bounds.semidefinite.choi_program import ChoiProgram
 from qneuron.bounds.semidefinite.environment import Environment
+from qneuron.bounds.semidefinite.goal import Goal, success_line
 from qneuron.bounds.semidefinite.process import Process, held_actions
 from qneuron.bounds.semidefinite.program import repeated
-from qneuron.bounds.terms import Terms, in_units, is_constrained, read_wires
-from qneuron.bounds.wiring import Wiring
-from qneuron.quantum.linalg import Array
+from qneuron.bounds.terms import is_constrained
 
 _EXTENSION_EFFORTS = (2, 8)  # From which a laboratory is copied once, and twice.
 
 
-def relaxation(piece: Piece) -> Proof | None:
+def relaxation(piece: Piece, goal: Goal) -> Proof | None:
     """The least cost of any process that obeys the wiring and the constraints."""
-    if piece.linear is None and (piece.reduction.pooled or not all(term.linear_in_success for term in piece.terms)):
-        return None
-    goal, proofs = _Goal(piece), list[Proof]()
+    proofs: list[Proof] = []
     for choices in held_actions(goal.wiring):
         for held in choices:
             with piece.skipping("semidefinite program"):
                 process = Process(goal.wiring, held)
-                if piece.is_enough(proofs) or not (names := goal.conditions(process)):
+                if piece.is_enough(proofs) or not (names := _conditions(piece, goal, process)):
                     break
                 with piece.skipping(", ".join(names)):
                     proofs += _Relaxation(piece, goal, process, names).proofs()
@@ -41,57 +38,35 @@ def relaxation(piece: Piece) -> Proof | None:
     return max(proofs, key=lambda proof: proof.value, default=None)
 
 
-class _Goal:
-    """A piece's cost, and those of the task's constraints that are linear in the output or in the success."""
-
-    def __init__(self, piece: Piece) -> None:
-        self._piece, stop = piece, piece.terms[0].reading.stop
-        sums = [(in_units(each.terms)[0], sign) for each in piece.task.constraints for sign in each.signs]
-        sums = [(terms, sign) for terms, sign in sums if all(term.reading.stop == stop for term in terms)]
-        self.on_outputs = [(terms, sign) for terms, sign in sums if all(term.linear for term in terms)]
-        self.on_success = [sign * _line(terms) for terms, sign in sums if all(t.linear_in_success for t in terms)]
-        self.wires = read_wires([*piece.terms, *(term for terms, _ in self.on_outputs for term in terms)])
-        self.wiring = Wiring(piece.sources, self.wires, stop)
-        self.is_ratio = piece.linear is not None and bool(self.wiring.graph.postselections)
-        """Whether the cost is divided by the success probability."""
-        self.is_worst = piece.reduction.worst and not self.is_ratio
-        """Whether the worst sample is bounded as such. A ratio's is at least the ratio of all runs pooled."""
-
-    def conditions(self, process: Process) -> tuple[str, ...]:
-        """What the program would impose on a process. With none, its best channel has been found already."""
-        division, piece = self.wiring.division(), self._piece
-        is_comb = not process.transpositions and any(action in process.held for action in division.middle)
-        used = {
-            "PPT": process.transpositions,
-            "comb": is_comb,
-            "no signalling": not is_comb and process.is_causally_limited,
-            "message size": process.messages,
-            "min_success": self.is_ratio and process.rejects and not piece.is_free(division),
-            "subject_to": self.on_outputs or (self.on_success and is_constrained(piece.task)),
-            "worst case": self.is_worst,
-        }
-        return tuple(name for name in used if used[name] and process.system)
-
-    def observables(self) -> Array:
-        """The identity, the cost if it is linear, and the constraints on the outputs, as (observable, sample, d, d)."""
-        piece, dim = self._piece, self.wiring.dim(self.wiring.graph.outputs)
-        piece.limits.require(dim, entries=self.wiring.samples * dim**2)
-        sums = [(piece.linear.terms, 1), *self.on_outputs] if piece.linear else self.on_outputs
-        operators = [sign * piece.dense(terms, self.wires).operators() for terms, sign in sums]
-        return np.stack(np.broadcast_arrays(np.eye(dim, dtype=complex)[None], *operators))
+def _conditions(piece: Piece, goal: Goal, process: Process) -> tuple[str, ...]:
+    """What the program would impose on a process. With none, its best channel has been found already."""
+    division = goal.wiring.division()
+    is_comb = not process.transpositions and any(action in process.held for action in division.middle)
+    used = {
+        "PPT": process.transpositions,
+        "comb": is_comb,
+        "no signalling": not is_comb and process.is_causally_limited,
+        "message size": process.messages,
+        "min_success": goal.is_ratio and process.rejects and not piece.is_free(division),
+        "subject_to": goal.on_outputs or (goal.on_success and is_constrained(piece.task)),
+        "worst case": goal.is_worst,
+    }
+    return tuple(name for name in used if used[name] and process.system)
 
 
 class _Relaxation:
     """The programs for one process."""
 
-    def __init__(self, piece: Piece, goal: _Goal, process: Process, names: tuple[str, ...]) -> None:
+    def __init__(self, piece: Piece, goal: Goal, process: Process, names: tuple[str, ...]) -> None:
         self._piece, self._goal, self._process, self._names = piece, goal, process, names
-        self._least, self._lift = piece.task.require_cost().least_success, piece.linear.lift if piece.linear else float
-        observables, weights = goal.observables(), piece.task.samples.sample_weights
+        self._least, self._lift = piece.task.require_cost().least_success, goal.lift
+        observables, weights = goal.observables, piece.task.samples.sample_weights
         self._count, self._largest = len(observables), float(np.abs(observables).sum(-1).max())
-        ratios = MeanOfRatios(piece, weights) if goal.is_ratio and piece.scores_each else None
+        ratios = (
+            MeanOfRatios(piece, observables[1], weights, goal.lift) if goal.is_ratio and piece.scores_each else None
+        )
         if ratios is not None:
-            observables = np.stack(np.broadcast_arrays(observables[0], ratios.excess(observables[1]), *observables[2:]))
+            observables = np.stack(np.broadcast_arrays(observables[0], ratios.excess, *observables[2:]))
         self._environment = Environment(process, observables, weights, piece.effort)
         if ratios is not None:
             self._lift = ratios.lift(self._environment.acceptances(), self._least)
@@ -120,8 +95,8 @@ class _Relaxation:
         success, *values = (
             sparse.csr_array(choi.expectations[index :: self._count]) @ choi.matrix for index in range(self._count)
         )
-        if piece.linear is None:
-            constant, slope = _line(piece.terms)
+        if not goal.terms:
+            constant, slope = success_line(piece.terms)
             cost = constant * repeated(program.one, rows) + slope * success
         else:
             cost = values.pop(0)
@@ -150,9 +125,3 @@ class _Relaxation:
         if self._process.rejects and not self._goal.on_success:
             most = min(most, trace * self._process.output_dim)
         return most, trace
-
-
-def _line(terms: Terms) -> Array:
-    """The constant and the slope of terms that are linear in the success probability."""
-    ends = sum(term.score(np.ones((2, 1)), slice(1), np.arange(2.0)).cost for term in terms)
-    return np.diff(ends, prepend=0)
