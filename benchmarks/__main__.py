@@ -5,13 +5,22 @@ from pathlib import Path
 
 import click
 
+from benchmarks.bounds import bounds
 from benchmarks.breadth import breadth
 from benchmarks.circuits import circuits
 from benchmarks.compare import compare
 from benchmarks.many_body import many_body
 from benchmarks.scale import gpu, scale
 
-PARTS = {"peers": compare, "circuits": circuits, "scale": scale, "breadth": breadth, "many-body": many_body, "gpu": gpu}
+PARTS = {
+    "peers": compare,
+    "circuits": circuits,
+    "bounds": bounds,
+    "scale": scale,
+    "breadth": breadth,
+    "many-body": many_body,
+    "gpu": gpu,
+}
 
 
 @click.command()

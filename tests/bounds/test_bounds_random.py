@@ -9,7 +9,6 @@ from random_tasks import (
     mixed,
     pick,
     random_cost,
-    random_formula_task,
     random_op,
     random_states,
     random_task,
@@ -86,6 +85,39 @@ def game_task(seed):
     return qn.Task(qn.Network(["x", "y"], ["a", "b"], ops, dims), qn.Data(rows, targets, rng.random(len(rows))), cost)
 
 
+def refereed_task(seed):
+    """A game in which fixed ops follow the answers. They may read the questions, or let one player signal."""
+    rng = np.random.default_rng(seed)
+    ops = [qn.Dephase(["x", "y"]), qn.Unitary(["a", "b"]), qn.Switch(["x"], ["a"]), qn.Switch(["y"], ["b"])]
+    if seed % 3 == 2:
+        ops = [qn.Dephase(["x", "y"]), qn.Switch(["x", "z"], ["b"]), qn.Switch(["y"], ["a", "b"])]
+    fixed = [
+        qn.Gate(pick(rng, list("abxyz"), 2), "cx"),
+        qn.Gate(pick(rng, list("abxyz"), 3), "ccx"),
+        qn.Gate([pick(rng, "ab")], pick(rng, ["h", "x", "s"]), when={pick(rng, "xy"): 1}),
+        qn.Noise([pick(rng, "abx")], channel=pick(rng, ["bit_flip", "amplitude_damp"]), p=0.1),
+    ]
+    ops += [fixed[2], fixed[3]][: rng.integers(3)] + [fixed[0], fixed[1]][: rng.integers(3)]
+    if rng.random() < 0.3:
+        ops.insert(3, qn.Gate([pick(rng, "xa"), "b"], "cx"))
+    strings = [first + second for first in "I" + pick(rng, "ZZZX") for second in "I" + pick(rng, "ZZZY")]
+    payoffs = [dict(zip(strings, rng.standard_normal(4), strict=True)) for _ in range(8)]
+    keys = pick(rng, [{}, {}, {"over": "worst"}, {"subject_to": ['probability("00") <= 0.5']}])
+    network = qn.Network(["x", "y", "z"], pick(rng, [["a", "b"], ["b", "a"], ["y", "b"]]), ops)
+    return qn.Task(network, qn.Data("basis"), qn.ObservableCost(payoffs, **keys))
+
+
+def objective_task(seed):
+    """Convex formulas, products with the success, constraints and worst cases, on parties, combs and games."""
+    rng = np.random.default_rng(seed)
+    task = pick(rng, [two_party_task, comb_task, game_task])(seed)
+    formulas = ["trace_distance", "-sqrt(fidelity)", "(1 - fidelity)**2", "success * (0.6 - fidelity) + 1", "-fidelity"]
+    constraints = ["trace_distance <= 0.7", "fidelity >= 0.4", "success >= 0.3", "purity() <= 0.8", "fidelity <= 0.9"]
+    keys = pick(rng, [{}, {"over": "worst"}, {"pooled": True}])
+    cost = qn.FormulaCost(minimize=pick(rng, formulas), subject_to=pick(rng, constraints, rng.integers(2)), **keys)
+    return task.replace(cost=cost)
+
+
 def comb_task(seed):
     """Slots in any order between trainable ops, each case with random unitaries and its own targets."""
     rng = np.random.default_rng(seed)
@@ -107,7 +139,12 @@ def adaptive_task(seed):
 
 def trained_cost(task):
     """The cost of a trained network, or infinity if it breaks a constraint."""
-    scores = qn.train(task, seed=0, restarts=1, max_steps=80).scores
+    try:
+        scores = qn.train(task, seed=0, restarts=1, max_steps=80).scores
+    except qn.QneuronError as error:
+        if "no start" not in str(error):
+            raise
+        return np.inf
     return scores.cost if scores.feasible else np.inf
 
 
@@ -119,7 +156,7 @@ def test_random_networks_stay_above_the_cheap_bound():
         assert found.method == "trivial" or found.bound <= trained_cost(task) + 1e-10, found
 
 
-@pytest.mark.parametrize("make", [two_party_task, game_task, comb_task, adaptive_task, random_formula_task])
+@pytest.mark.parametrize("make", [two_party_task, game_task, refereed_task, comb_task, objective_task, adaptive_task])
 def test_trained_networks_stay_above_the_bound(make):
     tasks = [make(seed) for seed in range(6)]
     bounds = [qn.bound(task, effort=0.1) for task in tasks]

@@ -111,7 +111,7 @@ class _Search:
             self.skipped["every method"] = "nothing is trainable. Bound the task that this network is meant to solve."
             return best
         groups = next((groups for sort in (by_time, by_form, by_wires) if len(groups := sort(terms)) > 1), [])
-        if all(term.convex for term in terms) or all(term.linear_in_success for term in terms):
+        if all(term.convex for term in terms) or all(term.rejected_cost is not None for term in terms):
             if len(by_time(terms)) == 1:
                 best = self._together(terms, reduction, best, peers)
         elif not groups:

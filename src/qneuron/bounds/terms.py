@@ -30,6 +30,10 @@ class _Scaled(Term, frozen=True, eq=False):
         return self.term.convex
 
     @property
+    def rejected_cost(self) -> float | None:
+        return None if self.term.rejected_cost is None else self.weight * self.term.rejected_cost
+
+    @property
     def sum_of_squares(self) -> bool:
         return self.term.sum_of_squares
 
@@ -105,7 +109,8 @@ def by_time(terms: Terms) -> list[Terms]:
 def by_form(terms: Terms) -> list[Terms]:
     """Groups that `linearised` treats alike."""
     return _grouped(
-        terms, lambda term: (term.linear, term.sum_of_squares, is_log_loss(term), term.convex, term.linear_in_success)
+        terms,
+        lambda term: (term.linear, term.sum_of_squares, is_log_loss(term), term.convex, term.rejected_cost is None),
     )
 
 

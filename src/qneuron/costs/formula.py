@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from qneuron import formulas
 from qneuron.costs.cost import Cost, Scope
-from qneuron.costs.properties import Shape, degree_of, domain_conditions, shape_of, summands
+from qneuron.costs.properties import Shape, degree_of, domain_conditions, is_multiple_of, shape_of, summands
 from qneuron.costs.quantities import NAMES, OF_TARGETS, Quantities, Quantity, highest_degree
 from qneuron.costs.terms import Degree, Rows, Score, Term
 from qneuron.engine.readings import Reading
@@ -186,6 +186,17 @@ class FormulaTerm(Term, frozen=True, eq=False):
     @property
     def convex(self) -> bool:
         return self.shape.convex and len(self.slices) == 1
+
+    @property
+    def rejected_cost(self) -> float | None:
+        parts = list(summands(self.formula))
+        shapes = {symbol: quantity.shape for symbol, quantity in self.quantities.items()}
+        shapes |= {symbol: Shape(1, 1, True, True) for symbol in shapes if symbol.name == "success"}
+        if len(self.slices) > 1 or not self.reading.wires or not shape_of(self.formula, shapes).convex:
+            return None
+        if not all(isinstance(part, Number) or is_multiple_of(part, "success") for _, part in parts):
+            return None
+        return sum(factor * part.number for factor, part in parts if isinstance(part, Number))
 
     @property
     def same_for_all(self) -> bool:

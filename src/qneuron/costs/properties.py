@@ -25,6 +25,8 @@ class Shape(NamedTuple):
     high: float = math.inf
     convex: bool = False
     concave: bool = False
+    given: bool = False
+    """Whether it depends on the sample alone, and not on the state."""
 
     def times(self, factor: float) -> "Shape":
         """The shape of the function times a number."""
@@ -39,16 +41,27 @@ def shape_of(formula: Formula, shapes: Mapping[Symbol, Shape]) -> Shape:
     """A formula's shape, by interval arithmetic and the rules of disciplined convex programming."""
     match formula:
         case Number(number):
-            return Shape(number, number, True, True)
+            return Shape(number, number, True, True, given=True)
         case Symbol():
             return shapes[formula]
-        case Operation(name, (operand,)):
-            return _of_function(name, shape_of(operand, shapes))
-        case Operation(name, (left, right)):
-            with np.errstate(all="ignore"):
-                shape = _of_operator(name, shape_of(left, shapes), shape_of(right, shapes))
-            return shape if shape.low <= shape.high else Shape()
-    return Shape()
+        case Operation(name, operands):
+            parts = [shape_of(operand, shapes) for operand in operands]
+    with np.errstate(all="ignore"):
+        shape = _of_function(name, *parts) if len(parts) == 1 else _of_operator(name, *parts)
+    if not shape.low <= shape.high:
+        return Shape()
+    return Shape(shape.low, shape.high, True, True, given=True) if all(part.given for part in parts) else shape
+
+
+def is_multiple_of(formula: Formula, name: str) -> bool:
+    """Whether a formula is the symbol of that name, times what does not depend on it."""
+    match formula:
+        case Symbol():
+            return formula.name == name
+        case Operation("*" | "/" as sign, (left, right)):
+            pairs = [(left, right), (right, left)] if sign == "*" else [(left, right)]
+            return any(is_multiple_of(a, name) and all(each.name != name for each in b.symbols) for a, b in pairs)
+    return False
 
 
 def degree_of(formula: Formula, degrees: Mapping[Symbol, Degree]) -> Degree:
@@ -130,9 +143,11 @@ def _of_operator(name: str, x: Shape, y: Shape) -> Shape:
             return y.times(x.low) if x.low == x.high else x.times(y.low)
         case "*":
             corners = [a * b if a and b else 0.0 for a in (x.low, x.high) for b in (y.low, y.high)]
-            return Shape(min(corners), max(corners))
+            factor, other = (x, y) if x.given else (y, x)
+            ends = [other.times(end) if factor.given else Shape() for end in (factor.low, factor.high)]
+            return Shape(min(corners), max(corners), all(end.convex for end in ends), all(end.concave for end in ends))
         case "/":
-            return _of_operator("*", x, _of_power(y, -1))
+            return _of_operator("*", x, _of_power(y, -1)._replace(given=y.given))
         case "**" if y.low == y.high:
             return _of_power(x, y.low)
         case "**" if x.low > 0:

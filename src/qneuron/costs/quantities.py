@@ -168,7 +168,7 @@ class Quantities:
         if name in _BIPARTITE:
             return self._bipartite(name, _checked_wires(symbol.arguments, scope))
         numbers = np.asarray(scope.parameters[name], float)
-        return Quantity([Given(bare, 1.0, numbers)], Shape(numbers.min(), numbers.max(), True, True))
+        return Quantity([Given(bare, 1.0, numbers)], Shape(numbers.min(), numbers.max(), True, True, given=True))
 
     def _of_wires(self, name: str, wires: Sequence[str]) -> Quantity:
         dim = self._dim(wires)

@@ -72,6 +72,11 @@ class Term(msgspec.Struct, frozen=True, eq=False):
         return False
 
     @property
+    def rejected_cost(self) -> float | None:
+        """The constant c, if it is c + p g(ρ) for the success probability p and a convex function g of the output."""
+        return None
+
+    @property
     def is_infidelity(self) -> bool:
         """Whether it is weight · (1 − F) above its lower bound, for a fidelity F."""
         return False
@@ -311,6 +316,10 @@ class Failure(Term, frozen=True, eq=False):
     @property
     def linear_in_success(self) -> bool:
         return True
+
+    @property
+    def rejected_cost(self) -> float:
+        return self.weight + self.offset
 
     @property
     def same_for_all(self) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qneuron.bounds.piece import Piece, Proof
-from qneuron.bounds.terms import Terms, in_units, read_wires
+from qneuron.bounds.terms import Linearised, Terms, in_units, read_wires
 from qneuron.bounds.wiring import Wiring
 from qneuron.quantum.linalg import Array, dagger
 
@@ -15,11 +15,12 @@ class Goal:
     """What a program minimises, and under which constraints. A convex function is replaced by a tangent below it.
 
     Args:
-        piece: The terms, which are all convex in the output or all linear in the success probability.
+        piece: The terms, which are all convex in the output or all such a function times the success probability.
         point: The outputs (sample, d, d) at which tangents are taken. By default they are fully mixed.
 
     Attributes:
-        terms: The cost's terms, or none if it is a function of the success probability.
+        terms: The cost's terms that read the outputs.
+        in_success: If the cost is not divided by the success probability p, the constant and the slope that it adds.
         on_outputs: The constraints sign · Σ terms ≤ tolerance.
         on_success: The constraints constant + slope · success ≤ 0.
         is_ratio: Whether the cost is divided by the success probability.
@@ -28,7 +29,14 @@ class Goal:
 
     def __init__(self, piece: Piece, point: Array | None = None) -> None:
         self._piece, self._point, stop = piece, point, piece.terms[0].reading.stop
-        self.terms, self.lift = piece.linear or ([term for term in piece.terms if term.convex], float)
+        form = piece.linear or Linearised([term for term in piece.terms if not term.linear_in_success])
+        self.terms, self.lift = form.terms, form.lift
+        self.in_success: Array | None = None
+        if not all(term.convex for term in piece.terms):
+            # An observable is a term's value at p = 1, so it holds the constant too, which must not count twice.
+            constant = sum(term.rejected_cost or 0 for term in self.terms)
+            line = success_line([term for term in piece.terms if term.linear_in_success])
+            self.in_success = line + constant * np.array([1, -1])
         self.on_outputs: list[tuple[Terms, int, float]] = []
         self.on_success: list[Array] = []
         for constraint in piece.task.constraints:
@@ -43,7 +51,7 @@ class Goal:
                     self.on_outputs.append((terms, sign, tolerance))
         self.wires = read_wires([*piece.terms, *(term for terms, _, _ in self.on_outputs for term in terms)])
         self.wiring = Wiring(piece.sources, self.wires, stop)
-        self.is_ratio = bool(self.terms and self.wiring.graph.postselections)
+        self.is_ratio = self.in_success is None and bool(self.wiring.graph.postselections)
         self.is_worst = piece.reduction.worst and not self.is_ratio
 
     @cached_property
@@ -64,7 +72,7 @@ class Goal:
 
         That point lies on the way from the present tangent's ground states to the fully mixed state.
         """
-        if not self.terms or all(term.linear for term in self.terms):
+        if self.in_success is not None or all(term.linear for term in self.terms):
             return None
         levels, vectors = np.linalg.eigh(self.observables[1])
         weights = self._piece.task.samples.sample_weights
@@ -82,7 +90,7 @@ class Goal:
 def best_proof(piece: Piece, method: Callable[[Piece, Goal], Proof | None]) -> Proof | None:
     """What a method proves of a piece. A cost that is not linear gets a second try, with a better tangent."""
     goal = Goal(piece)
-    if not goal.terms and piece.reduction.pooled:
+    if goal.in_success is not None and piece.reduction.pooled:
         return None
     first = method(piece, goal)
     if first is None or (goal_nearer := goal.nearer(first.value)) is None:
@@ -92,5 +100,5 @@ def best_proof(piece: Piece, method: Callable[[Piece, Goal], Proof | None]) -> P
 
 def success_line(terms: Terms) -> Array:
     """The constant and the slope of terms that are linear in the success probability."""
-    ends = sum(term.score(np.ones((2, 1)), slice(1), np.arange(2.0)).cost for term in terms)
+    ends = sum((term.score(np.ones((2, 1)), slice(1), np.arange(2.0)).cost for term in terms), np.zeros(2))
     return np.diff(ends, prepend=0)

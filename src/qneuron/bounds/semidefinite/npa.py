@@ -38,7 +38,7 @@ Word = tuple[Letter, ...]
 
 def npa(piece: Piece, goal: Goal) -> Proof | None:
     """The bound at the highest level that fits, if the network is a game."""
-    game = game_of(goal.wiring) if goal.terms else None
+    game = game_of(goal.wiring) if goal.terms and goal.in_success is None else None
     if game is None or (payoffs := game.payoffs(goal.observables[1:], piece.limits)) is None:
         return None
     weights, moments = piece.task.samples.sample_weights, _Moments(game, piece.effort)
@@ -46,6 +46,7 @@ def npa(piece: Piece, goal: Goal) -> Proof | None:
     program = SemidefiniteProgram([(np.ones(moments.count, bool), math.sqrt(moments.count)), spare])
     program.require_positive({math.isqrt(moments.gram.shape[0]): moments.gram})
     program.require_nonnegative(moments.probabilities)
+    program.require_nonnegative(moments.overlaps)
     program.require_zero(moments.traces - repeated(program.one, moments.traces.shape[0]))
     costs, *constraints = (sparse.block_diag(each[:, None], "csr") @ moments.probabilities for each in payoffs)
     counted = np.flatnonzero(weights)
@@ -70,6 +71,7 @@ class _Moments:
         gram: The matrix ⟨u†v⟩, flattened.
         probabilities: For each sample, the probability of each choice of all the answers.
         traces: The trace of each state that is sent.
+        overlaps: ⟨ρ_x ρ_y⟩ for each pair of those states.
     """
 
     def __init__(self, game: Game, effort: float) -> None:
@@ -92,18 +94,22 @@ class _Moments:
             ]
             products += [sum(choice, ()) + state for choice in itertools.product(*options)]
         signs = kron([np.r_[np.eye(count)[1:], [[1] + [-1] * (count - 1)]][None] for count in answers])[0]
-        rows = _expectations([*(u[::-1] + v for u in words for v in words), *products, *((each,) for each in states)])
-        first, second = len(words) ** 2, len(words) ** 2 + len(products)
-        self.count, self.gram, self.traces = rows.shape[1] - 2, rows[:first], dim * rows[second:]
-        self.probabilities = dim * sparse.kron(sparse.eye_array(samples), signs, "csr") @ rows[first:second]
+        pairs = [u[::-1] + v for u in words for v in words]
+        self.gram, terms, traces, self.overlaps = _expectations(
+            pairs, products, [(state,) for state in states], list(itertools.combinations(states, 2))
+        )
+        self.count, self.traces = terms.shape[1] - 2, dim * traces
+        self.probabilities = dim * sparse.kron(sparse.eye_array(samples), signs, "csr") @ terms
 
 
-def _expectations(words: Sequence[Word]) -> Any:
-    """A row for each word, which picks the variable that is its expectation. The last column is left empty."""
+def _expectations(*lists: Sequence[Word]) -> list[Any]:
+    """For each list of words, the rows that pick their expectations from the variables. The last column is empty."""
+    words = list(itertools.chain(*lists))
     columns: dict[Word, int] = {(): 0}
     moments = {row: moment for row, word in enumerate(words) if (moment := _moment(word)) is not None}
     picked = [columns.setdefault(moment, len(columns)) for moment in moments.values()]
-    return sparse.csr_array((np.ones(len(picked)), (list(moments), picked)), (len(words), len(columns) + 1))
+    rows = sparse.csr_array((np.ones(len(picked)), (list(moments), picked)), (len(words), len(columns) + 1))
+    return [rows[start:stop] for start, stop in itertools.pairwise(itertools.accumulate(map(len, lists), initial=0))]
 
 
 def _level(letters: Sequence[Letter], effort: float) -> tuple[str, list[Word]]:

@@ -15,7 +15,7 @@ from qneuron.bounds.piece import Piece, Proof
 from qneuron.bounds.semidefinite.algebras import Factor
 from qneuron.bounds.semidefinite.choi_program import ChoiProgram
 from qneuron.bounds.semidefinite.environment import Environment
-from qneuron.bounds.semidefinite.goal import Goal, success_line
+from qneuron.bounds.semidefinite.goal import Goal
 from qneuron.bounds.semidefinite.process import Process, held_actions
 from qneuron.bounds.semidefinite.program import repeated
 from qneuron.bounds.terms import is_constrained
@@ -49,6 +49,7 @@ def _conditions(piece: Piece, goal: Goal, process: Process) -> tuple[str, ...]:
         "message size": process.messages,
         "min_success": goal.is_ratio and process.rejects and not piece.is_free(division),
         "subject_to": goal.on_outputs or (goal.on_success and is_constrained(piece.task)),
+        "success probability": goal.in_success is not None and goal.terms,
         "worst case": goal.is_worst,
     }
     return tuple(name for name in used if used[name] and process.system)
@@ -62,6 +63,8 @@ class _Relaxation:
         self._least, self._lift = piece.task.require_cost().least_success, goal.lift
         observables, weights = goal.observables, piece.task.samples.sample_weights
         self._count, self._largest = len(observables), float(np.abs(observables).sum(-1).max())
+        if goal.in_success is not None:
+            self._largest += float(np.abs(goal.in_success).sum())
         ratios = (
             MeanOfRatios(piece, observables[1], weights, goal.lift) if goal.is_ratio and piece.scores_each else None
         )
@@ -95,11 +98,10 @@ class _Relaxation:
         success, *values = (
             sparse.csr_array(choi.expectations[index :: self._count]) @ choi.matrix for index in range(self._count)
         )
-        if not goal.terms:
-            constant, slope = success_line(piece.terms)
-            cost = constant * repeated(program.one, rows) + slope * success
-        else:
-            cost = values.pop(0)
+        cost = values.pop(0) if goal.terms else 0 * success
+        if goal.in_success is not None:
+            constant, slope = goal.in_success
+            cost = cost + constant * repeated(program.one, rows) + slope * success
         program.require_zero((success[[0]] if goal.is_ratio else choi.runs) - program.one)
         if goal.is_ratio:
             program.require_nonnegative(program.one - choi.runs / most)
