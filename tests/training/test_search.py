@@ -75,6 +75,16 @@ def test_a_code_for_weak_noise_is_found_and_nothing_worse_is_called_optimal(p):
     assert rough.cost > 2 * best and not rough.optimal and rough.stop == "exhausted"
 
 
+def test_a_walk_over_clifford_filters_finds_the_five_qubit_code_as_a_distillation_protocol():
+    """It accepts the errors that commute with the stabilisers, and succeeds on the stabilisers themselves."""
+    good, bad = 0.7**5 + 15 * 0.7 * 0.1**4, 30 * 0.7**2 * 0.1**3 + 18 * 0.1**5
+    setup = Setup(filters(5), qn.Settings(seed=0))
+    run = Run(setup, Strategies(setup), Start(1, "clifford"))
+    while run.outcome.steps < 100:
+        run.advance()
+    assert run.outcome.cost == pytest.approx(bad / (good + bad), abs=1e-12)
+
+
 def test_a_larger_code_does_as_well_as_the_one_inside_it():
     assert best_of(code(6, "depolarize", 0.05), "subnetworks", 1) <= five_qubit_code(0.05) * (1 + 1e-6)
 

@@ -1,18 +1,48 @@
-"""Random Clifford gates, applied to the columns of a matrix on qubits."""
+"""Random Clifford gates, applied to the columns of a matrix on qubits, and a search that steps by them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from qneuron.optimize.optimizer import Optimizer
 from qneuron.quantum.linalg import Array
 
 _HADAMARD = np.array([[1, 1], [1, -1]]) / math.sqrt(2)
 _ONE_QUBIT = [
-    np.linalg.matrix_power(np.diag([1, 1j]) @ _HADAMARD, turns) @ flip
-    for turns in range(3)
+    np.linalg.matrix_power(np.diag([1, 1j]) @ _HADAMARD, power) @ flip
+    for power in range(3)
     for flip in (np.eye(2), _HADAMARD)
 ]
 """One gate for each permutation of the axes X, Y and Z."""
+
+
+_TEMPERATURE = 0.03  # The relative rise in the cost that is typically accepted.
+
+
+class CliffordWalk(Optimizer):
+    """A Metropolis walk over Clifford matrices. `point` is the best that it has met, and it takes no gradient.
+
+    `placed` gives the point for a matrix.
+    """
+
+    def __init__(self, matrix: Array, placed: Callable[[Array], Array], rng: np.random.Generator) -> None:
+        self.matrix, self._placed, self.rng = matrix, placed, rng
+
+    def restart(self, point: Array) -> None:
+        self.point, (self.cost, self.feasible) = point, self.problem.judge(point)
+        self.height = self.cost if self.feasible else math.inf
+        """The cost of `matrix`, where the walk is."""
+
+    def step(self) -> bool:
+        matrix, self.evaluations = random_gate(self.matrix, self.rng), self.evaluations + 1
+        cost, feasible = self.problem.judge(point := self._placed(matrix))
+        allowed = _TEMPERATURE * self.rng.exponential() * self.problem.excess(self.height)
+        if self.height == math.inf or (feasible and cost <= self.height + allowed):
+            self.matrix, self.height = matrix, cost if feasible else math.inf
+        if feasible and (cost < self.cost or not self.feasible):
+            self.point, self.cost, self.feasible = point, cost, True
+        return True
 
 
 def random_clifford(matrix: Array, rng: np.random.Generator) -> Array:

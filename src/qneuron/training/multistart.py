@@ -18,7 +18,9 @@ from qneuron.training.strategies import Start, Strategies
 _MOST_STARTS = 300
 _VALIDATED_STARTS = 4  # Starts that stop early never agree, and the best of many would fit the held-out samples.
 _MOST_AHEAD = 32
-_FROM_THE_BEST = ("hop", "refine")
+_FROM_AN_EARLIER = ("hop", "detour", "refine")
+_WIDE_BASIN = 8  # Starts at the best cost, after which reaching it again shows little.
+_FALLS = 5  # Detours in a row that end at the best cost, after which their origin counts as part of its basin.
 # A local minimum can catch most starts, so agreement takes many failures to improve: more for each other minimum that
 # was met, and for each trainable op.
 _FAILURES, _PER_MINIMUM, _PER_OP = 12, 5, 2
@@ -45,6 +47,8 @@ class Multistart:
         self.chosen = [Start(0, strategies.first)]
         """Every start that is decided so far. Those that are finished no longer hold weights."""
         self._refined = math.inf
+        self._second, self._falls = Outcome(), 0
+        """The second-best minimum, and how many detours from it in a row have ended at the best."""
 
     @property
     def most(self) -> int:
@@ -70,6 +74,7 @@ class Multistart:
         self.steps += outcome.steps
         self.evaluations += outcome.evaluations
         self.shots += outcome.shots
+        self._note_second(start, outcome)
         if outcome.score < self.best.score:
             if start.strategy == "refine":
                 outcome.history = self.best.history + outcome.history
@@ -81,7 +86,7 @@ class Multistart:
     def best_starts(self) -> int:
         """How many starts reached the best cost, of those that did not begin from an earlier one's result."""
         reached = [each.strategy for each in self.finished if self.is_best(each.score)]
-        return max(sum(strategy not in _FROM_THE_BEST for strategy in reached), 1)
+        return max(sum(strategy not in _FROM_AN_EARLIER for strategy in reached), 1)
 
     @property
     def next_best(self) -> float | None:
@@ -95,9 +100,10 @@ class Multistart:
         """The state for a checkpoint."""
         chosen = [tuple(start) for start in self.chosen]
         numbers = np.array([each[1:] for each in self.finished]).reshape(-1, 2)
-        counts = self.steps, self.evaluations, self.shots, np.array(self._refined)
+        counts = self.steps, self.evaluations, self.shots, np.array(self._refined), self._falls
         return {
             "best": self.best.snapshot(backend),
+            "second": self._second.snapshot(backend),
             "chosen": chosen,
             "finished": numbers,
             "counts": counts,
@@ -107,22 +113,29 @@ class Multistart:
     def restore(self, state: dict[str, Any], backend: Arrays) -> None:
         """Go on from a checkpoint."""
         self.best.restore(state["best"], backend)
+        self._second.restore(state["second"], backend)
         self.chosen, self.stop = [Start(*start) for start in state["chosen"]], state["stop"]
         pairs = zip(self.chosen, state["finished"].tolist(), strict=False)
         self.finished = [_Finished(start.strategy, *numbers) for start, numbers in pairs]
-        self.steps, self.evaluations, self.shots, refined = state["counts"]
+        self.steps, self.evaluations, self.shots, refined, self._falls = state["counts"]
         self._refined = float(refined)
+
+    def _note_second(self, start: Start, outcome: Outcome) -> None:
+        at_best = self.is_best(outcome.score)
+        if start.strategy == "detour":
+            self._falls = self._falls + 1 if at_best else 0
+        if self._falls >= _FALLS or outcome.score < self.best.score - self._alike:
+            self._second, self._falls = Outcome(), 0
+        elif not at_best and not outcome.cut_short and outcome.score <= self._second.score + self._alike:
+            self._second = outcome
 
     def _choose(self) -> None:
         """Decide the starts that the outcomes so far are for."""
         known = len(self.finished)
         for number in range(len(self.chosen), min(2 * known, known + _MOST_AHEAD, self.most)):
             strategy = self._most_deserving()
-            best = (
-                None
-                if self.best.point is None or strategy not in _FROM_THE_BEST
-                else self._setup.backend.get(self.best.point)
-            )
+            point = (self._second if strategy == "detour" else self.best).point
+            best = self._setup.backend.get(point) if point is not None and strategy in _FROM_AN_EARLIER else None
             self.chosen.append(Start(number, strategy, sum(each.strategy == strategy for each in self.chosen), best))
 
     def _most_deserving(self) -> str:
@@ -133,6 +146,9 @@ class Multistart:
         elif self.best.cut_short and self.best.score < self._refined and self._is_late():
             self._refined = self.best.score
             return "refine"
+        wide = self.best_starts >= _WIDE_BASIN
+        if wide and "hop" in promise and self._second.point is not None:
+            promise["detour"] = 1
         counts = Counter(start.strategy for start in self.chosen)
         usual = float(np.mean([each.seconds for each in self.finished])) or 1
 
@@ -140,7 +156,11 @@ class Multistart:
 
         def load(strategy: str) -> float:
             own = [each for each in self.finished if each.strategy == strategy]
-            paid = sum(self.is_best(each.score) for each in own) / (len(own) + 1) if strategy != "hop" else 0.5
+            paid = sum(self.is_best(each.score) for each in own) / (len(own) + 1)
+            if strategy in _FROM_AN_EARLIER:
+                paid = 3 if strategy == "detour" else 0.5
+            elif wide:
+                paid = 0
             dearness = math.sqrt(np.mean([each.seconds for each in own]) / usual) if own else 1
             return (counts[strategy] + 0.5) * dearness / (promise[strategy] ** trust * (1 + paid))
 

@@ -17,7 +17,7 @@ from qneuron.optimize.momentum import Adam, Momentum
 from qneuron.optimize.problem import Evaluation
 from qneuron.quantum.linalg import Array, polar
 from qneuron.tasks.objective import Objective, TaskProblem
-from qneuron.training.clifford import random_clifford
+from qneuron.training.clifford import CliffordWalk, random_clifford
 from qneuron.training.estimators import GradientEstimator
 from qneuron.training.formulation import STIFF, Formulation, Stage, Stages, Tie
 from qneuron.training.recovery import Recovery, is_solvable
@@ -38,7 +38,7 @@ class Start(NamedTuple):
     attempt: int = 0
     """How many starts its strategy has had before."""
     best: Array | None = None
-    """The best weights known, for a strategy that goes on from them."""
+    """The weights that a strategy goes on from, if it does."""
 
 
 class Strategies:
@@ -77,6 +77,8 @@ class Strategies:
             promise["tied"] = 3 if large and mirrored else 1
         if len(self._roles) > 1:
             promise["frozen"] = 2 if any(self._is_measured(names[0]) for names in self._roles) else 0.7
+        if len(self._roles) == 1 and self._is_on_qubits(self._roles[0][0]):
+            promise["clifford"] = 2 if large and main.graph.postselections else 0.5
         if space.blocks:
             promise["real"] = 0.7
         if main.may_precondition:
@@ -118,6 +120,11 @@ class Strategies:
         else:
             yield from self._descent(point, rng)
 
+    def _detour(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Hop from the second-best minimum. A better one may lie beyond it, where a wide basin holds the best."""
+        assert start.best is not None
+        yield self._main.stage(_shaken(self._space, start.best, rng.uniform(0.6, 1.3), rng), preconditioned=True)
+
     def _refine(self, start: Start, rng: np.random.Generator) -> Stages:
         """Go on from best weights whose own start was cut short."""
         assert start.best is not None
@@ -153,6 +160,20 @@ class Strategies:
                 view[...] = random_clifford(np.eye(rows)[:, space.columns(names[0])], rng)
         ending = yield self._main.stage(_made_equal(point, ties), frozen=names)._replace(steps=300)
         yield from self._descent(_shaken(space, ending.point, _NUDGE, rng), rng)
+
+    def _clifford(self, start: Start, rng: np.random.Generator) -> Stages:
+        """Walk over tied Clifford matrices, whose basins are often too narrow for a random start, and then descend."""
+        space, name, ties = self._space, self._roles[0][0], self._ties(conjugate=True)
+        point, rows = space.random(rng), space.weights[name].shape[1]
+
+        def placed(matrix: Array) -> Array:
+            space.view(found := point.copy(), name)[...] = matrix
+            return _made_equal(found, ties)
+
+        matrix = random_clifford(np.eye(rows, dtype=complex)[:, space.columns(name)], rng)
+        stage, steps = self._main.stage(placed(matrix)), 3 * rows.bit_length() ** 2
+        walk = stage._replace(optimizer=CliffordWalk(matrix, placed, rng), seconds=stage.seconds / 2, steps=steps)
+        yield from self._descent(_shaken(space, (yield walk).point, _NUDGE, rng), rng)
 
     def _petz(self, start: Start, rng: np.random.Generator) -> Stages:
         """Solve for the last op, and train the others under the Petz recovery."""
@@ -222,6 +243,11 @@ class Strategies:
                 role = type(weight.action), weight.shape, weight.fresh, self._is_measured(name)
                 roles.setdefault(role, []).append(name)
         return list(roles.values())
+
+    def _is_on_qubits(self, name: str) -> bool:
+        """Whether an op is one isometry onto three qubits or more."""
+        shape = self._space.weights[name].shape
+        return len(shape) == 3 and shape[0] == 1 and shape[1] >= 8 and shape[1].bit_count() == 1
 
     def _is_measured(self, name: str) -> bool:
         """Whether an op's matrix sets the basis of a measurement whose result is used."""
