@@ -1,6 +1,5 @@
 """Tasks of research size: how often default training reaches the best cost known, and how soon beside a specialist."""
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -34,7 +33,7 @@ HARD = {
     "swap_chain12": Hard("repeater", {"links": 12, "p": 0.05}, 0.3447299343),
     "werner6": Hard("distill_werner", {"n": 6}, 0.071582),
     "werner7": Hard("distill_werner", {"n": 7}, 0.054713),
-    "werner8": Hard("distill_werner", {"n": 8}, 0.043552, effort=20),
+    "werner8": Hard("distill_werner", {"n": 8}, 0.043552),
     "i3322": Hard("i3322", {}, -0.2502236, effort=20),
 }
 RACES = {
@@ -62,11 +61,16 @@ def specialist(names, folder):
     """Print the median time to each best cost, planning included, beside a program written for that one problem."""
     header("workload", "qneuron", "specialist", "ratio")
     for name in names or RACES:
-        ours, theirs = (
-            median(json.loads(python(module, name, seed, folder=folder)) for seed in range(SEEDS))
-            for module in ("benchmarks.research", "benchmarks.peers.specialist")
-        )
-        row(name, duration(ours), duration(theirs), f"**{theirs / ours:.1f}x**")
+        ours = _median_seconds("benchmarks.research", name, folder=folder)
+        if name == "R5":
+            row(name, duration(ours), "", "")
+        else:
+            theirs = _median_seconds("benchmarks.peers.specialist", name, RACES[name].best, folder=folder)
+            row(name, duration(ours), duration(theirs), f"**{theirs / ours:.1f}x**")
+
+
+def _median_seconds(*arguments, folder):
+    return median(float(python(*arguments, seed, folder=folder)) for seed in range(SEEDS))
 
 
 if __name__ == "__main__":
