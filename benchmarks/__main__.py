@@ -5,15 +5,20 @@ from pathlib import Path
 
 import click
 
+from benchmarks.agreement import agreement
 from benchmarks.bounds import bounds
 from benchmarks.breadth import breadth
 from benchmarks.circuits import circuits
 from benchmarks.compare import compare
 from benchmarks.many_body import many_body
+from benchmarks.research import hard, specialist
 from benchmarks.scale import gpu, scale
 
 PARTS = {
     "peers": compare,
+    "specialist": specialist,
+    "hard": hard,
+    "agreement": agreement,
     "circuits": circuits,
     "bounds": bounds,
     "scale": scale,

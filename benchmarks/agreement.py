@@ -65,7 +65,9 @@ def access_code(rng):
     return qn.Task(network, qn.Data("basis"), qn.ObservableCost(payoffs))
 
 
-FAMILIES = {each.__name__: each for each in (code, teleportation, distillation, bell_inequality, spin_glass, access_code)}
+FAMILIES = {
+    each.__name__: each for each in (code, teleportation, distillation, bell_inequality, spin_glass, access_code)
+}
 
 
 def agreement(names, folder):
