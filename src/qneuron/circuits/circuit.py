@@ -138,7 +138,7 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
     def counts(self) -> CircuitCounts:
         """Its qubits, gates, CNOTs, measurements, resets and loops."""
         steps = list(walk(self.steps))
-        gates = list(_gates(steps))
+        gates = list(standard_gates(steps))
         cnots = sum(_cnots(gate.name, gate.angles) for gate in gates if len(gate.qubits) > 1)
         others = (sum(isinstance(step, kind) for step in steps) for kind in (Measurement, QubitReset, RetryLoop))
         return CircuitCounts(self.qubits, len(gates), cnots, *others)
@@ -175,7 +175,8 @@ class Circuit(msgspec.Struct, frozen=True, eq=False, dict=True):
             return states, equal_weights(len(states))
 
 
-def _gates(steps: Iterable[Instruction]) -> Iterator[StandardGate]:
+def standard_gates(steps: Iterable[Instruction]) -> Iterator[StandardGate]:
+    """The gates among some instructions, with each unitary block decomposed."""
     for step in steps:
         yield from step.gates if isinstance(step, UnitaryBlock) else [step] if isinstance(step, StandardGate) else []
 

@@ -116,7 +116,7 @@ def _score_keys(circuit: Simplified) -> list[str]:
 
 def _score_rows(circuit: Simplified) -> Rows:
     after, before = circuit.report.scores, circuit.report.before
-    form = "{} (was {})" if circuit.placement is None else "{} on the device ({} without its noise)"
+    form = "{} (was {})" if circuit.placement is None else "{} on the device (the model had {} without noise)"
     return [
         (key, form.format(_figure(circuit, after, key), _figure(circuit, before, key))) for key in _score_keys(circuit)
     ]

@@ -54,6 +54,7 @@ class _Trained(NamedTuple):
     rank: _Rank
     router: Router
     trial: TrialCircuit
+    clifford: bool = False
 
 
 class DeviceSearch:
@@ -119,7 +120,7 @@ class DeviceSearch:
         """The best circuit so far, in native gates with the device's noise. Its `origin` is the stated task."""
         if self._finished is not None:
             return self._finished
-        router, trial = (self._moves.router, self._moves.exact()) if self._best is None else self._best[1:]
+        router, trial = (self._moves.router, self._moves.exact()) if self._best is None else self._best[1:3]
         items, *placed = router.native_items(trial)
         return self._model(router, _exactly_shortened(router, items), *placed)
 
@@ -162,7 +163,7 @@ class DeviceSearch:
         if style.clifford:
             ranks = [_Rank(not feasible, cost) for cost, feasible in map(objective.judge, points)]
             self._spend(len(points) * (objective.seconds + _STEP_SECONDS) / 2)
-            return _Trained(min(ranks), router, trials[ranks.index(min(ranks))])
+            return _Trained(min(ranks), router, trials[ranks.index(min(ranks))], clifford=True)
         optimizer = self._optimized(objective, list(points), rival)
         values = space.unpack(optimizer.point)
         for name, (index, slot) in slots.items():
@@ -183,11 +184,8 @@ class DeviceSearch:
 
     def _objective(self, network: Network) -> Objective:
         self._task = self._task.with_network(network)
-        objective, advice = (
-            Objective(self._task),
-            "Raise the effort, use fewer qubits, or simplify it without a device.",
-        )
-        most = int(MOST_WORK * max(self._effort, 1))
+        objective, most = Objective(self._task), int(MOST_WORK * max(self._effort, 1))
+        advice = "Raise the effort, use fewer qubits, or simplify it without a device."
         limits.require_at_most(objective.plan.work, most, "multiply-adds in a training step under the noise", advice)
         self._spend(_OP_SECONDS * len(network.ops))
         return objective
@@ -226,11 +224,11 @@ class DeviceSearch:
         return rank < other._replace(cost=other.cost - self._resolution(other.cost))
 
     def _is_improvement(self, new: _Trained, old: _Trained) -> bool:
-        """Whether a circuit has a lower cost, or as low a cost and fewer entangling gates."""
+        """Whether a circuit has a lower cost, or as low a cost with fewer entangling gates or with Clifford gates."""
         if self._is_better(new.rank, old.rank):
             return True
-        shorter = new.router.entangling_gates(new.trial) < old.router.entangling_gates(old.trial)
-        return shorter and not self._is_better(old.rank, new.rank)
+        ours, theirs = ((each.router.entangling_gates(each.trial), not each.clifford) for each in (new, old))
+        return ours < theirs and not self._is_better(old.rank, new.rank)
 
     def _note(self, found: _Trained) -> None:
         if self._best is None or self._is_improvement(found, self._best):
@@ -242,7 +240,7 @@ class DeviceSearch:
             raise QneuronError(
                 f"the fixed gates take more than {self._most} entangling gates on {self.device.name}. Allow more."
             )
-        _, router, trial = self._best
+        _, router, trial, _ = self._best
         items, *placed = router.native_items(trial)
         rank, items = self._retrained(router, _exactly_shortened(router, items), placed, None)
         tried: set[tuple[int, int]] = set()
@@ -282,7 +280,7 @@ class DeviceSearch:
         return _rank(optimizer), items
 
     def _model(self, router: Router, items: Sequence[NativeItem], *placed: dict[str, int]) -> Model:
-        items = [_without_idle_rotations(item) if isinstance(item, NativeRun) else item for item in items]
+        items = [_rounded(item) if isinstance(item, NativeRun) else item for item in items]
         network, placement, _ = router.native(items, *placed)
         return Model(self._stated.with_network(network), origin=self._stated, placement=placement)
 
@@ -316,7 +314,15 @@ def _exactly_shortened(router: Router, items: Sequence[NativeItem]) -> list[Nati
     return items
 
 
-def _without_idle_rotations(run: NativeRun) -> NativeRun:
-    """A run less its rotations by zero. Training leaves an angle of about 1e-8 there, whose effect is its square."""
-    least = 1e-7 if run.trainable else TINY
-    return run._replace(gates=[gate for gate in run.gates if len(gate.angles) != 1 or abs(gate.angles[0]) > least])
+def _rounded(run: NativeRun) -> NativeRun:
+    """A run with nearly round angles made multiples of π/4, and without its rotations by zero.
+
+    Training leaves an angle about 1e-7 from a minimum, and the cost changes by the square of that.
+    """
+    tolerance, gates = 1e-6 if run.trainable else TINY, []
+    for gate in run.gates:
+        offsets = [math.remainder(angle, math.pi / 4) for angle in gate.angles]
+        angles = tuple(a - off if abs(off) < tolerance else a for a, off in zip(gate.angles, offsets, strict=True))
+        if angles != (0,):
+            gates.append(replace(gate, angles=angles))
+    return run._replace(gates=gates)

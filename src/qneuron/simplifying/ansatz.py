@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -189,7 +189,8 @@ class AnsatzMatrix:
                 signs[last] = cz_signs(width, ansatz.entanglers[number])
             else:
                 last = number
-        self._forward, self._backward = [], []
+        self._forward: list[tuple[Any, ...]] = []
+        self._backward: list[tuple[Any, ...]] = []
         for number, (site, sign) in enumerate(zip(ansatz.sites, signs, strict=True)):
             states, adjoints = (each[number : number + 2] for each in (self._states, self._adjoints))
             shape = (2, 1 << site.qubit, 2, -1)

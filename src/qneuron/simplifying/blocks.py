@@ -168,7 +168,7 @@ def with_ops(task: Task, ops: Sequence[Op], names: Mapping[str, str] | None = No
 
 def _switches_on_qudits(network: Network) -> set[str | None]:
     """The trainable switches on qubits whose controls are always classical, and include a wire of more levels."""
-    graph, found, others = network.graph, set(), set()
+    graph, found, others = network.graph, set[str | None](), set[str | None]()
     for number, op in enumerate(network.ops):
         if isinstance(op, Switch) and op.trainable and not is_open(op, network):
             classical = all(graph.content(wire, graph.time_of(number)) != "quantum" for wire in op.controls)

@@ -262,7 +262,8 @@ def _decodings(isometry: Array, outcomes: Mapping[int, int], rng: np.random.Gene
     decoded = np.moveaxis(circuit.apply(isometry).reshape(*[2] * qubits, -1), ancillas, range(len(ancillas)))
     decoded = decoded.reshape(1 << len(ancillas), -1, isometry.shape[1])
     syndrome = int(np.linalg.norm(decoded, axis=(1, 2)).argmax())
-    circuit = circuit.then(_flips(dict(zip(ancillas, np.unravel_index(syndrome, [2] * len(ancillas)), strict=True))))
+    bits = map(int, np.unravel_index(syndrome, [2] * len(ancillas)))
+    circuit = circuit.then(_flips(dict(zip(ancillas, bits, strict=True))))
     if code.complete:
         yield Decoding(circuit, ancillas)
     if others := [qubit for qubit in range(qubits) if qubit not in ancillas]:

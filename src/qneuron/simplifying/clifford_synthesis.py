@@ -34,7 +34,7 @@ _NEW_SECOND = _SECOND ^ _MOVES[:, 1:] * ((_FIRST != 0) & (_MOVES[:, :1] != _FIRS
 """What each move (row) makes of the Paulis (a, b) on its two qubits (column 4a + b)."""
 
 _I, _H, _S, _SX = map(gate_matrix, ("i", "h", "s", "sx"))
-_FRAMES = {(0, 1, 2, 3): _I, (0, 2, 1, 3): _H, (0, 3, 2, 1): _S, (0, 1, 3, 2): _SX}
+_FRAMES: dict[tuple[int, ...], Array] = {(0, 1, 2, 3): _I, (0, 2, 1, 3): _H, (0, 3, 2, 1): _S, (0, 1, 3, 2): _SX}
 _FRAMES |= {(0, 3, 1, 2): _H @ _S, (0, 2, 3, 1): _S @ _H}
 """A single-qubit Clifford gate for each permutation of X, Z and Y."""
 

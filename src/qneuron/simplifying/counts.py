@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from qneuron.circuits.compile import to_circuit
 from qneuron.circuits.gate import StandardGate
 from qneuron.circuits.instructions import Conditional, walk
+from qneuron.network.actions import MeasureAction
 from qneuron.network.network import Network
 from qneuron.network.op import Trainable
 from qneuron.network.unitaries import Gate, Rotation
@@ -38,58 +40,64 @@ class GateCounts(msgspec.Struct, frozen=True):
 
 def count(network: Network) -> GateCounts:
     """Count a network's gates."""
-    plain: list[tuple[Gate | Rotation, bool]] = []
-    graph, others = network.graph, 0
-    for number, op in enumerate(network.ops):
-        if isinstance(op, Gate) and op.gate is not None:
-            controls = len(op.gate) - len(op.gate.lstrip("c"))
-            time = graph.time_of(number)
-            wires = [wire for wire in op.wires[:controls] if not graph.is_classical(wire, time)] + list(
-                op.wires[controls:]
-            )
-            plain.append(
-                (Gate(wires, op.gate[len(op.wires) - len(wires) :]), len(wires) < len(op.wires) or op.when is not None)
-            )
-        elif isinstance(op, Rotation):
-            plain.append((op, op.when is not None))
-        elif isinstance(op, Trainable | Gate):
-            others += 1
-    wide = [op.replace_unchecked(name=None, when=None) for op, _ in plain if len(op.touched) > 1]
-    single, wide = (
-        [op for op in wide if _name(op) in ("cx", "cz")],
-        [op for op in wide if _name(op) not in ("cx", "cz")],
-    )
-    wires = list({wire: None for op in wide for wire in op.touched})
-    return GateCounts(
-        gates=dict(Counter(f"if {_name(op)}" if conditional else _name(op) for op, conditional in plain).most_common()),
-        cnots=len(single) + (to_circuit(Network(wires, wires, wide)).counts.cnots if wide else 0),
-        conditionals=sum(conditional for _, conditional in plain),
-        one_qubit=sum(len(op.touched) == 1 and not conditional for op, conditional in plain),
-        measurements=resources(network).measurements,
-        others=others,
-        clifford=not others and all(_is_clifford(op) for op, _ in plain),
-    )
+    gates = list(_quantum_gates(network))
+    wide = [op.replace_unchecked(name=None, when=None) for op, _ in gates if len(op.touched) > 1]
+    composite = [op for op in wide if _name(op) not in ("cx", "cz")]
+    cnots = len(wide) - len(composite)
+    if wires := list({wire: None for op in composite for wire in op.touched}):
+        cnots += to_circuit(Network(wires, wires, composite)).counts.cnots
+    others = sum(isinstance(op, Trainable | Gate) for op in network.ops) - len(gates)
+    listed = [_Counted(_name(op), len(op.touched), conditional, _is_clifford(op)) for op, conditional in gates]
+    return _totals(listed, cnots, resources(network).measurements, others)
 
 
 def count_native(model: Model) -> GateCounts:
-    """Count the gates of a model that is placed on a device, as its export has them."""
-    circuit = to_circuit(model, protocol_only=True)
-    gates = [(step, False) for step in circuit.steps if isinstance(step, StandardGate)]
-    bodies = (walk(step.body) for step in circuit.steps if isinstance(step, Conditional))
-    gates += [(step, True) for body in bodies for step in body if isinstance(step, StandardGate)]
-    names = Counter(f"if {gate.name}" if conditional else gate.name for gate, conditional in gates)
+    """Count the native gates of a model that is placed on a device. A state that arrives from outside takes none."""
+    assert model.placement is not None
+    circuit, listed = to_circuit(model, protocol_only=True), []
+    for step in circuit.steps:
+        for gate in walk([step]):
+            if isinstance(gate, StandardGate) and gate.name in model.placement.gates:
+                rounded = all(is_multiple(angle, math.pi / 2) for angle in gate.angles)
+                clifford = rounded if gate.angles else gate.name in _CLIFFORD
+                listed.append(_Counted(gate.name, len(gate.qubits), isinstance(step, Conditional), clifford))
+    return _totals(listed, sum(gate.qubits == 2 for gate in listed), circuit.counts.measurements, 0)
+
+
+class _Counted(NamedTuple):
+    name: str
+    qubits: int
+    conditional: bool
+    clifford: bool
+
+
+def _totals(gates: Sequence[_Counted], cnots: int, measurements: int, others: int) -> GateCounts:
+    names = Counter(f"if {gate.name}" if gate.conditional else gate.name for gate in gates)
     return GateCounts(
         gates=dict(names.most_common()),
-        cnots=circuit.counts.cnots,
-        conditionals=sum(conditional for _, conditional in gates),
-        one_qubit=sum(len(gate.qubits) == 1 and not conditional for gate, conditional in gates),
-        measurements=circuit.counts.measurements,
-        others=0,
-        clifford=all(
-            all(is_multiple(angle, math.pi / 2) for angle in gate.angles) if gate.angles else gate.name in _CLIFFORD
-            for gate, _ in gates
-        ),
+        cnots=cnots,
+        conditionals=sum(gate.conditional for gate in gates),
+        one_qubit=sum(gate.qubits == 1 and not gate.conditional for gate in gates),
+        measurements=measurements,
+        others=others,
+        clifford=not others and all(gate.clifford for gate in gates),
     )
+
+
+def _quantum_gates(network: Network) -> Iterator[tuple[Gate | Rotation, bool]]:
+    """Each named gate and rotation, less its controls that are measured bits, and whether any bit turns it on."""
+    graph, measured = network.graph, set[str]()
+    for number, op in enumerate(network.ops):
+        time = graph.time_of(number)
+        if isinstance(op, Rotation):
+            yield op, op.when is not None
+        elif isinstance(op, Gate) and op.gate is not None:
+            controls = op.wires[: len(op.gate) - len(op.gate.lstrip("c"))]
+            zeros = {wire for wire in measured.intersection(controls) if graph.is_fresh(wire, time)}
+            bits = [wire for wire in controls if wire in zeros or graph.is_classical(wire, time)]
+            wires = [wire for wire in op.wires if wire not in bits]
+            yield Gate(wires, op.gate[len(bits) :]), bool(bits) or op.when is not None
+        measured.update(*(each.wires for each in graph.op_actions[number] if isinstance(each, MeasureAction)))
 
 
 def _name(op: Gate | Rotation) -> str:

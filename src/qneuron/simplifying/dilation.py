@@ -68,7 +68,7 @@ def dilated(task: Task, choices: Mapping[str, Ancillas]) -> Task:
     may_rename = not any(extra.wires or extra.after for extra in extras) and all(map(_is_renamable, network.ops))
     dilation = _Dilation(network, may_rename)
     for number, op in enumerate(network.ops):
-        if isinstance(op, Instrument) and op.name in choices:
+        if isinstance(op, Instrument) and op.name is not None and op.name in choices:
             dilation.dilate(op, choices[op.name], network.graph.time_of(number + 1))
             if op.name in {extra.after for extra in extras} and network.position(op.name) == number:
                 dilation.ops.append(Gate(op.takes[:1] or op.gives[-1:], "i", name=op.name))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from qneuron.circuits.circuit import Circuit
+from qneuron.circuits.circuit import Circuit, standard_gates
 from qneuron.circuits.compile import to_circuit
-from qneuron.circuits.instructions import Conditional, Measurement, UnitaryBlock
+from qneuron.circuits.instructions import Conditional, Measurement, walk
 from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.synthesis import synthesise
 from qneuron.network.channels import Dephase
@@ -40,12 +40,11 @@ def exact_gates(op: Unitary | Switch, fresh: Collection[str], measured: Collecti
         if isinstance(step, Measurement):
             bits[step.bit] = wires[step.qubit]
             continue
-        body, when = [step], {}
+        when = {}
         if isinstance(step, Conditional):
-            body, when = list(step.body), {bits[bit]: step.value >> index & 1 for index, bit in enumerate(step.bits)}
-        for each in body:
-            for gate in each.gates if isinstance(each, UnitaryBlock) else [each]:
-                yield ExactGate(gate.name, [wires[qubit] for qubit in gate.qubits], gate.matrix, when)
+            when = {bits[bit]: step.value >> index & 1 for index, bit in enumerate(step.bits)}
+        for gate in standard_gates(walk([step])):
+            yield ExactGate(gate.name, [wires[qubit] for qubit in gate.qubits], gate.matrix, when)
 
 
 def exact_cnots(candidate: Candidate, block: TrainableBlock) -> float:

@@ -129,7 +129,7 @@ class MatrixSearch:
 
     def _child(self, circuit: _Circuit, length: int) -> _Circuit:
         """A circuit of that length. One that has it already loses a gate or two, and gains others."""
-        shortest = max(length - self._rng.integers(1, 3), 0) if len(circuit.layout) == length else length
+        shortest = max(length - int(self._rng.integers(1, 3)), 0) if len(circuit.layout) == length else length
         while len(circuit.layout) > shortest:
             circuit = self._without_a_gate(circuit)
         while len(circuit.layout) < length:

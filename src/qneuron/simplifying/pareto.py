@@ -11,7 +11,7 @@ from qneuron.simplifying.trainer import Trainer
 
 RESOLUTION = 1e-6
 """Costs that differ by less than this fraction of what is at stake are the same."""
-_PATIENCE = 15  # Failures in a row, for each number of CNOTs, that end the search.
+_PATIENCE = 10  # Failures in a row, for each number of CNOTs, that end the search.
 _SHORT = 12  # CNOTs up to which a circuit is cut down gate by gate. A block with half as many may be drawn anew.
 
 

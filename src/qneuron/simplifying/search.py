@@ -90,6 +90,8 @@ class CircuitSearch:
                 self._find_pareto_front()
         if cnots is not None and count(self.circuit().network).cnots > cnots:
             self._settle_for(cnots)
+            with budget.part(0.3):
+                self._follow(structure.with_ansatzes(self._trainer, self._best, self._coupling, self._rng))
         budget.stage = "rounding angles"
         with budget.part(1, most=budget.whole * (_SYNTHESIS_ROUNDING if is_synthesis else 0.25)):
             if (tabled := with_pauli_tables(self._trainer, self._best)) is not self._best:

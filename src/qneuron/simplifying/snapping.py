@@ -30,7 +30,9 @@ _NAMED: list[Pattern] = [(_PI, _PI / 2, 0), (_PI, _PI, 0), (_PI, 0, 0)]  # H, X 
 _ROTATIONS: list[Pattern] = [(0, None, 0), (None, 0, 0), (_PI / 2, None, -_PI / 2)]  # About Y, Z and X.
 _SMALL = 30  # Sites up to which a random start is likely to reach the cost again.
 _NOT_CLIFFORD = 3  # A Clifford circuit is worth so many more gates.
+_GAIN = 0.005  # Less than this only turns a CNOT round.
 _PATIENCE = 18  # Passes in a row that gain nothing.
+_PERSISTENCE, _LEAST_WORK = 3, 0.03  # They also end after so many times the work up to the last gain, or this of all.
 _REWIRINGS = _REAL_STARTS = 8
 
 
@@ -63,11 +65,14 @@ def _passes(trainer: Trainer, candidate: Candidate, patience: int, rng: np.rando
     """Each pass frees some sites of the best candidate so far, and fixes them in a new order."""
     narrow = {name: ansatz for name, ansatz in candidate.ansatzes.items() if ansatz.block.width <= WIDEST}
     indices = [(name, site) for name, ansatz in narrow.items() for site in range(len(ansatz.sites))]
-    with trainer.budget.part(0.7):
+    budget, began = trainer.budget, trainer.budget.spent
+    with budget.part(0.7):
         best = min(_one_pass(trainer, candidate, indices, math.inf, rng), candidate, key=_price)
     yield best
-    failures, lowest = 0, _price(best)
-    while failures < min(patience, 2 * len(indices)) and trainer.budget.left and lowest:
+    failures, lowest, gained = 0, _price(best), budget.spent
+    while failures < min(patience, 2 * len(indices)) and budget.left and lowest:
+        if budget.spent - gained > max(_PERSISTENCE * (gained - began), _LEAST_WORK * budget.whole):
+            break
         shuffled = [indices[number] for number in rng.permutation(len(indices))]
         order, whole = pick([indices, indices[::-1], shuffled, shuffled], rng), rng.random() < 0.5
         loose = [index for index in order if whole or rng.random() < 0.5 or _angles(best, index).any()]
@@ -76,7 +81,7 @@ def _passes(trainer: Trainer, candidate: Candidate, patience: int, rng: np.rando
             start = _real(trainer, start, rng)
         trial = _one_pass(trainer, start, loose, lowest, rng)
         price = _price(trial)
-        failures = 0 if price < lowest - single_qubit.EXACT else failures + 1
+        failures, gained = (0, budget.spent) if price < lowest - _GAIN else (failures + 1, gained)
         if price < lowest + single_qubit.EXACT:
             best, lowest = trial, price
             yield best

@@ -35,7 +35,6 @@ _WIELDY = 60  # CNOTs past which an exact decomposition is too long to train.
 
 def with_simpler_ops(trainer: Trainer, candidate: Candidate) -> Iterator[Candidate]:
     """Candidates in which measured bits only control a unitary, and circuit neurons lose the gates they can spare."""
-
     for block in candidate.blocks:
         if found := trainer.first(map(candidate.with_ops, _classically_controlled(candidate, block))):
             yield (candidate := found)
@@ -132,8 +131,8 @@ def _general(
         ansatz = _matrix_search(trainer, candidate, block, rng).general(most - 1)
         if ansatz is not None and (found := trainer.train(candidate.using(ansatz))).acceptable:
             return found
-    if most <= _WIELDY and (ansatz := exact_ansatz(candidate, block)).cnots <= most:
-        return replace(candidate.using(ansatz), acceptable=True)
+    if most <= _WIELDY and (exact := exact_ansatz(candidate, block)).cnots <= most:
+        return replace(candidate.using(exact), acceptable=True)
     return None
 
 

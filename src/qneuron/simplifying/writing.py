@@ -27,7 +27,7 @@ def written(candidate: Candidate) -> Task:
         time = graph.time_of(number)
         writer.under(op.when)
         if isinstance(op, Unitary | Switch) and op.name in candidate.ansatzes:
-            writer.ansatz(candidate.ansatzes[op.name], op)
+            writer.ansatz(candidate.ansatzes[str(op.name)], op)
         elif isinstance(op, Unitary | Switch) and op.name in exact:
             fresh = [wire for wire in op.wires if graph.is_fresh(wire, time)]
             measured = [wire for wire in op.touched if graph.is_classical(wire, time)]
