@@ -8,7 +8,7 @@ import click
 from benchmarks.agreement import agreement
 from benchmarks.bounds import bounds
 from benchmarks.breadth import breadth
-from benchmarks.circuits import circuits
+from benchmarks.circuits import circuits, hardware
 from benchmarks.compare import compare
 from benchmarks.many_body import many_body
 from benchmarks.research import hard, specialist
@@ -20,6 +20,7 @@ PARTS = {
     "hard": hard,
     "agreement": agreement,
     "circuits": circuits,
+    "hardware": hardware,
     "bounds": bounds,
     "scale": scale,
     "breadth": breadth,

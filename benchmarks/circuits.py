@@ -1,4 +1,7 @@
-"""`simplify` on one unitary, beside BQSKit. The variable BQSKIT_PYTHON names a Python that has BQSKit installed."""
+"""`simplify` on one unitary beside BQSKit, and on a state for a noisy device beside Qiskit.
+
+The variable BQSKIT_PYTHON names a Python that has BQSKit installed.
+"""
 
 import json
 import os
@@ -44,7 +47,7 @@ UNITARIES = {
 
 
 def circuits(names, folder):
-    """Print CNOTs and seconds: for qneuron the most and the median over five seeds, and for BQSKit one run a level."""
+    """Print CNOTs and CPU time: for qneuron the most and the median of five seeds, for BQSKit one run a level."""
     header("unitary", "qneuron", "BQSKit 1", "BQSKit 3")
     (folder / "line.toml").write_text('coupling = "line"')
     for name in names or UNITARIES:
@@ -53,11 +56,17 @@ def circuits(names, folder):
         network = qn.Network(wires, wires, [qn.Unitary(wires)])
         model = qn.train(qn.Task(network, qn.Data("haar", {"matrix": unitary}), qn.FidelityCost()), seed=1).model
         hardware = folder / "line.toml" if coupling == "line" else None
-        reports = [qn.simplify(model, hardware=hardware, seed=seed).report for seed in SEEDS]
+        found, times = zip(*(_timed(model, hardware, seed) for seed in SEEDS), strict=True)
+        reports = [circuit.report for circuit in found]
         assert all(report.scores.cost < 1e-6 for report in reports)
-        ours = _cell(max(each.counts.cnots for each in reports), median(each.seconds for each in reports))
+        ours = _cell(max(each.counts.cnots for each in reports), median(times))
         np.save(folder / "unitary.npy", unitary)
         row(name, ours, *(_bqskit(folder, level, coupling) if level in levels else "not run" for level in (1, 3)))
+
+
+def _timed(model, hardware, seed):
+    began = time.process_time()
+    return qn.simplify(model, hardware=hardware, seed=seed), time.process_time() - began
 
 
 def _bqskit(folder, level, coupling):
@@ -83,35 +92,34 @@ def _dicke(qubits, excitations):
 
 # Each state, and the fake backend that is to prepare it.
 STATES = {
-    "W, 4 qubits": (_dicke(4, 1), "fake_manila"),
-    "random, 4 qubits": (_random_state(4, 1), "fake_lima"),
-    "Dicke, 4 qubits": (_dicke(4, 2), "fake_sherbrooke"),
-    "W, 5 qubits": (_dicke(5, 1), "fake_torino"),
-    "Dicke, 5 qubits": (_dicke(5, 2), "fake_nairobi"),
-    "random, 5 qubits": (_random_state(5, 1), "fake_manila"),
+    "W, 4 qubits": (_dicke(4, 1), "FakeManilaV2"),
+    "random, 4 qubits": (_random_state(4, 1), "FakeLimaV2"),
+    "Dicke, 4 qubits": (_dicke(4, 2), "FakeSherbrooke"),
+    "W, 5 qubits": (_dicke(5, 1), "FakeTorino"),
+    "Dicke, 5 qubits": (_dicke(5, 2), "FakeNairobiV2"),
+    "random, 5 qubits": (_random_state(5, 1), "FakeManilaV2"),
 }
 
 
 def hardware(names, folder):
     """Print each state's infidelity on Aer, under a backend's noise: qneuron's, and the best of five by Qiskit."""
     from qiskit import QuantumCircuit, transpile
-    from qiskit_ibm_runtime.fake_provider import FakeProviderForBackendV2
+    from qiskit_ibm_runtime import fake_provider
 
     header("state", "backend", "qneuron", "predicted", "CPU time", "Qiskit 3")
     for name in names or STATES:
         ket, device = STATES[name]
         wires = [f"q{number}" for number in range(len(ket).bit_length() - 1)]
         task = qn.Task(qn.Network([], wires, [qn.Unitary(wires)]), qn.Data(targets=[ket]), qn.FidelityCost())
-        model, began = qn.train(task, seed=1).model, time.process_time()
-        placed = qn.simplify(model, hardware=device, seed=1)
-        seconds, circuit = time.process_time() - began, qn.to_qiskit(placed)
-        backend, plain = FakeProviderForBackendV2().backend(device), QuantumCircuit(len(wires))
+        backend = getattr(fake_provider, device)()
+        placed, seconds = _timed(qn.train(task, seed=1).model, backend, seed=1)
+        circuit, plain = qn.to_qiskit(placed), QuantumCircuit(len(wires))
         plain.prepare_state(ket)
         rivals = [transpile(plain, backend, optimization_level=3, seed_transpiler=seed) for seed in SEEDS]
         simulator = _noisy_simulator(backend)
         ours = _infidelity(circuit, circuit.metadata["outputs"][::-1], ket, simulator)
         theirs = min(_infidelity(each, each.layout.final_index_layout(), ket, simulator) for each in rivals)
-        row(name, device, ours[1], f"{placed.report.scores.cost:.4f}", duration(seconds), theirs[1])
+        row(name, backend.name, ours[1], f"{placed.report.scores.cost:.4f}", duration(seconds), theirs[1])
 
 
 def _noisy_simulator(backend):
