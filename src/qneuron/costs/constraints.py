@@ -20,6 +20,7 @@ _TOLERANCE = 1e-11  # The fraction of its scale by which an inequality may be mi
 _EQUAL = 1e-9  # The same for an equality.
 _ROUNDING = 1e-14
 _STIFFNESS, _STIFFEST = 300.0, 1e16
+_GROWTH = 30.0
 _GAP = 1e-8  # The worst case has converged once its duality gap is this fraction of its height above the lower bound.
 
 
@@ -126,7 +127,12 @@ class Penalty(Stateful):
         self.stuck = not holds and residual > max(0.99 * self.residual, 1e-7) and self.stiffness <= _STIFFEST
         if (settled and holds) or self.stiffness > _STIFFEST:
             return False
-        if residual > 0.1 * self.residual:
+        if not constraint.room and not self.stuck:
+            # Here g ≥ 0 everywhere, so no finite multiplier exists. A growing, even one makes the plain penalty Λg.
+            masses = [constraint.domain.weights(each).sum() for each in moved]
+            moved = np.multiply.outer(_GROWTH * np.array(masses), constraint.domain.uniform)
+            self.stiffness *= _GROWTH
+        elif residual > 0.1 * self.residual:
             self.stiffness *= 10
         self.multipliers, self.residual = moved, residual
         return True
