@@ -19,6 +19,7 @@ from qneuron.engine.nodes import Mean, Node, TensorNetwork
 _FUSED = (1 << 10, 1 << 6, 1 << 13, 1 << 18, math.inf)
 _LARGEST_MEAN = 1 << 22
 _EXACT_TERMS = 12
+_EXACT_PLANNING = 20  # Nanoseconds for each of the 3ⁿ splits that the exact search of n tensors may try.
 _PLANNING = 12_000  # Nanoseconds to plan one contraction.
 
 Finder = Callable[[CostModel, float], None]
@@ -75,11 +76,12 @@ def best_path(
             best = path
         return path.time
 
-    def worth_more() -> bool:
+    def worth_more(steps: int = 200, more: float = 0) -> bool:
+        """Whether planning, with that many `more` nanoseconds, takes less than what it might save in so many steps."""
         assert best is not None
         calls = (len(best.fusions) + len(best.contractions)) * (3 if gradient else 1)
         spare = min(best.time, rival) - CALLS * calls
-        return spent < (max(min(200 * spare, 5e8), 2 * spare) if gradient else spare)
+        return spent + more < (max(min(steps * spare, 5e8), 2 * spare) if gradient else spare)
 
     for variant, kets in _fusions([*_averaged(network, sizes), network] if average else [network], sizes, gradient):
         both = doubled(variant, kets)
@@ -95,11 +97,12 @@ def best_path(
     assert best is not None
     finalists = [entry[1:] for entry in sorted(tried, key=lambda entry: entry[0])[:3] if entry[0] < 4 * best.time]
     for seed, (variant, kets, both) in itertools.product(range(48), finalists):
-        if not worth_more() or best.time > 2 * rival:
+        if not worth_more(40) or best.time > 2 * rival:  # These seldom save more than a fifth.
             break
         if len(both.terms) > _EXACT_TERMS:
             attempt(variant, kets, both, _greedy(costmod=0.5 + seed % 4, temperature=0.03 * (seed % 7), seed=seed))
-        elif not seed and len(both.terms) > 2:
+        elif not seed and len(both.terms) > 2 and worth_more(40, exact := _EXACT_PLANNING * 3 ** len(both.terms)):
+            spent += exact
             attempt(variant, kets, both, _exact)
     return best
 
