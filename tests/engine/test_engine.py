@@ -85,6 +85,7 @@ def test_fused_kets_give_the_same_cost_and_gradient(seed, monkeypatch):
     task = random_task(seed, kinds=[kind for kind in KINDS if kind != "rus"], length=10)
     expected = Objective(task).evaluate(point := start(Objective(task)))
     monkeypatch.setattr(stages, "_DENSE_KETS", range(1 << 20))
+    monkeypatch.setattr(stages, "_STORED_KETS", 0 if seed % 2 else 1 << 20)
     monkeypatch.setattr(stages.Planner, "_price", lambda self, option: -sum(stage.chain for stage in option))
     objective = Objective(task)
     evaluation = objective.evaluate(point)

@@ -65,7 +65,7 @@ def assemble(plan: Plan, tape: Tape, leaves: Leaves) -> list[Tensor]:
 def _evolve(stage: ContractionPath, tape: Tape, tensor: Callable[[Node], Tensor], rank: Rank) -> Tensor:
     kets = _merged(tape, stage.fusions, dict(enumerate(map(tensor, stage.network.kets))))
     blocks = [(kets.pop(each.b), each.keep) for each in stage.contractions]
-    return tape.evolve(kets.popitem()[1], blocks, rank)
+    return tape.evolve(kets.popitem()[1], blocks, rank, stage.stored)
 
 
 def _contract(stage: ContractionPath, tape: Tape, tensor: Callable[[Node], Tensor]) -> Tensor:

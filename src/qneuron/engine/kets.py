@@ -12,21 +12,28 @@ _BLOCK_DIMS = (16, 32)
 _KETS_ON_THE_WAY_BACK = 6
 
 
-def best_chain(network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool) -> ContractionPath:
-    """The quickest way found to the ket of a network whose nodes are isometries."""
-    return min((_chain(network, sizes, dims, gradient, dim) for dim in _BLOCK_DIMS), key=lambda stage: stage.time)
+def best_chain(network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, room: int) -> ContractionPath:
+    """The quickest way found to the ket of a network whose nodes are isometries.
+
+    The reverse pass needs the ket before each block. Those are stored if they fit in `room` entries, and otherwise
+    un-computed, which takes a third more work and no memory.
+    """
+    paths = (_chain(network, sizes, dims, gradient, dim, room) for dim in _BLOCK_DIMS)
+    return min(paths, key=lambda path: path.time)
 
 
-def _chain(network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, dim: int) -> ContractionPath:
+def _chain(
+    network: TensorNetwork, sizes: list[int], dims: Dims, gradient: bool, dim: int, room: int
+) -> ContractionPath:
     model = ket_cost_model(network, sizes, gradient)
     states = [number for number, node in enumerate(network.kets) if SAMPLE in node.indices] or [0]
     gates = sorted(set(range(len(network.kets))) - set(states))
     order = [model.merge_all(states), *(model.merge_all(block) for block in _blocks(network.kets, gates, dims, dim))]
-    fused = len(model.contractions)
-    model.merge_all(order, stored=False)
-    scratch = model.largest * (_KETS_ON_THE_WAY_BACK if gradient else 3)
+    fused, stored = len(model.contractions), len(order) * model.size(network.output) <= room
+    model.merge_all(order, stored)
+    totals = model.time, model.work, model.held, model.largest * (_KETS_ON_THE_WAY_BACK if gradient else 3)
     fusions, chain = model.contractions[:fused], model.contractions[fused:]
-    return ContractionPath(network, fusions, chain, True, model.time, model.work, model.held, scratch)
+    return ContractionPath(network, fusions, chain, True, *totals, stored)
 
 
 def _blocks(nodes: Sequence[Node], gates: Sequence[int], dims: Dims, dim: int) -> Iterator[list[int]]:

@@ -43,6 +43,8 @@ class ContractionPath(msgspec.Struct, frozen=True, eq=False):
     """Entries kept for the reverse pass."""
     scratch: int
     """Entries needed only for a moment."""
+    stored: bool = True
+    """Whether the reverse pass finds its operands kept, and need not un-compute them."""
 
 
 def path_of(network: TensorNetwork, kets: CostModel, both: CostModel) -> ContractionPath:

@@ -14,6 +14,7 @@ from qneuron.engine.plan import Job, NoKets, Plan
 from qneuron.engine.readings import Group, Reading, grouped
 
 _DENSE_KETS = range(1 << 12, 1 << 40)  # Amplitudes for which pushing kets through is worth considering.
+_STORED_KETS = 1 << 23  # Amplitudes of one sample that may be kept for the reverse pass.
 
 
 class Planner:
@@ -72,9 +73,9 @@ class Planner:
             return None  # Each noise channel and measurement has widened the ket.
         if wanted:
             kept = (POINT, SAMPLE, *outputs)
-        stages.append(
-            best_chain(TensorNetwork(lowering.kets, [], lowering.shared, kept), sizes, graph.dims, self._job.gradient)
-        )
+        room = _STORED_KETS * (1 if self._job.incoming else sizes[SAMPLE])  # Other samples can be taken in batches.
+        network = TensorNetwork(lowering.kets, [], lowering.shared, kept)
+        stages.append(best_chain(network, sizes, graph.dims, self._job.gradient, room))
         if wanted:
             return None if lowering.shared & set(outputs) else (stages, [len(stages) - 1])
         ket = _result(stages)

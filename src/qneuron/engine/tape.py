@@ -63,16 +63,18 @@ class Tape:
         program.step(program.xp.add, *arrays, now=out.constant)
         return out if mark is None else self._marked(out, lambda back: [(mark, back)])
 
-    def evolve(self, state: Tensor, blocks: Sequence[tuple[Tensor, Container[int]]], rank: Rank) -> Tensor:
-        """Apply isometries to a ket in turn, each with the indices to keep. The way back un-computes the kets."""
+    def evolve(
+        self, state: Tensor, blocks: Sequence[tuple[Tensor, Container[int]]], rank: Rank, stored: bool
+    ) -> Tensor:
+        """Apply isometries to a ket in turn, each with the indices to keep. Kets not `stored` are un-computed."""
         program, first, history = self.program, state.mark, []
         for block, keep in blocks:
             block = program.arrange(block, sorted(block.indices, key=rank))
             history.append((block, frozenset(state.indices)))
             state = laid_out(program, state, block, keep, rank)
-            state = multiply(program, state, block, keep)
+            state = self.contract(state, block, keep) if stored else multiply(program, state, block, keep)
         marked = [number for number, (block, _) in enumerate(history) if block.mark is not None]
-        if first is None and not marked:
+        if stored or (first is None and not marked):
             return state
 
         def pull(back: Tensor, ket: Tensor = state) -> Iterator[tuple[int, Tensor]]:
