@@ -51,6 +51,8 @@ def probabilities(source, wires=2):
         "2×2 Matrix{ComplexF64}:\n 0.7+0.0im  0.1-0.3im\n 0.1+0.3im  0.3+0.0im",
         "rho =\n\n   0.7000 +      0i   0.1000 - 0.3000i\n   0.1000 + 0.3000i   0.3000 +      0i\n",
         "0.7 0.1\n0.1 0.3\n0 -0.3\n0.3 0",
+        "[array([[0.7+0.j , 0.1-0.3j],\n       [0.1+0.3j, 0.3+0.j ]], dtype=complex64)]",
+        "[[[[0.7, 0.1], [0.1, 0.3]], [[0, -0.3], [0.3, 0]]]]",
         "0.7 0 0.1 -0.3\n0.1 0.3 0.3 0",
         ",V,H\nH,0.1-0.3i,0.7\nV,0.3,0.1+0.3i",
     ],
@@ -82,7 +84,7 @@ def test_labels_and_formulas(text, expected):
         ("0,1\n0,0\n1,1", "header = true or header = false", {"header": False}, [1, 0, 3]),
         ("q1,q0\n0,1\n1,1\n0,1", "columns =", {"columns": ["q0", "q1"]}, [2, 3, 2]),
         ("00,0\n01,0\n10,0\n11,1", "columns = 1", {"columns": 1}, [0, 1, 2, 3]),
-        ("0 0\n0.6 0.8\n0 0\n0 0", "parts =", {"parts": "pairs"}, [1]),
+        ("0 0\n0.6 0.8\n0 0\n0 0", 'parts = "pairs"[.]', {"parts": "pairs"}, [1]),
         (",".join("0" * 10 + "1" + "0" * 5), 'layout = "density"', {"layout": "density"}, [2]),
     ],
 )
@@ -184,8 +186,9 @@ def test_stim():
 
 
 def test_long_circuits_match_qiskit_with_their_phase():
-    circuit = random_circuit(5, 60, max_operands=4, seed=1)
+    circuit = random_circuit(5, 90, max_operands=3, seed=1)
     circuit.global_phase = 0.3
+    assert len(circuit) > 100 and all(step.is_standard_gate() for step in circuit.data)  # So its gates are fused.
     assert np.allclose(read_states(circuit, [2] * 5).kets, [Statevector(circuit).reverse_qargs().data])
     from_file = read_states(saved(qasm2.dumps(circuit), "a.qasm"), [2] * 5).kets[0]
     assert abs(np.vdot(from_file, Statevector(circuit).reverse_qargs().data)) == pytest.approx(1)
@@ -230,6 +233,7 @@ def test_hamiltonians():
     operator = SparsePauliOp(["II", "IZ", "XY"], [2, 0.5, -1.25])
     texts = ["QubitOperator:\n(2+0j) [] +\n0.5 [Z0] +\n-1.25 [Y0 X1]", "2 I\n0.5 Z0\n-1.25 Y0 X1", str(operator)]
     unmarked = [str(operator.to_list()), "2 * II + 0.5 * IZ\n- 1.25 * XY", "pauli,c\nII,2\nIZ,0.5\nXY,-1.25"]
+    unmarked += [",p,re,im\n0,II,2,0\n1,IZ,0.5,0\n2,XY,-1.25,0", ",c\nII,2\nIZ,0.5\nXY,-1.25"]
     sources = [saved(text, f"{n}.txt") for n, text in enumerate(texts + unmarked)]
     for source in sources[3:]:
         with pytest.raises(qn.QneuronError, match="qubit_order"):
@@ -237,6 +241,12 @@ def test_hamiltonians():
         source["qubit_order"] = "little"
     for source in [operator, *sources]:
         assert read_observable(source, [2, 2]) == {"II": 2, "ZI": 0.5, "YX": -1.25}
+
+
+@pytest.mark.parametrize("spoilt", ["", "about 0.5"])
+def test_a_spoilt_first_term_is_not_taken_for_a_header(spoilt):
+    with pytest.raises(qn.QneuronError, match="row 1"):
+        read_observable(saved(f"pauli,c\nZZ,{spoilt}\nXX,1\nII,2"), [2, 2])
 
 
 def test_a_matrix_observable_on_a_qutrit_trains_to_its_lowest_eigenvalue():
@@ -260,6 +270,66 @@ def test_hopfield_grids_come_from_any_file():
     saved("0,1,2\n1,1,1\n1,0,0\n\n1,0,1\n0,1,0", "g.csv")
     for given in ("g.npy", {"file": "g.mat", "key": "g"}, "g.csv"):
         assert np.array_equal(list(qn.Hopfield(given).patterns.values()), grids)
+
+
+def passing(wires, op='{ op = "gate", wires = ["q0"], gate = "i" }'):
+    names = json.dumps([f"q{wire}" for wire in range(wires)])
+    return saved(f"[network]\ninputs = {names}\noutputs = {names}\nops = [{op}]", "t.toml")["file"]
+
+
+BELL, LEXICAL = [0.36, 0, 0, 0.64], sorted(f"a{n}" for n in range(16))
+FILES = {
+    "rows.csv": (",amplitude\n00,0.1\n10,0.7\n01,0.5\n11,0.5", [[0.01, 0.25, 0.49, 0.25]]),
+    "numbered.csv": ("amp3,amp2,amp1,amp0\n0.8,0,0,0.6", [BELL]),
+    "sorted.csv": (",".join(LEXICAL) + "\n" + ",".join(str(float(name == "a2")) for name in LEXICAL), np.eye(16)[[2]]),
+    "density.csv": (",00,10,01,11\n00,.4,0,0,.1\n10,0,.2,0,0\n01,0,0,.1,0\n11,.1,0,0,.3", [[0.4, 0.1, 0.2, 0.3]]),
+    "index.csv": (",0,1,2,3\n4,(0.6+0j),0j,0j,0.8j\n1,0j,(1+0j),0j,0j", [BELL, [0, 1, 0, 0]]),
+    "classes.csv": ("a0,a1,a2,a3,label\n0.6,0,0,0.8,0\n0,1,0,0,1", [BELL, [0, 1, 0, 0]]),
+    "mathematica.csv": ('"3/5","(4*E^((I/3)*Pi))/5"', [[0.36, 0.64]]),
+    "parts.json": ('{"real": [[0.7, 0.1], [0.1, 0.3]], "imag": [[0, -0.3], [0.3, 0]]}', [[0.7, 0.3]]),
+    "split.json": ('{"columns": ["11", "00", "01", "10"], "index": [7], "data": [[0.8, 0.6, 0, 0]]}', [BELL]),
+    "pandas.json": (
+        '{"1": {"a": 0.6, "b": 1, "c": 0}, "0": {"a": 0.8, "b": 0, "c": 1}}',
+        [[0.64, 0.36], [0, 1], [1, 0]],
+    ),
+    "own.qasm": (f"{QASM} gate swap a {{ ry(pi/3) a; }} qreg q[1]; swap q[0];", [[0.75, 0.25]]),
+    "ghz.stim": ("H 1\nCX 1 0 1 2", [[0.5, 0, 0, 0, 0, 0, 0, 0.5]]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_run_and_compress_read_a_file_alike(cli, name):
+    text, expected = FILES[name]
+    wires = len(expected[0]).bit_length() - 1
+    assert count_qubits(saved(text, name)) == wires
+    assert np.allclose(cli("run", passing(wires), "--inputs", name, "--json")["probabilities"], expected)
+
+
+def test_compress_names_the_key_that_run_does(cli):
+    saved("0.5 0\n0 0.5\n0.3 0.4\n0.5 0", "psi.txt")
+    assert 'parts = "pairs"' in cli("compress", "psi.txt", code=2)
+    assert "2 → 1 → 2" in cli("compress", '{ file = "psi.txt", parts = "pairs" }')
+
+
+@pytest.mark.parametrize(
+    ("op", "text", "expected"),
+    [
+        ('op = "gate", matrix = { file = "m.any" }', ",1,0\n1,0.6,0.8\n0,-0.8,0.6", [0.64, 0.36]),
+        ('op = "noise", choi = { file = "m.any" }', "1 0 0 0.8\n0 0 0 0\n0 0 0.36 0\n0.8 0 0 0.64", [0.36, 0.64]),
+        ('op = "noise", kraus = { file = "m.any", repair = true }', "1 0\n0 0.88\n0 0.66\n0 0", [0.36, 0.64]),
+    ],
+)
+def test_operators_come_from_text_under_any_suffix(cli, op, text, expected):
+    saved(text, "m.any")
+    found = cli("run", passing(1, f'{{ {op}, wires = ["q0"] }}'), "--inputs", "1", "--json")
+    assert np.allclose(found["probabilities"], [expected])
+
+
+def test_several_sample_axes_and_tensors_with_gradients():
+    savemat("g.mat", {"rho": np.broadcast_to(RHO[:, :, None, None], (2, 2, 3, 3))})
+    assert np.allclose(rho(Path("g.mat")), [RHO] * 9)
+    tensor = pytest.importorskip("torch").tensor([0.6, 0.8], requires_grad=True)
+    assert np.allclose(probabilities(tensor, 1), [[0.36, 0.64]])
 
 
 def test_the_command_takes_several_files(cli):

@@ -170,7 +170,8 @@ def _other_columns(table: Table, dim: int | None) -> list[int]:
             return beside
     if names and names[0] in _ROW_NAMES and 0 not in labels and all(map(str.isdigit, table.texts([0]))):
         values = set(",".join(table.texts(range(1, width))).split(","))
-        if _numbers(names[1:]) or not all(map(str.isdigit, values)):  # Otherwise it may be one of several bits.
+        may_be_bit = not _numbers(names[1:]) and width - 1 != dim and all(map(str.isdigit, values))
+        if not may_be_bit:
             return [0, *labels]
     room = dim in (height, width - 1) if dim else width == height + 1
     if room and height > 2 and width - len(labels) > 1 and 0 not in labels and _counts_rows(table):

@@ -26,6 +26,10 @@ _GLANCE = 256  # So many matrices show what an array holds. All are checked afte
 _HERMITIAN = 0.2  # A measured matrix differs from its adjoint by less than this fraction of its norm.
 
 
+class NeedsKey(QneuronError):
+    """An array does hold states of these wires, and a key must say how."""
+
+
 class Arrangement(NamedTuple):
     """The keys with which a user settles how an array is read."""
 
@@ -52,7 +56,7 @@ def checked_states(table: Table, dims: Sequence[int], keys: Arrangement) -> Arra
     name = valid[0] if valid else max(scores, key=scores.__getitem__)
     if far and keys.repair and len(readings) > 1:
         raise QneuronError(f"to be repaired, it must be read one way. Add {_either(readings)}.")
-    states = np.array(readings[name], complex, order="C")
+    states = np.array(readings[name], complex, order="C", copy=None if keys.in_file else True)
     if states.ndim == 3:
         return check_densities(states, keys.repair)
     item = "state" if table.cells.ndim > 2 else table.row_name if "rows" in name else "column"
@@ -99,7 +103,7 @@ def either_order(table: Table, read: Callable[[Table], Sequence[Array]], kets: b
     if not found:
         raise errors[0]
     if not all(map(_same, found[0], found[-1])):
-        raise QneuronError(
+        raise NeedsKey(
             'HDF5 does not say whether this array is transposed, and that changes its meaning. Add major = "row" if '
             'Python or C wrote it, or major = "column" if Julia, MATLAB, Fortran or R did.'
         )
@@ -186,7 +190,9 @@ def _with_parts(table: Table, dims: Sequence[int], keys: Arrangement) -> Array |
                     found.setdefault(f'parts = "{parts}"', states)
     densities = {name: states for name, states in found.items() if states.ndim == 3}
     if found and not densities:
-        raise QneuronError(
+        if table.cells.shape[-1] == 2:  # Two columns are both a pair and two halves.
+            found.pop('parts = "halves"', None)
+        raise NeedsKey(
             f"an array of shape {table.cells.shape} does not hold states of {counted(len(dims), 'wire')} as it stands. "
             f"If it holds real and imaginary parts, add {_either(found)}."
         )
@@ -222,7 +228,7 @@ def _same(a: Array, b: Array) -> bool:
 def _require_one(readings: dict[str, Array]) -> None:
     first = next(iter(readings.values()), np.empty(0))
     if not all(_same(first, other) for other in readings.values()):
-        raise QneuronError(f"it can be read in more than one way. Say which with {_either(readings)}.")
+        raise NeedsKey(f"it can be read in more than one way. Say which with {_either(readings)}.")
 
 
 def _either(settings: Iterable[str]) -> str:
@@ -235,11 +241,12 @@ def _misfit(table: Table, dims: Sequence[int]) -> QneuronError:
     check_finite(np.atleast_2d(array), table.row_name)
     size = limits.figure(dim)
     advice = f"Give kets of {size} amplitudes, or density matrices of shape ({size}, {size})."
-    if _are_flat_densities(array, dim):
+    if flat := _are_flat_densities(array, dim):
         advice = 'If each row is a density matrix, written out row by row, add layout = "density".'
     elif array.ndim == 2 and array.shape[1] > dim and table.lines:
         advice += (
             f" To leave columns out, add columns = [...]{': it has ' + listed(table.names) if table.names else ''}."
         )
     wires = counted(len(dims), "wire")
-    return QneuronError(f"an array of shape {array.shape} does not hold states of {wires}. {advice}")
+    error = NeedsKey if flat else QneuronError
+    return error(f"an array of shape {array.shape} does not hold states of {wires}. {advice}")

@@ -11,7 +11,7 @@ import numpy as np
 from qneuron.errors import QneuronError, counted
 from qneuron.io import foreign
 from qneuron.io.arrays import Source, matrix_of
-from qneuron.io.numbers import parse_number
+from qneuron.io.headers import amplitudes, pick_columns
 from qneuron.io.readers.pauli_sums import PauliSum, read_terms
 from qneuron.io.tables import Table
 from qneuron.quantum.checks import TYPED, check_finite
@@ -45,7 +45,7 @@ def read_observables(value: object, dims: Sequence[int]) -> list[Observable]:
 
 
 def _observables(content: Any, source: Source, dims: Sequence[int]) -> list[Observable]:
-    if (terms := _pauli_sum(content)) is not None:
+    if (terms := _pauli_sum(content, source)) is not None:
         return [_pauli_table(terms, dims, source.qubit_order)]
     stack, dim = np.array(matrix_of(content, source, dims), complex, ndmin=3, order="C"), math.prod(dims)
     if stack.shape[1:] != (dim, dim):
@@ -56,7 +56,7 @@ def _observables(content: Any, source: Source, dims: Sequence[int]) -> list[Obse
     return [read_only(matrix) for matrix in (stack + dagger(stack)) / 2]
 
 
-def _pauli_sum(content: Any) -> PauliSum | None:
+def _pauli_sum(content: Any, source: Source) -> PauliSum | None:
     if isinstance(content, PauliSum):
         return content
     if foreign.library(type(content)) == "openfermion":
@@ -72,12 +72,18 @@ def _pauli_sum(content: Any) -> PauliSum | None:
         return None
     if len(content.cells) == 1 and content.names and all(map(_STRING.fullmatch, content.names)):
         return PauliSum(list(zip(content.names, content.parsed().cells[0].tolist(), strict=True)), None)
-    if content.is_text and content.cells.shape[1] == 2:
-        rows = [[str(cell) for cell in row] for row in content.cells.tolist()]
-        for column in (0, 1):
-            if all(_STRING.fullmatch(row[column]) for row in rows):
-                return PauliSum([(row[column], parse_number(row[1 - column])) for row in rows], None)
-    return None
+    if not content.is_text and not content.index:
+        return None
+    table = pick_columns(content, source.columns)
+    columns = range(table.cells.shape[1] if table.is_text else 0)
+    column = next((at for at in columns if all(map(_STRING.fullmatch, table.texts([at])))), None)
+    strings = table.index if column is None else table.texts([column])
+    if not strings or not all(map(_STRING.fullmatch, strings)):
+        return None
+    numbers = amplitudes(table if column is None else table.without([column]), None, source.parts, False).cells
+    if numbers.shape[1] != 1:
+        raise QneuronError("its Pauli strings need one column of coefficients. Pick the two with columns = [...].")
+    return PauliSum(list(zip(strings, numbers[:, 0].tolist(), strict=True)), None)
 
 
 def _pauli_table(given: PauliSum, dims: Sequence[int], order: str | None) -> dict[str, float]:

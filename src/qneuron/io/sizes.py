@@ -10,6 +10,7 @@ from qneuron import limits
 from qneuron.errors import QneuronError
 from qneuron.io.arrays import Source, states_of
 from qneuron.io.bits import Role
+from qneuron.io.layouts import NeedsKey
 from qneuron.io.mps import is_mps, read_mps
 from qneuron.io.sets import StateSet, is_set
 from qneuron.io.tables import Table
@@ -45,19 +46,24 @@ def count_qubits(value: StateSet) -> int:
 def _qubits(content: Any, source: Source) -> int:
     if not isinstance(content, Table):
         return getattr(content, "num_qubits", None) or max(getattr(content, "shape", None) or [2]).bit_length() - 1
-    candidates, products = _candidates(content, source), []
+    candidates, products, unsettled = _candidates(content, source), [], []
     for count in candidates:
-        with suppress(QneuronError), warnings.catch_warnings(action="ignore"):
-            if len(states_of(content, source, [2] * count, Role()).factors) == 1:
-                return count
-            products.append(count)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                states = states_of(content, source, [2] * count, Role())
+        except QneuronError as error:
+            unsettled += [count] if isinstance(error, NeedsKey) else []
+            continue
+        if len(states.factors) == 1:
+            return count
+        products.append(count)
     width = content.cells.shape[-1]
     may_be_kets = products == [width] and width & (width - 1) == 0 and not (source.layout or content.names)
     if products and not may_be_kets:
         return products[0]
     sizes = [size for size in content.cells.shape if size > 1 and size & (size - 1) == 0]
-    if sizes or content.is_text or content.doubtful_header:
-        return candidates[0]  # Reading the states on that many will name their fault.
+    if unsettled or sizes or content.is_text or content.doubtful_header:
+        return [*unsettled, *candidates][0]  # Reading the states on that many will name their fault.
     raise QneuronError(
         "these do not look like states of qubits. Give normalised kets of 2, 4, 8, ... amplitudes or their density "
         "matrices, or say how many qubits with wires."

@@ -142,6 +142,8 @@ def split_parts(table: Table, parts: Parts, height: int | None = None) -> Table:
     """The complex table whose parts lie side by side or in blocks. A block is `height` rows, by default half of all."""
     cells = table.cells
     if parts == "blocks":
+        if cells.ndim > 3 and cells.shape[1] == 2 != len(cells):  # Each sample has its own two blocks.
+            return complex_of(*(replace(table, cells=cells[:, part]) for part in (0, 1)))
         height = height or len(cells) // 2
         if not height or len(cells) % (2 * height):
             raise QneuronError(f'parts = "blocks" needs as many imaginary rows as real ones, and it has {len(cells)}.')

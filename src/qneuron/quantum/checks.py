@@ -37,13 +37,13 @@ def check_finite(array: Array, item: ItemName) -> None:
 
 def has_unit_norm(array: Array, axis: int) -> Array:
     """Which of the vectors along an axis `check_kets` would accept."""
-    return np.abs(np.linalg.norm(array, axis=axis) - 1) <= _tolerance(math.sqrt(array.shape[axis]))
+    return np.abs(_norms(array, axis) - 1) <= _tolerance(math.sqrt(array.shape[axis]))
 
 
 def check_kets(kets: Array, item: ItemName = "row", repair: bool = False) -> Array:
     """Kets (sample, d), normalised."""
-    check_finite(kets, item)
-    norms = np.linalg.norm(kets, axis=1)
+    norms = _norms(kets, 1)
+    check_finite(norms, item)
     errors = np.abs(norms - 1)
     bad = errors > _tolerance(math.sqrt(kets.shape[1]))
     _refuse(norms == 0 if repair else bad, norms, "has norm {:.6g}, so it is not a state. Normalise it to 1.", item)
@@ -163,6 +163,13 @@ def _nearest_states(rho: Array) -> Array:
     values, vectors = np.linalg.eigh(rho)
     shift = ((values[:, ::-1].cumsum(1) - 1) / np.arange(1, values.shape[1] + 1)).max(1, keepdims=True)
     return (vectors * np.maximum(values - shift, 0)[:, None, :]) @ dagger(vectors)
+
+
+def _norms(array: Array, axis: int) -> Array:
+    """The norms along an axis, with no copy of the array: wide kets may fill much of the memory."""
+    vectors = np.moveaxis(array.astype(np.result_type(array, float), copy=False), axis, -1)
+    with np.errstate(all="ignore"):
+        return np.sqrt(np.vecdot(vectors, vectors).real)
 
 
 def _tolerance(entries: float) -> float:

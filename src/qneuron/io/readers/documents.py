@@ -20,7 +20,11 @@ def json_tree(file: IO[bytes], header: bool | None) -> Node:
     """Nested lists as arrays, and objects as groups. An object of plain values, or a list of those, is a table."""
     data = file.read()
     limits.require_memory(40 * len(data), "reading it", "Save it as .npy.")
-    return _json_node(json.loads(decoded(data), object_pairs_hook=_json_object), header)
+    try:
+        document = json.loads(decoded(data), object_pairs_hook=_json_object)
+    except json.JSONDecodeError as error:
+        raise QneuronError(f"it is cut off, damaged, or not JSON: {error.msg} at line {error.lineno}.") from None
+    return _json_node(document, header)
 
 
 def workbook_tree(file: IO[bytes], header: bool | None) -> Node:
@@ -51,6 +55,9 @@ def _json_node(value: Any, header: bool | None) -> Node:
         if cells.shape != (len(index) or len(cells), len(names)):
             raise QneuronError(f"its data has shape {cells.shape}, which does not fit its labels. Save it again.")
         return Table(cells, [name.lower() for name in names], index)
+    if isinstance(value, dict) and (index := _common_index(list(value.values()))):
+        cells = np.array([[_text(column[row]) for column in value.values()] for row in index], object)
+        return Table(cells, [name.lower() for name in value], index)
     if isinstance(value, dict) and any(isinstance(item, list | dict) for item in value.values()):
         inner = {name: item for name, item in value.items() if isinstance(item, list | dict) or "\n" in str(item)}
         return {name: partial(_json_node, item, header) for name, item in inner.items()}
@@ -71,6 +78,14 @@ def _json_node(value: Any, header: bool | None) -> Node:
     if array.dtype.kind == "U" and array.ndim == 2:
         return table_of_rows({line: list(map(_text, row)) for line, row in enumerate(records, 1)}, header)
     return array
+
+
+def _common_index(columns: list[Any]) -> list[str]:
+    """The rows' labels in {column: {row: number}}, which pandas writes by default. A square one may be transposed."""
+    if not all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return []
+    plain = all(type(cell) in (int, float) for column in columns for cell in column.values())
+    return list(columns[0]) if plain and 1 < len(columns) != len(columns[0]) else []
 
 
 def _filled_rows(sheet: Any) -> Any:

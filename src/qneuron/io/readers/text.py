@@ -20,9 +20,10 @@ from qneuron.quantum.labels import is_label
 from qneuron.quantum.linalg import Array
 
 _COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|%|```)")  # A spreadsheet's errors are not comments.
-_OPENING = r"(?:[\w.]+ *= *)?(?:(?:\w+\.)?(?:array|tensor|matrix)\(|Complex\w*(?:\{\w+\})?|Float\d+)?"
+_CALL = re.compile(r"\b(?:(?:np|numpy|torch)\.)?(?:array|tensor|matrix)\((?=\[)|(?<=\]),?\s*+(?:dtype=[\w.]+)?\)")
+_OPENING = r"(?:[\w.]+ *= *)?(?:Complex\w*(?:\{\w+\})?|Float\d+)?"
 _LIST_START = re.compile(rf'^[ \t"]*+{_OPENING}([\[{{])\s*(?:[\[{{(\d.+\-]|Sqrt|Exp|Cos|Sin|I\b|E\^)', re.MULTILINE)
-_WRAPPING = re.compile(rf"^[ \t]*+{_OPENING}(?=[\[{{])|(?<=\]),?\s*(?:dtype=[\w.]+)?\)", re.MULTILINE)
+_WRAPPING = re.compile(rf"^[ \t]*+{_OPENING}(?=[\[{{])", re.MULTILINE)
 _PADDED_PART = re.compile(r"(?<=[\d.]) +(?=[+-][\d.]+(?:e[+-]\d+)?j)")  # NumPy prints 0.5 +0.j in a column of 0.25.
 _SPACED_SIGN = re.compile(r" ([+-]) +(?=[\d.(I])| (?=I\b)")
 _POLARISED = re.compile(r"[HVDARL01+\-]+")
@@ -49,6 +50,7 @@ def read_text(text: str, header: bool | None) -> Table:
     limits.require_at_most(max(map(text.count, "\n\r")), limits.SAMPLES, "lines", "Use fewer.")
     if text.startswith("# Created by Octave") and not _is_one_matrix(text):
         raise QneuronError("Octave's text is read only for one full matrix of two axes. Save it with save -v7.")
+    text = _CALL.sub("", text) if "([" in text else text  # array([...]) is just its list.
     lines: list[int] = []
     texts: list[str] = []
     comment, last, blocks = "", "", 0
@@ -138,10 +140,18 @@ def _is_heading(cells: list[str], model: list[str], may_be_numbered: bool) -> bo
         return False
     if fits and len(cells) == 1 and _POLARISED.fullmatch(cells[0]):
         return False
+    if room and any(_is_named_alike(cell, below) for cell, below in zip(cells, model, strict=False)):
+        return False
     if words and all(cell.lower() in ("i", "j", "im") for cell in numbers):  # These are numbers, and names too.
         return True
     spoilt = is_number(cells[0]) and (len(numbers) >= room or cells[0] == "0" or not cells[0].isdigit())
     return not fits and words > len(model) - room and not spoilt
+
+
+def _is_named_alike(cell: str, below: str) -> bool:
+    """Whether two cells are names of one series, such as s0 and s7, or the Pauli strings ZZ and XI."""
+    forms = {re.sub(r"[IXYZ]", "X", re.sub(r"\d+", "0", each)) for each in (cell, below)}
+    return len(forms) == 1 and cell != below and not is_number(below)
 
 
 def _is_numbered_header(cells: list[str], model: list[str]) -> bool:

@@ -43,6 +43,8 @@ def find(node: Node, key: str | None, twins: bool = True, path: str = "") -> Tab
             node, path, rest = node[int(cell[1]) - 1](), path + cell[0], rest[cell.end() :]
         else:
             break
+    if isinstance(node, Table) and rest and (column := rest.lstrip(_SEPARATORS).lower()) in node.names:
+        return node.take([node.names.index(column)])
     if rest:
         way_out = f'Write key = "{path}".' if path else "Remove key."
         raise QneuronError(f"{path or 'it'} is one array, with no {rest!r:.60} inside. {way_out}")
@@ -104,7 +106,9 @@ def _next_name(names: list[str], key: str, path: str, twins: bool) -> tuple[str,
             names = [name for name in names if twin_of(name, names)] or names
         if len(names) > 1:
             choices = listed((f"{path}/{name}".lstrip("/") for name in names), 32)
-            raise QneuronError(f'it holds several arrays ({choices}). Pick one with key = "...".')
+            numbered = len(names) > 2 and all(name[-1:].isdigit() for name in names)
+            sites = ' If they are the sites of a chain, add layout = "mps".' if numbered and not path else ""
+            raise QneuronError(f'it holds several arrays ({choices}). Pick one with key = "...".{sites}')
         return names[0], ""
     key = key if key in names else key.lstrip(_SEPARATORS)
     starts = [name for name in names if key.startswith(name) and key[len(name) :][:1] in _SEPARATORS + "{"]
