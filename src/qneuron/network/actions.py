@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from qneuron.quantum.gates import rotation_matrix
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.paulis import pauli
-from qneuron.quantum.states import States
+from qneuron.quantum.states import States, is_basis
 
 
 class Condition(msgspec.Struct, frozen=True, eq=False):
@@ -250,6 +250,10 @@ class PrepareAction(Action, frozen=True, eq=False, kw_only=True):
     """Put fresh wires in a state: one for all samples, or one for each."""
 
     state: States
+
+    @property
+    def is_classical(self) -> bool:
+        return all(map(is_basis, self.state.factors))
 
     @property
     def samples(self) -> int:
