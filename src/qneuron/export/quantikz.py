@@ -27,6 +27,7 @@ from qneuron.tasks.subjects import Subject
 MOST_QUBITS = 64
 MOST_COLUMNS = 2000
 _COLUMNS_A_PAGE = 24
+_LABEL_COLUMNS = 4  # The room that the label of a dashed box needs.
 _SYMBOLS = {"sx": r"\sqrt{X}", "sxdg": r"\sqrt{X}^\dagger", "sdg": r"S^\dagger", "tdg": r"T^\dagger", "u3": "U"}
 _SYMBOLS |= {"rx": "R_x", "ry": "R_y", "rz": "R_z", "rxx": "R_{xx}", "rzz": "R_{zz}", "iswap": r"\mathrm{iSWAP}"}
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
@@ -148,22 +149,23 @@ class _Grid:
                 case Conditional(bits, 1, (StandardGate("x" | "y" | "z" as pauli, qubits),)) if len(bits) == 1:
                     self._align(self._span(qubits), bits)
                     self._box(qubits, f"{pauli.upper()}^{{c_{{{bits[0]}}}}}")
+                case Conditional(bits, value, (StandardGate(_, (qubit,)) as gate,)):
+                    self._align(self._span([qubit]), bits)
+                    self._box([qubit], rf"\underset{{{_condition(bits, value)}}}{{{_symbol(gate)}}}")
                 case Conditional(bits, value, body):
-                    digits = "".join(str(value >> index & 1) for index in range(len(bits)))
-                    self._framed(body, name, bits, f"if ${''.join(f'c_{{{bit}}}' for bit in bits)} = {digits}$")
+                    self._framed(body, name, bits, f"if ${_condition(bits, value)}$")
                 case RetryLoop(bit, most, body):
                     cap = "" if most is None else rf", ${{\le}}{most}$ times"
                     self._framed(body, name, [bit], f"while $c_{{{bit}}}${cap}")
 
     def _gate(self, gate: StandardGate) -> None:
         targets = [self._rows[qubit] for qubit in gate.targets]
-        angles = f"({', '.join(map(_angle, gate.angles))})" if gate.angles else ""
         if gate.plain == "swap":
             cells = {targets[0]: rf"\swap{{{targets[1] - targets[0]}}}", targets[1]: r"\targX{}"}
         elif gate.controls and gate.plain in ("x", "z"):
             cells = {targets[0]: r"\targ{}" if gate.plain == "x" else r"\control{}"}
         else:
-            cells = _linked(targets, _SYMBOLS.get(gate.plain, gate.plain.upper()) + angles)
+            cells = _linked(targets, _symbol(gate))
         controls = (self._rows[qubit] for qubit in gate.controls)
         self._put(cells | {row: rf"\ctrl{{{targets[0] - row}}}" for row in controls})
 
@@ -179,8 +181,9 @@ class _Grid:
             rows = self._span(qubits)
             start = self._align(rows, bits)
             self.add(body, name)
-            self._frames.append(_Frame(rows, range(start, self._align(rows)), label))
-            self._put(dict.fromkeys(rows, r"\qw"))
+            self._frames.append(_Frame(rows, columns := range(start, self._align(rows)), label))
+            for _ in range(max(1, _LABEL_COLUMNS - len(columns))):
+                self._put(dict.fromkeys(rows, r"\qw"))
 
     def _span(self, qubits: Sequence[int]) -> range:
         return range(self._rows[min(qubits)], self._rows[max(qubits)] + 1)
@@ -205,6 +208,17 @@ def _linked(rows: Sequence[int], label: str) -> dict[int, str]:
     rows = sorted(rows)
     cells = dict.fromkeys(rows, rf"\gate{{{label}}}")
     return cells | {row: rf"{cells[row]} \vqw{{{below - row}}}" for row, below in itertools.pairwise(rows)}
+
+
+def _symbol(gate: StandardGate) -> str:
+    angles = f"({', '.join(map(_angle, gate.angles))})" if gate.angles else ""
+    return _SYMBOLS.get(gate.plain, gate.plain.upper()) + angles
+
+
+def _condition(bits: range, value: int) -> str:
+    """A test of some bits, with their values in the order of the bits."""
+    indices = str(bits[0]) if len(bits) == 1 else f"{bits[0]}..{bits[-1]}"
+    return f"c_{{{indices}}} = {''.join(str(value >> index & 1) for index in range(len(bits)))}"
 
 
 def _angle(angle: float) -> str:
