@@ -84,7 +84,7 @@ class Strategies:
         if main.may_precondition:
             promise["preconditioned"] = 4 if large and self._has_noise else 1
         if is_solvable(main):
-            promise["petz"] = 16 if large and self._has_noise else 1
+            promise["petz"] = (16 if large else 2) if self._has_noise else 1
         if large and self._smaller:
             promise["subnetworks"] = 4 if "petz" in promise and self._has_noise else 1
         return promise
