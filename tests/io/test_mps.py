@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import qneuron as qn
+from qneuron.bounds.baselines import baselines
 from qneuron.io.mps import read_mps
 from qneuron.tasks.objective import Objective
 
@@ -42,6 +43,21 @@ def test_costs_and_gradients_are_those_of_the_vectors(network, cost):
     assert ours.evaluate(point).cost == pytest.approx(dense.evaluate(point).cost)
     tangents = (ours.space.project(point, each.evaluate(point).gradient) for each in (ours, dense))
     np.testing.assert_allclose(*tangents, atol=1e-10)
+
+
+@pytest.mark.parametrize("sites", [1, 4])
+def test_bounds_and_baselines_are_those_of_the_vectors(sites):
+    wires, inputs, targets = list("abcd"[:sites]), tensors(sites), tensors(sites, seed=1)
+    network = qn.Network(wires, wires, [qn.Unitary(["a"])])
+    ours, dense = (qn.Task(network, qn.Data(form(inputs), form(targets)), qn.FidelityCost()) for form in (mps, vectors))
+    assert baselines(ours) == pytest.approx(baselines(dense))
+    assert qn.bound(ours).bound == pytest.approx(qn.bound(dense).bound, abs=1e-5)
+
+
+def test_training_leaves_the_barren_plateau_of_a_long_target():
+    tilted = [np.array([0.96, 0.28j]).reshape(1, 2, 1)] * 60
+    task = qn.Task(qn.bricks(60, 1), qn.Data(["0" * 60], mps(tilted)), qn.FidelityCost())
+    assert qn.train(task, seed=0, restarts=1).fidelity > 0.999
 
 
 def test_a_file_is_read_in_natural_order_and_the_model_needs_it_no_more(tmp_path):

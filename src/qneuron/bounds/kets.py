@@ -10,6 +10,7 @@ import numpy as np
 
 from qneuron.bounds.sizes import SizeLimits
 from qneuron.quantum.linalg import Array, kron
+from qneuron.quantum.mps import MPS
 from qneuron.quantum.states import is_basis
 
 _DENSE_DIM = 256  # Past this, a Krylov method repays the import of SciPy.
@@ -29,7 +30,9 @@ def basis_labels(factors: Sequence[Array]) -> Array | None:
 
 def distinct_labels(factors: Sequence[Array], samples: int) -> Array:
     """For any states, a number for each sample that only samples with the very same factors share."""
-    columns = [np.unique(factor.reshape(samples, -1), axis=0, return_inverse=True)[1] for factor in factors]
+    arrays = [array for factor in factors for array in (factor.sites if isinstance(factor, MPS) else [factor])]
+    own = [array for array in arrays if len(array) == samples]  # One site of a chain may stand for all samples.
+    columns = [np.unique(array.reshape(samples, -1), axis=0, return_inverse=True)[1] for array in own]
     return np.unique(np.column_stack([np.zeros(samples), *columns]), axis=0, return_inverse=True)[1]
 
 
@@ -42,11 +45,11 @@ def mean_spectrum(factors: Sequence[Array], weights: Array, limits: SizeLimits) 
         return np.sort(np.bincount(labels, weights))[::-1]
     roots = np.sqrt(weights)[:, None]
     if samples < dim:
-        limits.require(samples, samples**2 * sum(factor.shape[1] + 16 for factor in factors))
-        matrix = math.prod((factor @ factor.conj().T for factor in factors), start=roots * roots.T)
+        limits.require(samples, samples**2 * sum(map(_overlap_work, factors)))
+        matrix = math.prod(map(_overlaps, factors), start=roots * roots.T)
     else:
         limits.require(dim, samples * dim**2)
-        rows = kron([roots * factors[0], *factors[1:]])
+        rows = roots * kron([np.asarray(factor) for factor in factors])
         matrix = rows.T @ rows.conj()
     return np.linalg.eigvalsh(matrix)[::-1]
 
@@ -54,7 +57,7 @@ def mean_spectrum(factors: Sequence[Array], weights: Array, limits: SizeLimits) 
 def best_overlap(factors: Sequence[Array], weights: Array, limits: SizeLimits) -> float:
     """The highest mean fidelity that one state has with all the kets."""
     kets = factors[0]
-    if len(factors) > 1 or min(kets.shape) <= _DENSE_DIM or is_basis(kets):
+    if len(factors) > 1 or isinstance(kets, MPS) or min(kets.shape) <= _DENSE_DIM or is_basis(kets):
         return mean_spectrum(factors, weights, limits)[0]
     from scipy.sparse.linalg import LinearOperator, eigsh
 
@@ -62,6 +65,16 @@ def best_overlap(factors: Sequence[Array], weights: Array, limits: SizeLimits) -
     mean = LinearOperator(shape, lambda ket: (weights * (kets @ ket.conj()).conj()) @ kets, dtype=kets.dtype)
     start = np.random.default_rng(0).standard_normal(len(kets)) * weights @ kets
     return float(eigsh(mean, 1, v0=start, tol=1e-6, return_eigenvectors=False)[0])
+
+
+def _overlaps(kets: Array | MPS) -> Array:
+    return kets.overlaps(kets) if isinstance(kets, MPS) else kets @ kets.conj().T
+
+
+def _overlap_work(kets: Array | MPS) -> int:
+    if isinstance(kets, MPS):
+        return sum(2 * site[0].size * site.shape[3] for site in kets.sites)
+    return kets.shape[1] + 16
 
 
 def narrowed(factors: Sequence[Array], limits: SizeLimits) -> Array:

@@ -219,7 +219,10 @@ class Strategies:
             ending = yield main.stage(ending.point)._replace(seconds=stage.seconds)
         if not ending.steps and not setup.reaches(ending.cost) and ending.point is point:
             # Given values such as permutations are often exact saddle points.
-            yield main.stage(_shaken(self._space, setup.backend.get(point), _NUDGE, rng))
+            ending = yield main.stage(_shaken(self._space, setup.backend.get(point), _NUDGE, rng))
+            if not ending.steps and not setup.reaches(ending.cost):
+                # A barren plateau, as for the fidelity of a long chain. Near the identity there may be a slope.
+                yield main.stage(_shaken(self._space, self._space.identity(), _NUDGE, rng))
 
     @cached_property
     def _fidelity_may_guide(self) -> bool:
