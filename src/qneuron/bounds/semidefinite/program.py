@@ -86,7 +86,7 @@ class SemidefiniteProgram:
         matrix, cost = sparse.vstack([zero, *stacks.values()], "csr") @ units, cost * self._units
         lengths, matrix, largest = norm(matrix, axis=1), matrix[:, free], self._radius * np.linalg.norm(cost)
         sizes = np.concatenate([[size] * (rows.shape[0] // size**2) for size, rows in stacks.items()])
-        best, estimate, stalled = None, -math.inf, 0
+        best, highest, stalled = None, -math.inf, 0
         with suppress(np.linalg.LinAlgError):  # The last steps may be lost in rounding.
             for dual in duals:
                 start = zero.shape[0]
@@ -97,12 +97,12 @@ class SemidefiniteProgram:
                 found = Certificate(cost[free], matrix, dual, sizes, self._radius, float(margin))
                 if (value := found.value) > 2 * largest + 1e-9:
                     raise QneuronError("no network of this shape can meet the constraints.")
-                if best is None or value > best.value:
-                    best, estimate, stalled = found, float(cost[0] - (matrix.T @ dual)[0]), 0
+                if best is None or value > highest:
+                    best, highest, stalled = found, value, 0
                 elif (stalled := stalled + 1) == _PATIENCE:
                     break
         assert best is not None
-        return best, estimate
+        return best, float(cost[0] - (matrix.T @ best.dual)[0])
 
 
 def repeated(row: Any, count: int) -> Any:

@@ -31,7 +31,7 @@ def interior_point(cost: Array, equalities: Any, stacks: Mapping[int, Any]) -> I
         1, linalg.null_space(equalities[:, 1:], 1e-10) if len(equalities) else np.eye(len(inverse))
     )
     basis[1:, 0] = -inverse @ equalities[:, 0]
-    cones = [_Cone((rows @ basis).T.reshape(basis.shape[1], -1, size, size)) for size, rows in stacks.items()]
+    cones = [_Cone((rows @ basis).reshape(-1, size, size, basis.shape[1])) for size, rows in stacks.items()]
     point, goal = np.eye(basis.shape[1])[0], (cost @ basis)[1:]
     order = sum(cone.levels.size for cone in cones)
     for _ in range(_STEPS):
@@ -41,7 +41,7 @@ def interior_point(cost: Array, equalities: Any, stacks: Mapping[int, Any]) -> I
         gap = sum((cone.levels**2).sum() for cone in cones)
         if gap < 1e-13:
             return
-        forms = np.concatenate([cone.packed(cone.scaling @ cone.forms @ dagger(cone.scaling)) for cone in cones], 1)
+        forms = np.concatenate([cone.scaled_forms() for cone in cones]).T
         levels = np.concatenate([cone.packed(cone.diagonal) for cone in cones])
         error, forms = point @ forms - levels, forms[1:]
         # Near the end the normal equations are too ill-conditioned to be written out.
@@ -72,11 +72,14 @@ def interior_point(cost: Array, equalities: Any, stacks: Mapping[int, Any]) -> I
 
 
 class _Cone:
-    """A stack of positive matrices S, and their duals Z, in the scaling T for which T S Tᵀ = T⁻ᵀ Z T⁻¹ is diagonal."""
+    """A stack of positive matrices S, and their duals Z, in the scaling T for which T S Tᵀ = T⁻ᵀ Z T⁻¹ is diagonal.
+
+    S is linear in the variables, by `forms` of shape (matrix, row, column, variable).
+    """
 
     def __init__(self, forms: Array) -> None:
-        _, count, size, _ = forms.shape
-        self.forms, self.levels, self.scaling = forms, np.ones((count, size)), np.tile(np.eye(size), (count, 1, 1))
+        count, size, _, _ = forms.shape
+        self._forms, self.levels, self.scaling = forms, np.ones((count, size)), np.tile(np.eye(size), (count, 1, 1))
         self._rows, self._columns = np.triu_indices(size)
         self._factors = np.where(self._rows == self._columns, 1, math.sqrt(2))
         self.entries = count * len(self._rows)
@@ -89,9 +92,17 @@ class _Cone:
     def dual(self) -> Array:
         return dagger(self.scaling) @ self.diagonal @ self.scaling
 
+    def scaled_forms(self) -> Array:
+        """The matrix that takes the variables to T S Tᵀ, packed."""
+        count, size, _, variables = self._forms.shape
+        half = (self.scaling @ self._forms.reshape(count, size, -1)).reshape(self._forms.shape)
+        rows = np.concatenate([self.scaling[:, row:] @ half[:, row] for row in range(size)], 1)
+        rows *= self._factors[:, None]
+        return rows.reshape(-1, variables)
+
     def packed(self, matrices: Array) -> Array:
-        """Stacks of symmetric matrices as vectors with the same inner products."""
-        return (matrices[..., self._rows, self._columns] * self._factors).reshape(*matrices.shape[:-3], -1)
+        """A stack of symmetric matrices as a vector with the same inner products."""
+        return (matrices[:, self._rows, self._columns] * self._factors).ravel()
 
     def unpacked(self, vector: Array) -> Array:
         matrices = np.empty(self.scaling.shape)
