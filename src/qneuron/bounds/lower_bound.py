@@ -73,13 +73,15 @@ def bound(
         check_writable(certificate)
     stakes = task if isinstance(task, Stakes) else Stakes(stated_task(task))
     task = stakes.task
-    limits = CHEAP if cheap else FULL._replace(effort=effort)
-    search = _Search(stakes, limits._replace(certify=certificate is not None), reached)
+    limits = (CHEAP if cheap else FULL._replace(effort=effort))._replace(certify=certificate is not None)
+    search = _Search(stakes, limits, reached)
     with cores.one_blas_thread:
         proof = search.prove(task.terms)
-        if search.skipped and not cheap and not search.suffices(proof.value):
-            # Smaller limits can lead to another relaxation, which may be the better.
-            proof = search.higher(task.terms, proof, _Search(stakes, CHEAP, reached).prove(task.terms))
+        # Smaller limits can lead to another relaxation, or to one that is solved more precisely.
+        for smaller in (FULL, CHEAP):
+            if smaller.effort < limits.effort and search.skipped and not search.suffices(proof.value):
+                again = _Search(stakes, smaller._replace(certify=limits.certify), reached)
+                proof = search.higher(task.terms, proof, again.prove(task.terms))
     first_to_fail = {reason: method for method, reason in reversed(search.skipped.items())}
     skipped = tuple(f"{method}: {reason}" for reason, method in reversed(first_to_fail.items()))
     method = ", ".join(proof.methods) or ("trivial" if proof.value > -math.inf else "none")

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,11 @@ Blocks = Mapping[int, Any]
 
 ADVICE = "Raise the effort, or use fewer wires."
 _ROUNDING = 2e-15
-_PATIENCE = 15  # Steps without a better bound.
-_INTERIOR_WORK = 1e9  # Multiply-adds in a step of the interior-point solver, past which a first-order one is used.
+_PATIENCE = 15  # Steps on which the bound falls.
+_INTERIOR_WORK = 1e9  # Multiply-adds in a step of the interior-point solver, past which a first-order one is tried.
+_MOST_INTERIOR_WORK = 1.5e10
 _SPLITTING_WORK = 3e9  # The first-order solver's steps, times the work of one.
-_STEPS = range(500, 10_000)
+_LEAST_STEPS, _MOST_STEPS = 500, 10_000
 
 
 class SemidefiniteProgram:
@@ -86,7 +88,7 @@ class SemidefiniteProgram:
         matrix, cost = sparse.vstack([zero, *stacks.values()], "csr") @ units, cost * self._units
         lengths, matrix, largest = norm(matrix, axis=1), matrix[:, free], self._radius * np.linalg.norm(cost)
         sizes = np.concatenate([[size] * (rows.shape[0] // size**2) for size, rows in stacks.items()])
-        best, highest, stalled = None, -math.inf, 0
+        best, highest, previous, falls = None, -math.inf, -math.inf, 0
         with suppress(np.linalg.LinAlgError):  # The last steps may be lost in rounding.
             for dual in duals:
                 start = zero.shape[0]
@@ -98,8 +100,9 @@ class SemidefiniteProgram:
                 if (value := found.value) > 2 * largest + 1e-9:
                     raise QneuronError("no network of this shape can meet the constraints.")
                 if best is None or value > highest:
-                    best, highest, stalled = found, value, 0
-                elif (stalled := stalled + 1) == _PATIENCE:
+                    best, highest = found, value
+                falls, previous = falls + (value <= previous), value
+                if falls == _PATIENCE:
                     break
         assert best is not None
         return best, float(cost[0] - (matrix.T @ best.dual)[0])
@@ -111,13 +114,18 @@ def repeated(row: Any, count: int) -> Any:
 
 
 def _solve(cost: Array, equalities: Any, stacks: Blocks, effort: float) -> Iterator[Array]:
-    """The dual vectors of the solver that suits a program's size."""
+    """Dual vectors from the interior-point solver. A large program goes to SCS first, or if need be to SCS alone."""
     dense = sum(rows.shape[0] for rows in stacks.values()) * len(cost) ** 2
-    sparse_work = sum(size * rows.shape[0] + 2 * rows.nnz for size, rows in stacks.items())
-    if dense > _INTERIOR_WORK * effort and sparse_work * _STEPS.start <= _SPLITTING_WORK * effort:
-        return splitting(cost, equalities, stacks, int(effort * min(_SPLITTING_WORK / sparse_work, _STEPS.stop)))
-    require_at_most(dense, int(15 * _INTERIOR_WORK * effort), "multiply-adds in a step of the solver", ADVICE)
-    return interior_point(cost, equalities, stacks)
+    most = int(_MOST_INTERIOR_WORK * effort)
+    step = sum(size * rows.shape[0] + 2 * rows.nnz for size, rows in stacks.items())
+    steps = int(effort * min(_SPLITTING_WORK / step, _MOST_STEPS))
+    if dense > _INTERIOR_WORK * effort and steps >= _LEAST_STEPS and (dense > most or find_spec("scs")):
+        dual, solved = splitting(cost, equalities, stacks, steps if dense > most else _LEAST_STEPS)
+        yield dual
+        if solved or dense > most:
+            return
+    require_at_most(dense, most, "multiply-adds in a step of the solver", ADVICE)
+    yield from interior_point(cost, equalities, stacks)
 
 
 def _positive_part(matrices: Array) -> Array:

@@ -126,8 +126,8 @@ class _Cone:
         self.scaling = dagger(second @ left) / np.sqrt(self.levels[:, :, None]) @ self.scaling
 
 
-def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: int) -> Iterator[Array]:
-    """The dual vector that SCS finds. Its steps are cheap, so it takes larger programs."""
+def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: int) -> tuple[Array, bool]:
+    """The dual vector that SCS finds, and whether it converged. Its steps are cheap, so it takes larger programs."""
     parts, sizes = [sparse.eye_array(equalities.shape[0])], []
     for size, rows in stacks.items():
         first, second = np.triu_indices(size)
@@ -143,4 +143,4 @@ def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: in
     answer = require("scs", "bounds").solve(data, cones, verbose=False, eps_abs=1e-10, eps_rel=1e-10, max_iters=steps)
     if answer["info"]["status"] == "interrupted":  # SCS catches Ctrl-C itself.
         signal.raise_signal(signal.SIGINT)
-    yield packing.T @ np.nan_to_num(answer["y"], posinf=0, neginf=0)
+    return packing.T @ np.nan_to_num(answer["y"], posinf=0, neginf=0), answer["info"]["iter"] < steps
