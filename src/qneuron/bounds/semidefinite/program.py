@@ -120,8 +120,7 @@ def _solve(cost: Array, equalities: Any, stacks: Blocks, effort: float) -> Itera
     step = sum(size * rows.shape[0] + 2 * rows.nnz for size, rows in stacks.items())
     steps = int(effort * min(_SPLITTING_WORK / step, _MOST_STEPS))
     if dense > _INTERIOR_WORK * effort and steps >= _LEAST_STEPS and (dense > most or find_spec("scs")):
-        dual, solved = splitting(cost, equalities, stacks, steps if dense > most else _LEAST_STEPS)
-        yield dual
+        solved = yield from splitting(cost, equalities, stacks, steps if dense > most else _LEAST_STEPS)
         if solved or dense > most:
             return
     require_at_most(dense, most, "multiply-adds in a step of the solver", ADVICE)

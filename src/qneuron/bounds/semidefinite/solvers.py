@@ -6,7 +6,7 @@ of quantum information, so small programs have an interior-point method of their
 
 import math
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from qneuron.quantum.linalg import Array, dagger
 
 _STEPS = 80
 _TO_BOUNDARY = 0.97
+_SCS_SETTINGS = {"verbose": False, "eps_abs": 1e-10, "eps_rel": 1e-10, "normalize": False, "adaptive_scale": False}
+_ROUNDS = (0.1, 0.3, 0.6)  # The fraction of SCS's steps in each.
+_FAVOUR = 20
 
 
 def interior_point(cost: Array, equalities: Any, stacks: Mapping[int, Any]) -> Iterator[Array]:
@@ -126,8 +129,12 @@ class _Cone:
         self.scaling = dagger(second @ left) / np.sqrt(self.levels[:, :, None]) @ self.scaling
 
 
-def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: int) -> tuple[Array, bool]:
-    """The dual vector that SCS finds, and whether it converged. Its steps are cheap, so it takes larger programs."""
+def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: int) -> Generator[Array, None, bool]:
+    """Dual vectors from SCS, whose steps are cheap enough for larger programs. Returns whether it converged.
+
+    Left to itself SCS balances the errors of x and z, but only that of z costs a certificate anything. So each round
+    sets its scale from the sizes of the last round's iterates, in favour of z.
+    """
     parts, sizes = [sparse.eye_array(equalities.shape[0])], []
     for size, rows in stacks.items():
         first, second = np.triu_indices(size)
@@ -140,7 +147,16 @@ def splitting(cost: Array, equalities: Any, stacks: Mapping[int, Any], steps: in
     packed = sparse.csc_matrix(packing @ sparse.vstack([equalities, *stacks.values()]))
     data = {"A": -packed[:, 1:], "b": packed[:, 0].toarray().ravel(), "c": cost[1:]}
     cones = {"z": equalities.shape[0], "l": sizes.count(1), "s": [size for size in sizes if size > 1]}
-    answer = require("scs", "bounds").solve(data, cones, verbose=False, eps_abs=1e-10, eps_rel=1e-10, max_iters=steps)
-    if answer["info"]["status"] == "interrupted":  # SCS catches Ctrl-C itself.
-        signal.raise_signal(signal.SIGINT)
-    return packing.T @ np.nan_to_num(answer["y"], posinf=0, neginf=0), answer["info"]["iter"] < steps
+    scs, start = require("scs", "bounds"), dict[str, Array]()
+    scale = 0.3 * np.linalg.norm(cost[1:]) * len(cost) / (packed.data @ packed.data)
+    for fraction in _ROUNDS:
+        most = math.ceil(fraction * steps)
+        answer = scs.SCS(data, cones, scale=max(scale, 1e-9), max_iters=most, **_SCS_SETTINGS).solve(**start)
+        if answer["info"]["status"] == "interrupted":  # SCS catches Ctrl-C itself.
+            signal.raise_signal(signal.SIGINT)
+        start = {name: np.nan_to_num(answer[name], posinf=0, neginf=0) for name in "xys"}
+        yield packing.T @ start["y"]
+        if answer["info"]["iter"] < most:
+            return True
+        scale = np.linalg.norm(start["y"][cones["z"] :]) / (np.linalg.norm(start["s"]) or 1) / _FAVOUR
+    return False
