@@ -218,7 +218,7 @@ def test_parties(task, expected, method):
     assert_tight(task, expected, method, cheap=False)
 
 
-def test_the_ppt_ceiling_for_werner_pairs():
+def test_the_ppt_bound_for_werner_pairs():
     task = changed("distill", {2: {"p": 0.4}}, min_success=0.68)
     assert qn.bound(task).bound == pytest.approx(1 - 0.749412, abs=2e-6)
 

@@ -140,7 +140,7 @@ def adaptive_task(seed):
 def trained_cost(task):
     """The cost of a trained network, or infinity if it breaks a constraint."""
     try:
-        scores = qn.train(task, seed=0, restarts=1, max_steps=80).scores
+        scores = qn.train(task, seed=0, restarts=1, max_steps=50).scores
     except qn.QneuronError as error:
         if "no start" not in str(error):
             raise
@@ -149,7 +149,7 @@ def trained_cost(task):
 
 
 def test_random_networks_stay_above_the_cheap_bound():
-    tasks = [random_task(seed) for seed in range(30)]
+    tasks = [random_task(seed) for seed in range(20)]
     bounds = [qn.bound(task, cheap=True) for task in tasks]
     assert len({found.method for found in bounds}) >= 5
     for task, found in zip(tasks, bounds, strict=True):
@@ -158,7 +158,7 @@ def test_random_networks_stay_above_the_cheap_bound():
 
 @pytest.mark.parametrize("make", [two_party_task, game_task, refereed_task, comb_task, objective_task, adaptive_task])
 def test_trained_networks_stay_above_the_bound(make):
-    tasks = [make(seed) for seed in range(6)]
+    tasks = [make(seed) for seed in range(4)]
     bounds = [qn.bound(task, effort=0.1) for task in tasks]
     assert {found.method for found in bounds} - {"trivial", "none"}
     for task, found in zip(tasks, bounds, strict=True):

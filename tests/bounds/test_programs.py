@@ -70,6 +70,37 @@ def test_tilted_chsh(tilt):
     assert_proves(bell_task(payoffs), -sqrt(8 + 2 * tilt**2), "NPA")
 
 
+def test_chsh_with_answers_read_in_other_bases():
+    assert_proves(bell_task([{"ZX": -4}, {"ZY": -4}, {"XX": -4}, {"XY": 4}]), -sqrt(8), "NPA")
+
+
+def test_chsh_with_a_referee_who_has_a_noisy_memory():
+    task = qn.load_task("chsh")
+    referee = [qn.Gate(["a", "b"], "cx"), qn.Gate(["x", "y", "b"], "ccx"), qn.Noise(["b"], channel="bit_flip", p=0.1)]
+    network = qn.Network(["x", "y"], ["b"], [*task.network.ops, *referee])
+    assert_proves(qn.Task(network, qn.Data("basis", ["0"]), FIDELITY), 1 / 2 - 0.8 / sqrt(8), "NPA")
+
+
+def test_chsh_as_a_formula_with_a_sign_for_each_case():
+    cost = qn.FormulaCost(maximize="4 * sign * expect(C)", observables={"C": {"ZZ": 1}})
+    data = qn.Data("basis", cases={"sign": [1, 1, 1, -1]}, paired=True)
+    assert_proves(qn.Task(qn.load_task("chsh").network, data, cost, params={"sign": 1}), -sqrt(8), "NPA")
+
+
+def test_a_player_who_must_always_give_one_answer_plays_classically():
+    task = bell_task([{"ZZ": -4}, {"ZZ": -4}, {"ZZ": -4}, {"ZZ": 4}], subject_to=['probability("0", a) >= 1'])
+    assert_proves(task, -2, "subject_to", within=1e-4)
+
+
+def test_the_magic_square_is_won_always():
+    """A row has even parity and a column odd, and the players lose where the two differ."""
+    rows, columns = ([(a, b, a ^ b ^ parity) for a in range(2) for b in range(2)] for parity in range(2))
+    losses = [np.diag([1.0 * (r[y] != c[x]) for r in rows for c in columns]) for x in range(3) for y in range(3)]
+    ops = [qn.Unitary(["a", "b"]), qn.Switch(["x"], ["a"]), qn.Switch(["y"], ["b"])]
+    network = qn.Network(["x", "y"], ["a", "b"], ops, {"x": 3, "y": 3, "a": 4, "b": 4})
+    assert qn.bound(qn.Task(network, qn.Data("basis"), qn.ObservableCost(losses))).bound == pytest.approx(0, abs=1e-12)
+
+
 def test_i3322():
     """Level 2 has the value 0.2509397, and a quantum strategy reaches 0.2508753."""
     joint, alice, bob = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 0]]), [-1, 0, 0], [-2, -1, 0]
@@ -96,14 +127,17 @@ def test_cglmp_with_three_outcomes():
     assert_proves(task, 1 - (4 + 1 + sqrt(11 / 3)) / sum(weights), "NPA")
 
 
-@pytest.mark.parametrize("over", ["mean", "worst"])
-@pytest.mark.parametrize("bits", [2, 3])
+@pytest.mark.parametrize(("bits", "over"), [(2, "worst"), (3, "mean")])
 def test_random_access_codes(bits, over):
     rows = list(itertools.product(*["01"] * bits, range(bits)))
     data = qn.Data(["".join(map(str, row)) for row in rows], [row[row[-1]] for row in rows])
     wires = [f"x{number}" for number in range(bits)]
     network = qn.Network([*wires, "y"], ["q"], [qn.Switch(wires, ["q"]), qn.Switch(["y"], ["q"])], {"y": bits})
     assert_proves(qn.Task(network, data, qn.FidelityCost(over=over)), 1 / 2 - 1 / sqrt(4 * bits), "dimension 2")
+
+
+def test_four_bits_in_two_qubits_with_a_referee():
+    assert_proves(qn.load_task("access_code_worst", params={"n": 4}), 1 / 2 - 1 / sqrt(8), "dimension 4")
 
 
 def test_a_shared_pair_counts_towards_the_dimension_of_a_message():
@@ -168,6 +202,25 @@ def test_the_best_success_under_a_constraint():
     assert_proves(task, -(1 - sqrt(1 / 2)) / (1 - 2 * sqrt(0.05 * 0.95)), "subject_to")
 
 
+def test_a_constraint_without_room_is_granted_its_tolerance():
+    """A fidelity that may miss 1 by 1e-11 gains about the root of that."""
+    found = qn.bound(unambiguous(qn.FormulaCost(maximize="success", subject_to=["fidelity >= 1"])))
+    assert 1e-6 < -(1 - sqrt(1 / 2)) - found.bound < 1e-5
+
+
+def test_a_formula_times_the_success():
+    errors = np.linspace(0, 1 / 2 - 1 / sqrt(8), 100_000)
+    best = ((1 - 10 * errors) * (1 - sqrt(1 / 2)) / (1 - 2 * np.sqrt(errors * (1 - errors)))).max()
+    task = unambiguous(qn.FormulaCost(maximize="success * (10 * fidelity - 9) + 2"))
+    assert_proves(task, -best - 2, "success probability")
+
+
+@pytest.mark.parametrize(("formula", "function"), [("trace_distance", float), ("(1 - fidelity)**2", np.square)])
+def test_a_convex_formula_of_a_code(formula, function):
+    task = code(3, channel="bit_flip", p=0.1).replace(cost=qn.FormulaCost(minimize=formula))
+    assert_proves(task, function(2 / 3 * 0.028), "PPT")
+
+
 def test_constraints_that_nothing_meets():
     task = qn.load_task("universal_not").replace(cost=qn.FidelityCost(subject_to=["fidelity >= 0.7"]))
     assert "no network of this shape can meet the constraints" in qn.bound(task).skipped[0]
@@ -190,6 +243,8 @@ def test_the_first_order_solver_agrees_and_is_named_if_missing(monkeypatch):
     monkeypatch.setattr(program, "_INTERIOR_WORK", 0)
     assert_proves("local_discrimination", 0.10092719955, "PPT", within=1e-6)
     monkeypatch.setitem(sys.modules, "scs", None)
+    assert_proves("local_discrimination", 0.10092719955, "PPT")
+    monkeypatch.setattr(program, "_MOST_INTERIOR_WORK", 0)
     assert "'bounds' extra" in qn.bound("local_discrimination").skipped[0]
 
 

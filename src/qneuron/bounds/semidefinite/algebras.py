@@ -75,7 +75,9 @@ def reduced(factors: Sequence[Factor], transpositions: Sequence[int], real: bool
         algebra = algebra._replace(defect=algebra.defect + spread / (np.linalg.norm(first.operators) or 1))
         parts.append((algebra, 1 + len(others)))
     entries = math.prod(math.comb(len(part.support) + n - 1, n) ** 2 if n > 1 else part.entries for part, n in parts)
-    require_at_most(entries, int(3e6 * effort), "numbers in a program reduced by its symmetries", ADVICE)
+    require_at_most(
+        entries if real else 2 * entries, int(3e6 * effort), "numbers in a program reduced by its symmetries", ADVICE
+    )
     return reduce(_product, (_symmetric_power(part, n, real) for part, n in parts))
 
 
