@@ -11,6 +11,7 @@ nav:
   - Start:
       - tutorial.md
       - autoencoders.md
+      - many-body.md
       - gallery.md
   - State a task:
       - task-file.md

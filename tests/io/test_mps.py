@@ -1,6 +1,8 @@
 """Matrix product states as data, against the same states as vectors."""
 
 from functools import reduce
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -116,6 +118,35 @@ def test_what_would_not_fit_is_refused_with_the_figure():
     task = qn.Task(noisy_bricks(60), qn.Data(mps(tensors(60))), qn.FidelityCost())
     with pytest.raises(qn.QneuronError, match=r"needs .* of memory"):
         _ = qn.train(task, seed=0, max_steps=0, restarts=1).model.run().kets
+
+
+def test_objects_shaped_as_the_libraries_are_read_without_them():
+    class Tensor(NamedTuple):
+        data: np.ndarray
+        inds: tuple
+
+        def transpose(self, *order):
+            order = order[0] if isinstance(order[0], list) else order
+            return Tensor(self.data.transpose([self.inds.index(name) for name in order]), order)
+
+        def to_ndarray(self):
+            return self.data
+
+        rank = 3
+
+    class Quimb(dict):
+        __module__, L, num_tensors, site_ind = "quimb.tensor", 3, 3, "k{}".format
+
+    class Tenpy:
+        __module__, L, bc, form, sites = "tenpy.networks", 3, "finite", [None], [SimpleNamespace(perm=[1, 0])] * 3
+
+        def get_B(self, site, form):
+            return Tensor(arrays[site][0, :, ::-1].T, ("vR", "p", "vL"))
+
+    arrays = tensors(3, 1)
+    names = [("a", "k0"), ("b", "k1", "a"), ("k2", "b")]
+    quimb = Quimb({site: Tensor(arrays[site].squeeze().T, names[site]) for site in range(3)})
+    np.testing.assert_allclose(read_mps([quimb, Tenpy()]).kets, vectors(arrays)[[0, 0]], atol=1e-12)
 
 
 def test_quimb_states_are_read_by_the_names_of_their_axes():

@@ -16,6 +16,7 @@ from qneuron.bounds.semidefinite.program import ADVICE
 from qneuron.bounds.wiring import Port, renamed
 from qneuron.limits import require_at_most
 from qneuron.quantum.linalg import Array, kron
+from qneuron.quantum.mps import MPS
 from qneuron.quantum.states import States
 
 _MOST_ROWS = 1024  # Of one factor, at an effort of 1.
@@ -82,6 +83,10 @@ class Environment:
         return Factor(systems, operators.reshape(-1, *dims, *dims).transpose(axes).reshape(operators.shape))
 
 
+def _varies(factor: Array | MPS) -> bool:
+    return len(factor) > 1 if isinstance(factor, MPS) else bool((factor != factor[:1]).any())
+
+
 def _parts(process: Process, most_rows: int) -> Iterator[tuple[list[Port], bool, Array]]:
     """For each connected part of the environment: its ports, whether it is read, and its states (sample, d, d).
 
@@ -113,7 +118,7 @@ def _parts(process: Process, most_rows: int) -> Iterator[tuple[list[Port], bool,
         steps = [action for action in actions if roots[action.touched[0]] == root]
         stretch = graph.stretch(steps, inputs, outputs + read if is_read else outputs, dims)
         rows = stretch.dim(stretch.outputs)
-        varies = any(action.by_sample for action in steps) or any((each != each[:1]).any() for _, each in own)
+        varies = any(action.by_sample for action in steps) or any(_varies(each) for _, each in own)
         samples = wiring.samples if varies else 1
         require_at_most(rows, most_rows, "rows in the Choi matrix of some fixed ops", ADVICE)
         require_at_most(samples * rows**2, 16 * most_rows**2, "entries in the Choi matrices of fixed ops", ADVICE)
