@@ -34,7 +34,7 @@ HARD = {
     "werner6": Hard("distill_werner", {"n": 6}, 0.071582),
     "werner7": Hard("distill_werner", {"n": 7}, 0.054713),
     "werner8": Hard("distill_werner", {"n": 8}, 0.043552),
-    "i3322": Hard("i3322", {}, -0.2502236, effort=20),
+    "i3322": Hard("i3322", {}, -0.2502236, effort=10),
 }
 RACES = {
     "R1": HARD["werner6"],

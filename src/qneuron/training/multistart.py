@@ -147,7 +147,7 @@ class Multistart:
             self._refined = self.best.score
             return "refine"
         wide = self.best_starts >= _WIDE_BASIN
-        if wide and "hop" in promise and self._second.point is not None:
+        if wide and "hop" in promise and self._strategies.is_free and self._second.point is not None:
             promise["detour"] = 1
         counts = Counter(start.strategy for start in self.chosen)
         usual = float(np.mean([each.seconds for each in self.finished])) or 1

@@ -62,6 +62,12 @@ class Strategies:
             "random" if plain or self._space.size < _MANY_WEIGHTS else max(self.promise, key=self.promise.__getitem__)
         )
 
+    @property
+    def is_free(self) -> bool:
+        """Whether a start may have stages of its own choosing, which are L-BFGS on the host."""
+        setup = self._setup
+        return setup.custom is None and setup.given.optimizer != "lm" and setup.backend.on_host
+
     @cached_property
     def promise(self) -> dict[str, float]:
         """The strategies that apply, each with its share of the starts before any result is known."""
@@ -69,7 +75,7 @@ class Strategies:
         if not setup.exact or setup.held_out is not None or setup.given.folds is not None:
             return {"random": 1}
         promise = {"random": 1.0, "hop": 1.0}
-        if setup.custom is not None or setup.given.optimizer == "lm" or not setup.backend.on_host:
+        if not self.is_free:
             return promise
         large = space.size >= _MANY_WEIGHTS
         if any(len(names) > 1 for names in self._roles):
@@ -105,9 +111,12 @@ class Strategies:
         yield Stage(rule, problem, problem.first_point(given, wide), seconds, problem.weights, exact=False)
 
     def _hop(self, start: Start, rng: np.random.Generator) -> Stages:
-        """Basin hopping: from the best weights, with one op or one branch of a switch redrawn, or all shaken."""
+        """Basin hopping: from the best weights, with one op kicked, an op or a branch redrawn, or all shaken."""
         assert start.best is not None
         space, point = self._space, start.best.copy()
+        if len(space.weights) > 1 and start.attempt % 2 and self.is_free:
+            yield from self._kicked(point, rng)
+            return
         if len(space.weights) > 1 and rng.random() < 0.5:
             name = list(space.weights)[rng.integers(len(space.weights))]
             view, drawn = space.view(point, name), space.view(space.random(rng, wide=True), name)
@@ -123,7 +132,7 @@ class Strategies:
     def _detour(self, start: Start, rng: np.random.Generator) -> Stages:
         """Hop from the second-best minimum. A better one may lie beyond it, where a wide basin holds the best."""
         assert start.best is not None
-        yield self._main.stage(_shaken(self._space, start.best, rng.uniform(0.6, 1.3), rng), preconditioned=True)
+        yield from self._kicked(start.best, rng)
 
     def _refine(self, start: Start, rng: np.random.Generator) -> Stages:
         """Go on from best weights whose own start was cut short."""
@@ -187,6 +196,14 @@ class Strategies:
             else:
                 stages = _only(small.stage(small.space.random(rng), preconditioned=True))
             yield from _mapped(stages, partial(embedded, small.space, whole=self._space))
+
+    def _kicked(self, point: Array, rng: np.random.Generator) -> Stages:
+        """Shake one op hard, and hold it while the others adapt. Left free, it would go straight back."""
+        space, point = self._space, _shaken(self._space, point, 0.3, rng)
+        name = list(space.weights)[rng.integers(len(space.weights))]
+        point[space.span(name)] = _shaken(space, point, 0.7, rng)[space.span(name)]
+        ending = yield self._main.stage(point, frozen=[name])._replace(steps=40)
+        yield self._main.stage(ending.point, preconditioned=True)
 
     def _solved(self, formulation: Formulation, rng: np.random.Generator, real: bool) -> Stages:
         if formulation not in self._recoveries:
