@@ -51,7 +51,7 @@ def split(model: Subject, after: str | None = None) -> Halves:
     if not (code := network.graph.crossing(network.graph.time_of(stop))):
         raise QneuronError("no wire carries anything across this cut. Name another op with after.")
     first, placement = _part(whole, network.inputs, code, range(stop))
-    encoder = Model(Task(first, None if task.data.inputs is None else Data(task.samples.inputs)), placement=placement)
+    encoder = Model(Task(first, Data(None if task.data.inputs is None else task.samples.inputs)), placement=placement)
     while stop < len(network.ops) and isinstance(op := network.ops[stop], Reset) and set(code).isdisjoint(op.wires):
         stop += 1
     second, placement = _part(whole, code, network.outputs, range(stop, len(network.ops)))

@@ -52,7 +52,7 @@ def _named_arrays(file: IO[bytes], prefix: str) -> dict[str, Any]:
     with parsing(f"it is cut off, damaged, or not an .npz file. {advice}"):
         if not isinstance(tree := numpy_tree(file), dict):
             raise QneuronError(f"it holds a single array. {advice}")
-        arrays, entries = {}, 0
+        arrays, entries = dict[str, Any](), 0
         for name in sorted((name for name in tree if name.startswith(prefix)), key=natural_order):
             arrays[name] = tree[name]()
             limits.require_array([entries := entries + np.size(arrays[name])])

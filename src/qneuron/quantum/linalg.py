@@ -14,6 +14,11 @@ def dagger(matrix: Array) -> Array:
     return matrix.conj().swapaxes(-1, -2)
 
 
+def narrow_factor(matrix: Array) -> Array:
+    """A matrix L with LL† = MM† and no more columns than rows, or a stack of them."""
+    return dagger(np.asarray(np.linalg.qr(dagger(matrix), mode="r")))
+
+
 def polar(matrix: Array) -> Array:
     """The isometry nearest to `matrix`."""
     left, _, right = np.linalg.svd(matrix, full_matrices=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.errors import QneuronError
-from qneuron.quantum.linalg import Array, dagger, read_only
+from qneuron.quantum.linalg import Array, dagger, narrow_factor, read_only
 
 _EXACT = 1e-13  # Tensors this close to canonical are kept bit for bit, so that saving and loading changes nothing.
 
@@ -100,7 +100,7 @@ class MPS:
         centres = [np.ones((1, 1, 1))]
         for site in self.sites[:0:-1]:
             matrix = site.reshape(len(site), -1, site.shape[3]) @ centres[-1]
-            centres.append(dagger(np.linalg.qr(dagger(matrix.reshape(len(matrix), site.shape[1], -1)), mode="r")))
+            centres.append(narrow_factor(matrix.reshape(len(matrix), site.shape[1], -1)))
         return centres[::-1]
 
     def kets(self) -> Array:

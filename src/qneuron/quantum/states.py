@@ -22,9 +22,11 @@ class States:
     of matrix product states.
     """
 
-    def __init__(self, dims: Sequence[int], factors: Sequence[Array]) -> None:
+    def __init__(self, dims: Sequence[int], factors: Sequence[Array | MPS]) -> None:
         self.dims = tuple(dims)
-        self.factors = tuple(factor if isinstance(factor, MPS) else read_only(factor) for factor in factors)
+        self.factors: tuple[Any, ...] = tuple(
+            factor if isinstance(factor, MPS) else read_only(factor) for factor in factors
+        )
 
     @classmethod
     def from_digits(cls, digits: Array, dims: Sequence[int]) -> "States":

@@ -9,7 +9,7 @@ import numpy as np
 from qneuron.applications.compressing.principal import ChainComponents, PrincipalComponents
 from qneuron.network.autoencoder import MOST_QUBITS, WIDEST, Window, sweep_windows, wired
 from qneuron.network.network import Network
-from qneuron.quantum.linalg import Array, dagger
+from qneuron.quantum.linalg import Array, dagger, narrow_factor
 from qneuron.quantum.measures import entropy, marginal
 from qneuron.tasks.data import Samples
 from qneuron.tasks.outputs import Outputs
@@ -72,7 +72,7 @@ def network_of(sweep: SweepStart, samples: Samples, diagonal: bool, ancillas: in
 def _chain_sweeps(principal: ChainComponents, bottleneck: int, sizes: range) -> Iterator[SweepStart]:
     for size in sizes:
         windows = sweep_windows(range(principal.qubits), bottleneck, size)
-        bases, values = principal.renormalised(lambda *_, size=size: 2 ** (size - 1))  # type: ignore[misc]
+        bases, values = principal.renormalised(lambda *_, size=size: 2 ** (size - 1))
         yield SweepStart(windows, bases[-len(windows) :], float(values[: 2**bottleneck].sum()))
 
 
@@ -106,7 +106,7 @@ def _swept(rows: Array, windows: list[Window]) -> SweepStart:
     tensor, bases = rows.T.reshape(*[2] * len(order), -1).transpose(*order, -1), []
     for window in windows:
         matrix = tensor.reshape(2 ** len(window.qubits), -1)
-        narrow = dagger(np.linalg.qr(dagger(matrix), mode="r")) if matrix.shape[1] > len(matrix) else matrix
+        narrow = narrow_factor(matrix) if matrix.shape[1] > len(matrix) else matrix
         bases.append(np.linalg.svd(narrow)[0])
         tensor = dagger(bases[-1][:, : 2**window.kept]) @ matrix
     return SweepStart(windows, bases, float(np.vdot(tensor, tensor).real))
