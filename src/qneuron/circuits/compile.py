@@ -232,7 +232,10 @@ class _CircuitWriter:
             case actions.DiscardAction():
                 steps = [QubitReset(qubit) for qubit in targets if qubit not in fresh]
             case _:
-                raise QneuronError(f"{place}: it stands for a map on too many wires to be written as gates.")
+                raise QneuronError(
+                    f"{place}: it stands for a map on too many wires to be written as gates. "
+                    "For a circuit, compress with --cnots or --widest."
+                )
         self._steps.extend(self._conditional(steps, when, tested) if when else steps)
         for qubit in self._bits.of.keys() & targets:
             if any(qubit in changed(step) for step in walk(steps)):
