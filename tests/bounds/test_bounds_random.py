@@ -63,8 +63,8 @@ def nearly_symmetric_task(seed, size):
     rng = np.random.default_rng(seed)
     if seed % 2:
         werner = np.eye(4) * 0.1 + np.outer([1, 0, 0, 1], [1, 0, 0, 1]) * 0.3
-        ops = [qn.Prepare([f"a{i}", f"b{i}"], (1 - size) * werner[None] + size * mixed(rng, 1, 4)) for i in range(2)]
-        ops += [qn.Filter([f"{side}0", f"{side}1"], [f"{side}0"]) for side in "ab"]
+        ops = [qn.Prepare([f"a{i}", f"b{i}"], (1 - size) * werner[None] + size * mixed(rng, 1, 4)) for i in range(3)]
+        ops += [qn.Filter([f"{side}{i}" for i in range(3)], [f"{side}0"]) for side in "ab"]
         return qn.Task(qn.Network([], ["a0", "b0"], ops), qn.Data(targets=["phi+"]), qn.FidelityCost(min_success=0.1))
     flips = np.array([np.eye(2), np.eye(2)[::-1]]) * np.sqrt([[[0.9]], [[0.1]]])
     noise = [qn.Noise([wire], kraus=flips @ expm(1j * size * mixed(rng, 1, 2)[0])) for wire in "abc"]

@@ -184,6 +184,14 @@ def test_werner_pairs(pairs, success):
     assert_proves(task.replace(cost=qn.FidelityCost(min_success=success)), isotropic_ppt(pairs, 0.7, success), "PPT")
 
 
+def test_a_faint_imaginary_part_is_paid_for():
+    """It splits the two lowest levels. The constraint always holds, but leaves the program no other symmetry."""
+    energy = np.array([[0, 5e-9j, 0], [-5e-9j, 0, 0], [0, 0, 1]])
+    observables = {"R": np.array([[1, 2, 3], [2, -1, 1], [3, 1, 0]])}
+    cost = qn.ObservableCost(energy, observables=observables, subject_to=["expect(R) <= 4"])
+    assert_proves(qn.Task(qn.Network([], ["a"], [qn.Unitary(["a"])], {"a": 3}), qn.Data(), cost), -5e-9, "")
+
+
 def test_a_symmetric_extension_proves_bbpssw_optimal():
     f = 0.775
     bbpssw = (f**2 + (1 - f) ** 2 / 9) / (f**2 + 2 * f * (1 - f) / 3 + 5 * (1 - f) ** 2 / 9)

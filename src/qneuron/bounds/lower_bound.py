@@ -133,6 +133,8 @@ class _Search:
 
     def higher(self, terms: Terms, best: Proof, other: Proof) -> Proof:
         """The better of two bounds on some terms. The first wins a tie, unless it lacks a wanted certificate."""
+        if other.value == -math.inf:
+            return best
         scale = sum(term.scale for term in terms)
         height = min(abs(other.value - self._task.lower_bound_of(terms)), scale)
         gain = _GAIN * height + ROUNDING * scale

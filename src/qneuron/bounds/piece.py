@@ -93,7 +93,9 @@ class Piece:
         """The proof that a solver gave, with a note if it falls well short of the solver's own estimate."""
         proof = Proof.lifted(certificate.value, lift, methods, lambda: certificate)
         if lift(estimate) > max(proof.value, self.least(self.terms)) + 1e-6:
-            self.skipped[f"a tighter bound by {', '.join(methods)}"] = "the solver's answer is not precise enough."
+            self.skipped[f"a tighter bound by {', '.join(methods)}"] = (
+                "part of it is lost to rounding, to inexact symmetry or to the limit on the solver's steps."
+            )
         return proof
 
     def least(self, terms: Terms) -> float:

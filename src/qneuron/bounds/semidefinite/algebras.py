@@ -26,8 +26,8 @@ from qneuron.quantum.linalg import Array, dagger, polar
 Systems = Mapping[int, int]
 """The dimension of each system, by its number, in the order of the tensor factors."""
 
-TOLERANCE = 1e-7
-"""Structure that is this much weaker than the data is left out, and charged as a defect."""
+_NEGLIGIBLE = 1e-8  # Structure that is this much weaker than the data is left out, and charged as a defect.
+_DEGENERATE = 1e-7  # Eigenvalues that are this close count as one.
 _ROUNDS = 6
 _ENTRIES = 3e7  # Of a dense basis.
 _WORK = 5e9  # Multiply-adds to change from one such basis to another.
@@ -62,8 +62,10 @@ class Factor(NamedTuple):
     operators: Array
 
 
-def reduced(factors: Sequence[Factor], transpositions: Sequence[int], real: bool, effort: float) -> Algebra:
+def reduced(factors: Sequence[Factor], transpositions: Sequence[int], effort: float) -> Algebra:
     """An algebra for the products of some factors' operators, symmetric under exchanging factors that are equal."""
+    imaginary = [_relative(each.imag, each) for _, each in factors]
+    real = max(imaginary) <= _NEGLIGIBLE
     copies: list[list[Factor]] = []
     for factor in factors:
         same = next((group for group in copies if _are_equal(group[0], factor)), None)
@@ -71,20 +73,26 @@ def reduced(factors: Sequence[Factor], transpositions: Sequence[int], real: bool
     parts = []
     for first, *others in copies:
         algebra = _generated(first, transpositions, real, effort)
-        spread = max((np.linalg.norm(other.operators - first.operators) for other in others), default=0)
-        algebra = algebra._replace(defect=algebra.defect + spread / (np.linalg.norm(first.operators) or 1))
+        spread = max((_relative(other.operators - first.operators, first.operators) for other in others), default=0)
+        algebra = algebra._replace(defect=algebra.defect + spread)
         parts.append((algebra, 1 + len(others)))
     entries = math.prod(math.comb(len(part.support) + n - 1, n) ** 2 if n > 1 else part.entries for part, n in parts)
     require_at_most(
         entries if real else 2 * entries, int(3e6 * effort), "numbers in a program reduced by its symmetries", ADVICE
     )
-    return reduce(_product, (_symmetric_power(part, n, real) for part, n in parts))
+    whole = reduce(_product, (_symmetric_power(part, n) for part, n in parts))
+    return whole._replace(defect=whole.defect + sum(imaginary)) if real else whole
+
+
+def _relative(errors: Array, operators: Array) -> float:
+    """The largest size of an error, as a fraction of that of its operator."""
+    return float((np.linalg.norm(errors, axis=(1, 2)) / np.linalg.norm(operators, axis=(1, 2)).clip(1e-300)).max())
 
 
 def _are_equal(first: Factor, second: Factor) -> bool:
     if first.systems != second.systems or first.operators.shape != second.operators.shape:
         return False
-    return bool(np.linalg.norm(first.operators - second.operators) <= 1e-14 * np.linalg.norm(first.operators))
+    return _relative(second.operators - first.operators, first.operators) <= _NEGLIGIBLE
 
 
 def _product(first: Algebra, second: Algebra) -> Algebra:
@@ -103,7 +111,7 @@ def _product(first: Algebra, second: Algebra) -> Algebra:
     )
 
 
-def _symmetric_power(algebra: Algebra, copies: int, real: bool) -> Algebra:
+def _symmetric_power(algebra: Algebra, copies: int) -> Algebra:
     """The elements of a tensor power that no permutation of the copies changes.
 
     There is one for each multiset c of k basis elements: E_c = Σ_p √(c_p / k) E_(c−p) ⊗ e_p.
@@ -151,10 +159,10 @@ def _decomposed(first: Array, second: Array) -> list[Array] | None:
     copies of the identity's space, and the second element joins and aligns them. None if they are not generic enough.
     """
     values, vectors = np.linalg.eigh(first)
-    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > TOLERANCE * np.abs(values).max())
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > _DEGENERATE * np.abs(values).max())
     spaces = np.split(vectors, starts[1:], axis=1)
     strengths = np.abs(dagger(vectors) @ second @ vectors) ** 2
-    least = (10 * TOLERANCE) ** 2 * strengths.max()
+    least = (10 * _DEGENERATE) ** 2 * strengths.max()
     strengths = np.add.reduceat(np.add.reduceat(strengths, starts, 0), starts, 1)
     bases, left = [], list(range(len(spaces)))
     while left:
@@ -191,7 +199,7 @@ def _generated(factor: Factor, transpositions: Sequence[int], real: bool, effort
         size = np.linalg.norm(matrix)
         for known in pool:
             matrix = matrix - np.vdot(known, matrix).real / max(float(np.vdot(known, known).real), 0.01) * known
-        if (new := np.linalg.norm(matrix)) > TOLERANCE / 100 * size:
+        if (new := np.linalg.norm(matrix)) > _NEGLIGIBLE * size:
             pool.append(matrix / np.maximum(new, 0.1 * size))
 
     def generic(transposition: int = 0) -> Array:
@@ -214,7 +222,7 @@ def _generated(factor: Factor, transpositions: Sequence[int], real: bool, effort
             break
         if size and sizes == previous == {size}:
             algebra = _verified(factor, dict(zip(distinct, found, strict=True)), real)
-            if algebra.defect < 100 * TOLERANCE:
+            if algebra.defect < 100 * _DEGENERATE:
                 return algebra._replace(blocks=[algebra.blocks[distinct.index(each & own)] for each in transpositions])
         if (stalled := stalled + (0 in sizes)) == 3:  # A real algebra may split only over the complex numbers.
             pool = [matrix.astype(complex) for matrix in pool]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qneuron.bounds.semidefinite.algebras import TOLERANCE, Factor, reduced
+from qneuron.bounds.semidefinite.algebras import Factor, reduced
 from qneuron.bounds.semidefinite.process import Process
 from qneuron.bounds.semidefinite.program import Blocks, SemidefiniteProgram
 from qneuron.limits import require_at_most
@@ -56,8 +56,7 @@ class ChoiProgram:
             factors = [_extended(factor, copied, copies, count) for factor in factors]
             transpositions = [0, other, *(sum(copied << count * n for n in range(1, k + 2)) for k in range(copies))]
             outputs *= process.dim(copied) ** copies
-        real = all(np.linalg.norm(each.imag) <= TOLERANCE * np.linalg.norm(each) for _, each in factors)
-        algebra = reduced(factors, transpositions, real, effort)
+        algebra = reduced(factors, transpositions, effort)
         support, dim = algebra.support, process.dim(process.inputs) * outputs
         original = support >> count == 0
         allowed, length = original & process.allowed(support), process.output_dim * most
