@@ -32,6 +32,7 @@ _PATIENCE = 15  # Steps on which the bound falls.
 _INTERIOR_WORK = 1e9  # Multiply-adds in a step of the interior-point solver, past which a first-order one is tried.
 _MOST_INTERIOR_WORK = 1.5e10
 _SPLITTING_WORK = 3e9  # The first-order solver's steps, times the work of one.
+_FACTORISING_WORK = 5e8  # Its work before the first step, which is large unless the rows are sparse.
 _LEAST_STEPS, _MOST_STEPS = 500, 10_000
 
 
@@ -119,7 +120,9 @@ def _solve(cost: Array, equalities: Any, stacks: Blocks, effort: float) -> Itera
     most = int(_MOST_INTERIOR_WORK * effort)
     step = sum(size * rows.shape[0] + 2 * rows.nnz for size, rows in stacks.items())
     steps = int(effort * min(_SPLITTING_WORK / step, _MOST_STEPS))
-    if dense > _INTERIOR_WORK * effort and steps >= _LEAST_STEPS and (dense > most or find_spec("scs")):
+    factorising = sum((np.diff(rows.indptr) ** 2.0).sum() for rows in (equalities, *stacks.values()))
+    suits_scs = steps >= _LEAST_STEPS and factorising <= _FACTORISING_WORK * effort
+    if dense > _INTERIOR_WORK * effort and suits_scs and (dense > most or find_spec("scs")):
         solved = yield from splitting(cost, equalities, stacks, steps if dense > most else _LEAST_STEPS)
         if solved or dense > most:
             return

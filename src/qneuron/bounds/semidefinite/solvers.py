@@ -28,11 +28,11 @@ def interior_point(cost: Array, equalities: Any, stacks: Mapping[int, Any]) -> I
     `equalities` are the rows of A that vanish. `stacks` has, for each n, those that form positive n × n matrices.
     """
     equalities = equalities.toarray()
-    inverse = np.linalg.pinv(equalities[:, 1:], 1e-10)
+    left, values, right = np.linalg.svd(equalities[:, 1:], full_matrices=len(equalities) < len(cost))
+    rank = np.count_nonzero(values > 1e-10 * values.max(initial=0))
+    inverse = (right[:rank].T / values[:rank]) @ left[:, :rank].T
     # The equalities hold at x = basis · (1, y), for any y.
-    basis = linalg.block_diag(
-        1, linalg.null_space(equalities[:, 1:], 1e-10) if len(equalities) else np.eye(len(inverse))
-    )
+    basis = linalg.block_diag(1, right[rank:].T)
     basis[1:, 0] = -inverse @ equalities[:, 0]
     cones = [_Cone((rows @ basis).reshape(-1, size, size, basis.shape[1])) for size, rows in stacks.items()]
     point, goal = np.eye(basis.shape[1])[0], (cost @ basis)[1:]
