@@ -1,6 +1,7 @@
 """Frozen values that check themselves, and that read and write the tables of a task file."""
 
 import copy
+import os
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar, get_type_hints
@@ -92,6 +93,11 @@ def checked(name: str, value: object, kind: Any) -> Any:
         cause = cause.replace("array", "list").replace("object", "table")
         quotes = " Put text in quotes." if cause.startswith("Expected str, got int") else ""
         raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.{quotes}") from None
+
+
+def seed_or_new(seed: int | None) -> int:
+    """A user's seed, checked; or if there is none, a random one for the result to record."""
+    return int.from_bytes(os.urandom(4)) if seed is None else checked("seed", seed, Natural)
 
 
 def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any]:

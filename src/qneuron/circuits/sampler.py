@@ -31,8 +31,7 @@ from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Count, checked
+from qneuron.spec import Count, checked, seed_or_new
 
 _BATCH = 1 << 20  # Amplitudes in the runs that are taken together.
 

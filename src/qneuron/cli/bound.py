@@ -7,14 +7,12 @@ import click
 
 from qneuron.bounds.lower_bound import bound
 from qneuron.bounds.stakes import Stakes
-from qneuron.cli.common import emit, json_option, set_option
+from qneuron.cli.common import cheap_option, emit, json_option, set_option
 from qneuron.errors import at
 from qneuron.files import claim
 from qneuron.tasks.scores import score
 from qneuron.tasks.subjects import Subject, resolved, stated_task, task_of
 from qneuron.viz.summary import number, table
-
-cheap_option = click.option("--cheap", is_flag=True, help="Prove only the bounds that take milliseconds.")
 
 
 @click.command("bound")

@@ -8,14 +8,14 @@ import msgspec
 from qneuron.applications.compressing.autoencoder import FIDELITY, PARTS, autoencoder, bare_task, is_subject
 from qneuron.applications.compressing.result import Autoencoder, Reconstruction
 from qneuron.cli import common
-from qneuron.cli.progress import progress_bar
-from qneuron.cli.settings import settings_options
+from qneuron.cli.common import progress_bar, settings_options
 from qneuron.cli.split import halves_options
 from qneuron.cli.train import training_words
 from qneuron.errors import QneuronError, at, counted
 from qneuron.files import claim
 from qneuron.tasks.settings import Settings
-from qneuron.viz.summary import Rows, duration, number, table
+from qneuron.tasks.subjects import task_of
+from qneuron.viz.summary import SummaryRows, duration, number, table
 
 
 @click.command("compress", epilog=f"STATES: {common.STATES_HELP} A task or a model gives its inputs.")
@@ -43,9 +43,7 @@ def command(
     claim(*files.values())
     if params and not is_subject(states):
         raise QneuronError("--set changes the parameters of a task, and these are plain states. Remove it.")
-    bare = bare_task(
-        common.open_task(states, params) if is_subject(states) else common.states(states), wires, None, Settings()
-    )
+    bare = bare_task(task_of(states, params) if is_subject(states) else common.states(states), wires, None, Settings())
     with at("--test"):
         unseen = None if test is None else bare.on(common.states(test)).data.inputs
     with progress_bar(training_words) as progress:
@@ -76,7 +74,7 @@ def _result(found: Autoencoder, test: Reconstruction | None) -> dict[str, Any]:
     }
 
 
-def _rows(found: Autoencoder, test: Reconstruction | None) -> Rows:
+def _rows(found: Autoencoder, test: Reconstruction | None) -> SummaryRows:
     wires = len(found.model.network.inputs)
     exactly = "" if found.cnots is None else ", with any number of perfect gates"
     rows = [

@@ -6,9 +6,10 @@ import click
 import msgspec
 
 from qneuron.bounds.baselines import baselines
-from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, set_option, states
+from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, set_option, states
 from qneuron.tasks.model import Model
 from qneuron.tasks.scores import Scores
+from qneuron.tasks.subjects import model_of
 from qneuron.tasks.task import Task
 from qneuron.viz.summary import more_inputs, sample_rows, score_rows, table
 
@@ -29,7 +30,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Score a model, in all and sample by sample."""
-    task = open_model(model, params).task.on(states(inputs), states(targets))
+    task = model_of(model, params).task.on(states(inputs), states(targets))
     scores, beside = Model(task).evaluate(device=device), baselines(task)
     emit(
         as_json,

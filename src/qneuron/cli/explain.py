@@ -2,8 +2,9 @@
 
 import click
 
-from qneuron.cli.common import emit, json_option, open_model, set_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.explaining.explain import explain
+from qneuron.tasks.subjects import model_of
 
 
 @click.command("explain")
@@ -12,5 +13,5 @@ from qneuron.explaining.explain import explain
 @json_option
 def command(model: str, params: dict[str, str], as_json: bool) -> None:
     """Say in plain text what a model's protocol is."""
-    explanation = explain(open_model(model, params))
+    explanation = explain(model_of(model, params))
     emit(as_json, lambda: {"text": str(explanation), "sections": explanation.sections}, lambda: str(explanation))

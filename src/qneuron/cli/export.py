@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from qneuron.circuits.circuit import Circuit
 from qneuron.circuits.compile import CircuitOptions, to_circuit
-from qneuron.cli.common import emit, json_option, open_model, set_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import QneuronError, counted, listed, printable, require
 from qneuron.export.arrays import to_arrays, write_npz
 from qneuron.export.listing import acceptance_rules, bit_names
@@ -22,9 +22,10 @@ from qneuron.export.quantikz import quantikz_text
 from qneuron.export.stim import stim_text
 from qneuron.files import claim, write_text
 from qneuron.tasks.model import Model
-from qneuron.viz.summary import Rows, number, score_rows, table
+from qneuron.tasks.subjects import model_of
+from qneuron.viz.summary import SummaryRows, number, score_rows, table
 
-_Written = tuple[dict[str, Any], Rows]
+_Written = tuple[dict[str, Any], SummaryRows]
 """What a user of the file must know, for JSON and as text."""
 
 _TEXTS: dict[str, Callable[[Circuit], str]] = {"qasm3": qasm_text, "pennylane": pennylane_text, "stim": stim_text}
@@ -191,5 +192,5 @@ def command(
             formats = listed(other for other, (_, names) in _FORMATS.items() if name in names)
             raise QneuronError(f"{option.opts[-1]} does not apply to {target}, only to {formats}. Leave it out.")
     claim(output)
-    result, rows = write(open_model(model, params), target, output, **{name: options[name] for name in taken})
+    result, rows = write(model_of(model, params), target, output, **{name: options[name] for name in taken})
     emit(as_json, lambda: {"file": output, **result}, lambda: table(rows))

@@ -8,12 +8,13 @@ import click
 import msgspec
 import numpy as np
 
-from qneuron.cli.common import emit, json_option, open_task, set_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import QneuronError, counted, unknown
 from qneuron.files import claim
 from qneuron.landscapes.directions import Direction
 from qneuron.landscapes.landscape import Landscape, landscape
-from qneuron.viz.summary import Rows, number, table
+from qneuron.tasks.subjects import task_of
+from qneuron.viz.summary import SummaryRows, number, table
 
 _KINDS = (".csv", ".png", ".svg", ".pdf")
 _AXIS_HELP = 'A weight such as neuron/theta or u/XZ, random, or a table such as \'{ "u/XI" = 1, "u/IX" = -1 }\'.'
@@ -54,7 +55,7 @@ def command(
             raise unknown("kind of output", kind, _KINDS)
         claim(output)
     given = {key: value for key, value in options.items() if value is not None}
-    found = landscape(open_task(task, params), _direction(x), _direction(y), **given)
+    found = landscape(task_of(task, params), _direction(x), _direction(y), **given)
     for output in outputs:
         if output.lower().endswith(".csv"):
             found.save_csv(output)
@@ -75,7 +76,7 @@ def _direction(text: str | None) -> Direction | None:
         raise QneuronError(f'{text!r:.60} is not a TOML table, such as {{ "u/XI" = 1, "u/IX" = -1 }}.') from None
 
 
-def _rows(found: Landscape) -> Rows:
+def _rows(found: Landscape) -> SummaryRows:
     def at(step: int) -> str:
         x, y = found.path[step].round(4) + 0
         return f"cost {number(found.path_costs[step])} at ({x:g}, {y:g})"

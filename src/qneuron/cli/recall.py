@@ -10,7 +10,7 @@ from qneuron.applications.hopfield.grids import read_grid, read_patterns, size
 from qneuron.cli.common import emit, json_option
 from qneuron.errors import QneuronError, counted
 from qneuron.files import claim
-from qneuron.viz.summary import Rows, number, table
+from qneuron.viz.summary import SummaryRows, number, table
 
 _LISTED_PATTERNS = 6
 _LISTED_UPDATES = 20
@@ -91,7 +91,7 @@ def _result(recall: Recall) -> dict[str, Any]:
     return result | {key: getattr(recall, key) for key in keys}
 
 
-def _text(recall: Recall, saved: Rows) -> str:
+def _text(recall: Recall, saved: SummaryRows) -> str:
     agreement, updates = recall.agreement, len(recall.order)
     names = sorted(agreement, key=lambda name: (-recall.recalled[name][-1], -agreement[name]))[:_LISTED_PATTERNS]
     ((grid, probability),) = recall.outcomes(1).items()

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import emit, json_option, open_model, set_option
+from qneuron.cli.common import cheap_option, emit, json_option, set_option
 from qneuron.errors import QneuronError, printable
 from qneuron.files import claim
+from qneuron.tasks.subjects import model_of
 from qneuron.viz.summary import number, table
 
 
@@ -23,7 +23,7 @@ def command(model: str, output: str, title: str | None, params: dict[str, str], 
     """Write one self-contained HTML page about a model."""
     from qneuron.viz.report import report
 
-    subject = open_model(model, params)
+    subject = model_of(model, params)
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise QneuronError(f"a report is a web page, and {output} is not the name of one. End it in .html.")
     claim(output)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import asdict
 
-from qneuron.cli.common import emit, json_option
-from qneuron.cli.progress import progress_bar
-from qneuron.viz.summary import Rows, duration, table
+from qneuron.cli.common import emit, json_option, progress_bar
+from qneuron.viz.summary import SummaryRows, duration, table
 
 if TYPE_CHECKING:
     from qneuron.papers.reproduce import Reproduction
@@ -27,7 +26,7 @@ def command(output: str | None, seed: int | None, as_json: bool) -> None:
 
 
 def _text(result: "Reproduction") -> str:
-    rows: Rows = []
+    rows: SummaryRows = []
     for finding in result.findings.values():
         rows.append((finding.verdict, f"{finding.subject}: {finding.ours}"))
         if finding.verdict == "differs":

@@ -7,14 +7,15 @@ from typing import Any, Literal
 import click
 import numpy as np
 
-from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, open_model, set_option, states
+from qneuron.cli.common import STATES_HELP, device_option, emit, json_option, set_option, states
 from qneuron.errors import listed
 from qneuron.export.arrays import write_npz
 from qneuron.files import claim
 from qneuron.quantum.labels import basis_label, digits_label
 from qneuron.quantum.linalg import Array
-from qneuron.seeds import seed_or_new
+from qneuron.spec import seed_or_new
 from qneuron.tasks.outputs import Outputs
+from qneuron.tasks.subjects import model_of
 from qneuron.viz.summary import input_names, more_inputs, number, sample_names, table
 
 _LISTED = 8
@@ -46,7 +47,7 @@ def command(
 ) -> None:
     """Apply a model, or a task whose ops all have values, to some inputs."""
     claim(output)
-    trained, given = open_model(model, params), states(inputs)
+    trained, given = model_of(model, params), states(inputs)
     outputs = trained.run(given, device=device)
     views: dict[str, Array] = {}
     if kets:

@@ -6,10 +6,11 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from qneuron.cli.common import emit, json_option, open_task, set_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import QneuronError
 from qneuron.files import claim
 from qneuron.tasks.resources import resources
+from qneuron.tasks.subjects import task_of
 from qneuron.viz.summary import describe, fact_rows, facts, table
 
 
@@ -26,7 +27,7 @@ from qneuron.viz.summary import describe, fact_rows, facts, table
 @json_option
 def command(task: str, output: str | None, kind: Any, params: dict[str, str], as_json: bool) -> None:
     """Draw a task or a model, with its resources and its planned work and memory."""
-    subject = open_task(task, params)
+    subject = task_of(task, params)
     if output is None:
         if kind == "graph":
             raise QneuronError("a graph is drawn only as a picture. Add -o, as in -o graph.png.")

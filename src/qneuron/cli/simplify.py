@@ -7,13 +7,13 @@ import click
 import msgspec
 
 from qneuron.circuits.compile import to_circuit
-from qneuron.cli.common import emit, json_option, open_model, set_option
-from qneuron.cli.progress import progress_bar
+from qneuron.cli.common import emit, json_option, progress_bar, set_option
 from qneuron.errors import counted, listed, printable
 from qneuron.files import claim
 from qneuron.simplifying.simplify import Simplified, SimplifyProgress, SimplifyReport, simplify
+from qneuron.tasks.subjects import model_of
 from qneuron.viz.diagram import diagram
-from qneuron.viz.summary import Rows, duration, number, table
+from qneuron.viz.summary import SummaryRows, duration, number, table
 
 _DRAWN_OPS = 150
 
@@ -36,7 +36,7 @@ def command(model: str, output: str | None, params: dict[str, str], as_json: boo
     """Find the shortest circuit of standard gates that does as well as a model."""
     claim(output)
     with progress_bar(_words) as progress:
-        circuit = simplify(open_model(model, params), output=output, progress=progress, **settings)
+        circuit = simplify(model_of(model, params), output=output, progress=progress, **settings)
     emit(
         as_json, lambda: _result(circuit.report) | _placed(circuit) | {"model": output}, lambda: _text(circuit, output)
     )
@@ -82,7 +82,7 @@ def _text(circuit: Simplified, output: str | None) -> str:
     return "\n\n".join(parts)
 
 
-def _gate_rows(report: SimplifyReport) -> Rows:
+def _gate_rows(report: SimplifyReport) -> SummaryRows:
     counts = report.counts
     totals = [
         counted(count, noun)
@@ -114,7 +114,7 @@ def _score_keys(circuit: Simplified) -> list[str]:
     return [key for key, show in shown.items() if show]
 
 
-def _score_rows(circuit: Simplified) -> Rows:
+def _score_rows(circuit: Simplified) -> SummaryRows:
     after, before = circuit.report.scores, circuit.report.before
     form = "{} (was {})" if circuit.placement is None else "{} on the device (the model had {} without noise)"
     return [

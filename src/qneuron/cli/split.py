@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from qneuron.applications.split import split
-from qneuron.cli.common import emit, json_option, open_model, set_option
+from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import listed
 from qneuron.files import claim
+from qneuron.tasks.subjects import model_of
 from qneuron.viz.summary import table
 
 
@@ -31,7 +32,7 @@ def command(
     """Cut a model into an encoder and a decoder."""
     files = {half: path for half, path in paths.items() if path is not None}
     claim(*files.values())
-    whole = open_model(model, params)
+    whole = model_of(model, params)
     halves = split(whole if case is None else whole.case(case), after)
     for half, path in files.items():
         getattr(halves, half).save(path)

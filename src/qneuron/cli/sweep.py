@@ -13,10 +13,7 @@ from typing import Any
 import click
 
 from qneuron import limits
-from qneuron.cli.bound import cheap_option
-from qneuron.cli.common import emit, json_option, set_option
-from qneuron.cli.progress import progress_bar
-from qneuron.cli.settings import settings_options
+from qneuron.cli.common import cheap_option, emit, json_option, progress_bar, set_option, settings_options
 from qneuron.errors import QneuronError, printable
 from qneuron.files import claim, make_folder
 from qneuron.sweeping.family import MOST_POINTS

@@ -9,9 +9,7 @@ from typing import Any
 
 import click
 
-from qneuron.cli.common import emit, json_option, set_option
-from qneuron.cli.progress import progress_bar
-from qneuron.cli.settings import settings_options
+from qneuron.cli.common import emit, json_option, progress_bar, set_option, settings_options
 from qneuron.files import check_writable, claim
 from qneuron.tasks.checkpoint import checkpoint_path, holds_work
 from qneuron.tasks.model import Model

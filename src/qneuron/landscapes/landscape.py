@@ -14,8 +14,7 @@ from qneuron.landscapes.directions import Direction, PlaneAxis, WeightVector
 from qneuron.landscapes.plane import BoxedDescent, Plane
 from qneuron.optimize.optimizer import minimize
 from qneuron.quantum.linalg import Array
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Natural, Positive, checked
+from qneuron.spec import Natural, Positive, checked, seed_or_new
 from qneuron.tasks.subjects import Subject, task_of
 from qneuron.training.train import fit
 

@@ -24,7 +24,7 @@ from qneuron.papers import (
     teleportation,
 )
 from qneuron.papers.findings import ZERO, Experiment, Finding, Verdict
-from qneuron.seeds import seed_or_new
+from qneuron.spec import seed_or_new
 from qneuron.viz.markup import PageSection, figure, grid, joined, note, page, tag, tiles
 
 _MODULES = (classical, autoencoder, teleportation, landscape, photonics, neuron, parity, letters)

@@ -18,8 +18,7 @@ from qneuron.photonics.tomography import Tomography
 from qneuron.photonics.tuning import Photons, Tuning, TuningSchedule, tune
 from qneuron.quantum.linalg import Array, dagger, read_only
 from qneuron.quantum.states import States
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Natural, Spec, checked
+from qneuron.spec import Natural, Spec, checked, seed_or_new
 from qneuron.tasks.data import Data
 from qneuron.tasks.outputs import IMPOSSIBLE
 from qneuron.tasks.scores import Scores, score

@@ -12,8 +12,7 @@ from qneuron.optimize.problem import Evaluation, Problem
 from qneuron.photonics.layout import Layout
 from qneuron.photonics.tomography import Tomography
 from qneuron.quantum.linalg import Array
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Natural, Positive, Spec, checked
+from qneuron.spec import Natural, Positive, Spec, checked, seed_or_new
 from qneuron.tasks.scores import Scores
 
 Photons = Annotated[int, msgspec.Meta(ge=1, le=10**15)]

@@ -19,13 +19,12 @@ from qneuron.network.instruments import Instrument
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
-from qneuron.seeds import seed_or_new
 from qneuron.simplifying.blocks import Coupling, Entangler, is_open, owner
 from qneuron.simplifying.counts import GateCounts, count, count_native
 from qneuron.simplifying.dilation import instruments
 from qneuron.simplifying.pareto import RESOLUTION
 from qneuron.simplifying.search import CircuitSearch
-from qneuron.spec import Natural, NonNegative, Positive, checked
+from qneuron.spec import Natural, NonNegative, Positive, checked, seed_or_new
 from qneuron.tasks.model import Model
 from qneuron.tasks.objective import Objective
 from qneuron.tasks.scores import Scores, score

@@ -12,7 +12,7 @@ from qneuron.files import PathLike
 from qneuron.keeping import Keeper
 from qneuron.network.network import Network
 from qneuron.optimize.optimizer import Optimizer
-from qneuron.seeds import seed_or_new
+from qneuron.spec import seed_or_new
 from qneuron.sweeping.family import Family, Member, members_of, plain_values, rival_scores
 from qneuron.sweeping.jobs import PointJob, Runner, Solution
 from qneuron.sweeping.saving import SweepFiles, restored_solution, solution_table

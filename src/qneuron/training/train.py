@@ -11,7 +11,7 @@ from qneuron.errors import QneuronError
 from qneuron.files import PathLike, check_writable
 from qneuron.keeping import Keeper
 from qneuron.optimize.optimizer import Optimizer
-from qneuron.seeds import seed_or_new
+from qneuron.spec import seed_or_new
 from qneuron.tasks.checkpoint import Checkpoint
 from qneuron.tasks.model import Model, Record
 from qneuron.tasks.scores import score

@@ -8,7 +8,7 @@ from qneuron.io.sets import StateSet
 from qneuron.quantum.states import States
 from qneuron.tasks.data import Data
 from qneuron.tasks.task import Task
-from qneuron.viz.summary import Rows
+from qneuron.viz.summary import SummaryRows
 from qneuron.viz.symbols import shortened
 
 _FAMILIES = {"basis": "every basis state", "axis": "every product of the six axis states", "haar": "all pure states"}
@@ -31,7 +31,7 @@ _DETAILS = {
 _LISTED = 12
 
 
-def task_rows(task: Task) -> Rows:
+def task_rows(task: Task) -> SummaryRows:
     """A line each for the wires in and out, the parties, the states and every cost, as far as the task has them."""
     network, data = task.network, task.data
     rows = [("input wires", _names(network.inputs) or "none"), ("output wires", _names(network.outputs))]

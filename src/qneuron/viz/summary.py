@@ -20,7 +20,7 @@ from qneuron.tasks.subjects import Subject, task_of
 from qneuron.tasks.task import Task
 from qneuron.training.fit import Fit
 
-Rows = list[tuple[str, str]]
+SummaryRows = list[tuple[str, str]]
 
 _LISTED_INPUTS = 32
 _ROUNDING = 1e-14
@@ -56,7 +56,7 @@ def cost_text(cost: float, task: Task) -> str:
     return number(cost) if abs(cost) > _ROUNDING / 10 * task.scale else "0"
 
 
-def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> Rows:
+def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> SummaryRows:
     """The cost, the fidelity and any success, each with its worst input; the constraints; and the baselines."""
     cost = task.require_cost()
     kind = f"{cost.kind}, worst input" if task.reduction.worst else cost.kind
@@ -146,7 +146,7 @@ def more_inputs(count: int) -> str:
     return f"\n(and {counted(left, 'more input')}; --json gives all)" if left > 0 else ""
 
 
-def fit_rows(fit: Fit) -> Rows:
+def fit_rows(fit: Fit) -> SummaryRows:
     """A fit's scores, how near the best possible they are, and how training ended."""
     task = fit.model.task
     rows = score_rows(task, msgspec.structs.replace(fit.scores, cost=fit.cost), fit.baselines)
@@ -183,7 +183,7 @@ def _bound_text(fit: Fit) -> str:
     return f"{number(lower)} ({fit.bound.method}), {verdict}"
 
 
-def _idle_rows(names: Sequence[str]) -> Rows:
+def _idle_rows(names: Sequence[str]) -> SummaryRows:
     return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] if names else []
 
 
@@ -218,7 +218,7 @@ def parameters_text(params: Mapping[str, float]) -> str:
     return listed(f"{name} = {value:.12g}" for name, value in params.items())
 
 
-def fact_rows(found: Mapping[str, Any]) -> Rows:
+def fact_rows(found: Mapping[str, Any]) -> SummaryRows:
     """`facts` in words."""
     sizes = [counted(found[key], key[:-1]) for key in ("wires", "ops", "weights", "measurements") if found[key]]
     shared = [

@@ -24,8 +24,7 @@ from qneuron.keeping import Keeper
 from qneuron.network.autoencoder import check_bottleneck
 from qneuron.network.network import Network
 from qneuron.network.op import check_qubits
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Count, Natural, checked, keyed
+from qneuron.spec import Count, Natural, checked, keyed, seed_or_new
 from qneuron.tasks.data import Data
 from qneuron.tasks.model import Model
 from qneuron.tasks.settings import Settings

@@ -18,8 +18,7 @@ from qneuron.errors import QneuronError, at, counted
 from qneuron.io.arrays import Source
 from qneuron.network.rus import check_depth
 from qneuron.quantum.linalg import Array, read_only
-from qneuron.seeds import seed_or_new
-from qneuron.spec import Count, checked
+from qneuron.spec import Count, checked, seed_or_new
 
 _RUNS = 1000
 _Gamma = Annotated[float, msgspec.Meta(gt=0, le=1e50)]  # Past this, the square of an angle could overflow.
