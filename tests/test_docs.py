@@ -8,6 +8,7 @@ after Python. Each shown line must be printed, in order. Times and numbers below
 any text.
 """
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -55,6 +56,17 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch, capsys):
                 assert_shown(shown, result.output)
                 if target:
                     Path(target.strip()).write_text(result.stdout)
+
+
+def test_the_notebook_runs_and_finds_the_protocol_that_it_describes(tmp_path, monkeypatch):
+    """A parity check on both sides rejects every damping error, and leaves Φ+ with probability (1 − γ)/2."""
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for cell in json.loads((ROOT / "docs/tutorial.ipynb").read_text("utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), namespace)
+    scores = namespace["circuit"].evaluate()
+    assert (scores.fidelity, scores.success) == pytest.approx((1, 0.35))
 
 
 def test_the_api_page_lists_every_public_name():
