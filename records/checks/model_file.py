@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 
 
-def read(path):
-    """The model's parameters, and the ops of its network that have a name, by that name."""
+def read_task(path):
+    """The tables of the model's task."""
     with zipfile.ZipFile(path) as archive:
         document, data = archive.read("document.json"), archive.read("arrays.bin")
 
@@ -17,7 +17,12 @@ def read(path):
             return table
         return np.frombuffer(data, array["dtype"], math.prod(array["shape"]), array["offset"]).reshape(array["shape"])
 
-    task = json.loads(document, object_hook=with_arrays)["task"]
+    return json.loads(document, object_hook=with_arrays)["task"]
+
+
+def read(path):
+    """The model's parameters, and the ops of its network that have a name, by that name."""
+    task = read_task(path)
     return task.get("params", {}), {op["name"]: op for op in task["network"]["ops"] if "name" in op}
 
 

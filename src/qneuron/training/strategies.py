@@ -238,7 +238,7 @@ class Strategies:
             # Given values such as permutations are often exact saddle points.
             ending = yield main.stage(_shaken(self._space, setup.backend.get(point), _NUDGE, rng))
             if not ending.steps and not setup.reaches(ending.cost):
-                # A barren plateau, as for the fidelity of a long chain. Near the identity there may be a slope.
+                # A barren plateau, as for the fidelity of a long chain. Near the identity there may be a gradient.
                 yield main.stage(_shaken(self._space, self._space.identity(), _NUDGE, rng))
 
     @cached_property

@@ -79,7 +79,7 @@ def smaller_graphs(graph: WireGraph) -> list[WireGraph]:
     Wires that a fixed op joins, such as the halves of a pair, are left alone together.
     """
     groups = {wire: frozenset([wire]) for wire in graph.dims}
-    needed, touched = {*graph.inputs, *graph.outputs, *graph.hidden}, set()
+    needed, touched = {*graph.inputs, *graph.outputs, *graph.hidden}, set[str]()
     for action in graph.actions:
         needed.update(action.all_controls)
         if action.name is None:
@@ -101,7 +101,8 @@ def smaller_graphs(graph: WireGraph) -> list[WireGraph]:
 
 def _without(graph: WireGraph, idle: frozenset[str]) -> WireGraph | None:
     """The graph whose trainable ops do not touch some wires, if that leaves each op a valid isometry."""
-    actions, kept, dims = [], {}, {}
+    actions, dims = [], {}
+    kept: dict[str, list[bool]] = {}
     for action in graph.actions:
         if action.name is not None and isinstance(action, UnitaryAction | IsometryAction):
             whole = action.wires
