@@ -55,7 +55,7 @@ def reading(path: PathLike, limit: int = limits.FILE_BYTES) -> Iterator[BinaryIO
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path` only once the block has written all of it."""
+    """Write a file atomically: a temporary file replaces `path` only once the block has ended without error."""
     with _draft(path) as (draft, target):
         with draft.open("wb") as file:
             yield file
@@ -67,7 +67,7 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def decoded(data: bytes) -> str:
-    """Text in UTF-8 or UTF-16. The odd letters of any other encoding become U+FFFD."""
+    """Text in UTF-8 or UTF-16. Bytes that are not valid there become U+FFFD."""
     return data.decode(json.detect_encoding(data), "replace")
 
 
@@ -97,8 +97,11 @@ def check_writable(path: PathLike) -> None:
 
 
 def _use(path: PathLike, as_output: bool) -> None:
+    """Note that the present command reads or writes a file, and refuse any clash with an earlier use."""
     written = _written.get({})
-    key = os.stat(path)[1:3] if os.path.exists(path) else os.path.realpath(path)  # Its inode and device.
+    key: object = os.path.realpath(path)
+    if os.path.exists(path):  # This also catches hard links.
+        key = os.stat(path).st_dev, os.stat(path).st_ino
     if as_output and written.get(key):
         raise QneuronError("two outputs have this one name. Give each a file of its own.")
     if written.setdefault(key, as_output) != as_output:
@@ -107,6 +110,7 @@ def _use(path: PathLike, as_output: bool) -> None:
 
 @contextmanager
 def _draft(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    """A temporary name beside `path`, and the real path. The temporary file is removed at the end."""
     target = Path(os.path.realpath(path))
     if not os.path.isdir(target.parent):
         raise QneuronError(f"cannot write {path}: the folder {Path(path).parent} does not exist. Make it first.")

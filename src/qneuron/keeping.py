@@ -1,4 +1,4 @@
-"""How a long job keeps its work: it saves now and then, and a signal stops it between two steps."""
+"""Checkpoints and signals for long jobs: work is saved now and then, and a signal stops it between two steps."""
 
 import signal
 import threading
@@ -50,7 +50,8 @@ class Keeper:
     def keep(self, save: Callable[[], object], now: bool = False) -> None:
         """Call `save` if that is due, or `now`. A save that fails is reported once, and never ends the job."""
         began = time.monotonic()
-        if began < self._due and not now and not (self._signals and self._saved):
+        last_chance = self.interrupted and self._saved  # An earlier checkpoint must not be left stale.
+        if not (now or last_chance or began >= self._due):
             return
         try:
             save()

@@ -85,12 +85,15 @@ def memory() -> int:
 
 def _cgroup_limits() -> Iterator[int]:
     """The memory limits of this process's control group and of those above it, as containers and Slurm set them."""
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+    if not _OWN_CGROUPS.exists():
+        return
+    for line in _OWN_CGROUPS.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         root, name = (_CGROUPS / "memory", "memory.limit_in_bytes") if controllers else (_CGROUPS, "memory.max")
-        for folder in (own := Path(group.lstrip("/")), *own.parents):
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
             with suppress(OSError, ValueError):  # There is no such file, or it says "max".
                 yield int((root / folder / name).read_text())
 

@@ -1,4 +1,4 @@
-"""The hook by which Jupyter shows a value. The package's front door says what draws it."""
+"""The hook by which Jupyter shows a value. `qneuron/__init__.py` sets it, so that no low layer imports `viz`."""
 
 from collections.abc import Callable
 from typing import Any

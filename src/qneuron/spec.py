@@ -149,13 +149,14 @@ def fields_of(cls: type[Spec]) -> dict[str, tuple[Any, Any]]:
 
 
 def _checkable(kind: Any) -> Any:
-    """Fields that hold other specs are built by their owner's `_check`, which can name the place."""
+    """The annotation to check a field against: Any if it holds other specs, which their owner's `_check` builds."""
     if isinstance(kind, type) and issubclass(kind, Spec):
         return Any
     return Any if any(_checkable(part) is Any for part in getattr(kind, "__args__", ())) else kind
 
 
 def _plain(value: object, depth: int = 0) -> object:
+    """A value made of lists, dicts and Python numbers alone, as msgspec needs it."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple | range):
@@ -168,6 +169,7 @@ def _plain(value: object, depth: int = 0) -> object:
 
 
 def _frozen(value: Any) -> Any:
+    """A value with its lists as tuples. Refuses a number that is too large or not finite."""
     if isinstance(value, float) and not abs(value) <= limits.MAGNITUDE:
         raise msgspec.ValidationError(f"Expected a finite number, at most {limits.MAGNITUDE:g} in size")
     if isinstance(value, list):

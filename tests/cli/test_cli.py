@@ -120,3 +120,49 @@ def test_an_op_that_cannot_change_the_cost_is_named(cli, tmp_path):
     assert cli("show", "slip.toml", "--json")["idle"] == ["slip"]
     assert "'slip' cannot change the cost" in cli("train", "slip.toml")
     assert "cannot change" not in cli("train", "teleport")
+
+
+FLIP = """
+[params]
+p = 0.1
+[network]
+inputs = ["a"]
+outputs = ["a"]
+ops = [
+  { op = "rotation", wires = ["a"], axis = "y", angle = 0, name = "u" },
+  { op = "noise", wires = ["a"], channel = "bit_flip", p = "p" },
+  { op = "rotation", wires = ["a"], axis = "z", angle = 0, name = "v" },
+]
+[data]
+inputs = ["0", "1"]
+[cost]
+kind = "fidelity"
+"""
+
+
+@pytest.mark.parametrize("subject", ["flip.toml", "flip.qnn"])
+def test_every_verb_takes_a_task_or_a_model_and_sets_its_parameters(cli, tmp_path, subject):
+    """A bit flip of probability p costs p, and no rotation helps."""
+
+    def result(verb, flags=""):
+        return cli(verb, subject, *flags.split(), "--set", "p=0.25", "--json")
+
+    (tmp_path / "flip.toml").write_text(FLIP)
+    qn.Model(qn.load_task("flip.toml")).save("flip.qnn")
+    assert result("show")["params"] == {"p": 0.25}
+    assert result("run")["probabilities"][0] == pytest.approx([0.75, 0.25])
+    assert result("landscape", "--points 3 --steps 0")["costs"][1][1] == pytest.approx(0.25)
+    assert result("sweep", "restarts 1 --cheap")["points"][0]["cost"] == pytest.approx(0.25)
+    assert "0.75" in result("explain")["text"]
+    costs = [result("evaluate"), result("bound", "--cheap"), result("report", "-o page.html --cheap")]
+    costs += [result("train", "--restarts 1 -o new.qnn"), result("simplify", "-o short.qnn")]
+    assert [each["cost"] for each in costs] == pytest.approx([0.25] * 5)
+    result("split", "--after u --decoder decoder.qnn")
+    assert qn.load_model("decoder.qnn").run("0").probabilities[0] == pytest.approx([0.75, 0.25])
+
+
+def test_a_simplified_model_is_evaluated_beside_the_baselines_of_its_origin(cli):
+    origin = qn.load_task("teleport").replace(cost=qn.FidelityCost())
+    wire = qn.Task(qn.Network(["psi"], ["psi"], [qn.Gate(["psi"], "x")]), origin.data, origin.cost)
+    qn.Model(wire, origin=origin).save("m.qnn")
+    assert cli("evaluate", "m.qnn", "--json")["baselines"]["nothing"] == pytest.approx(1 / 2)

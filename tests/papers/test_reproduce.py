@@ -7,10 +7,12 @@ import pytest
 from html_pages import Page
 
 import qneuron as qn
-from qneuron.papers import letters, neuron, parity, reproduce
+from qneuron.papers import autoencoder, letters, neuron, parity, reproduce, teleportation
 
 
-def test_one_run_gives_the_known_values_and_a_page_of_them(cli):
+def test_one_run_gives_the_known_values_and_a_page_of_them(cli, monkeypatch):
+    monkeypatch.setattr(teleportation, "_RUNS", 1)  # Further runs differ only in their seeds.
+    monkeypatch.setattr(autoencoder, "_PAIRS", 1)
     run = cli("reproduce", "-o", "new/folder", "--seed", 0, "--json")
     findings = run["findings"]
     differing = {key for key, finding in findings.items() if finding["verdict"] == "differs"}
@@ -54,6 +56,7 @@ def test_a_verdict_follows_its_numbers(monkeypatch):
 
 def test_a_drawn_seed_repeats_the_run_and_no_folder_means_no_page(cli, monkeypatch):
     monkeypatch.setattr(reproduce, "_MODULES", [neuron])
+    monkeypatch.setattr(neuron, "_DEPTHS", (1,))
     first = qn.reproduce()
     text = cli("reproduce", "--seed", first.seed)
     assert all(finding.ours in text for finding in first.findings.values()) and "Published: It makes Ry(π/4)" in text

@@ -12,7 +12,7 @@ from random_tasks import random_task, with_random_values
 
 import qneuron as qn
 from qneuron.viz.figures import rendered
-from qneuron.viz.repeat import recipe
+from qneuron.viz.recipe import recipe
 
 
 def page_of(subject, **options):

@@ -30,12 +30,14 @@ def command(
     as_json: bool,
 ) -> None:
     """Score a model, in all and sample by sample."""
-    task = model_of(model, params).task.on(states(inputs), states(targets))
-    scores, beside = Model(task).evaluate(device=device), baselines(task)
+    trained, data = model_of(model, params), (states(inputs), states(targets))
+    task = trained.task.on(*data)
+    scores = Model(task).evaluate(device=device)
+    baseline_costs = baselines(task if trained.origin is None else trained.origin.on(*data))
     emit(
         as_json,
-        lambda: msgspec.structs.asdict(scores) | {"baselines": beside},
-        lambda: table(score_rows(task, scores, beside)) + _by_sample(task, scores),
+        lambda: msgspec.structs.asdict(scores) | {"baselines": baseline_costs},
+        lambda: table(score_rows(task, scores, baseline_costs)) + _by_sample(task, scores),
     )
 
 

@@ -1,6 +1,5 @@
 """`qneuron landscape`."""
 
-import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ import numpy as np
 from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import QneuronError, counted, unknown
 from qneuron.files import claim
+from qneuron.io.toml import parse_toml
 from qneuron.landscapes.directions import Direction
 from qneuron.landscapes.landscape import Landscape, landscape
 from qneuron.tasks.subjects import task_of
@@ -71,8 +71,8 @@ def _direction(text: str | None) -> Direction | None:
     if text is None or not text.lstrip().startswith("{"):
         return text
     try:
-        return tomllib.loads(f"direction = {text}")["direction"]
-    except (ValueError, RecursionError):
+        return parse_toml(f"direction = {text}".encode(errors="replace"))["direction"]
+    except QneuronError:
         raise QneuronError(f'{text!r:.60} is not a TOML table, such as {{ "u/XI" = 1, "u/IX" = -1 }}.') from None
 
 

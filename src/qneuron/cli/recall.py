@@ -55,9 +55,8 @@ def command(
         from qneuron.viz.figures import check_picture, save_figure
 
         check_picture(output)
-    recall = Hopfield(_patterns(patterns, cue) if patterns else None, **stored).recall(
-        cue, order=_order(order), **options
-    )
+    memory = Hopfield(_patterns(patterns, cue) if patterns else None, **stored)
+    recall = memory.recall(cue, order=_order(order), **options)
     if save is not None:
         recall.model.save(save)
     if output is not None:
@@ -67,7 +66,7 @@ def command(
 
 
 def _patterns(given: tuple[str, ...], cue: str) -> Any:
-    """A lone table whose rows are each as long as the whole cue holds one pattern a row, as `savetxt` writes them."""
+    """The patterns to store. A single table whose rows each have the cue's size is read as one pattern a row."""
     patterns = read_patterns(given)
     first, *others = patterns.values()
     return first if not others and len(first) > 1 and first.shape[1] == read_grid(cue, "cue").size else patterns
@@ -83,10 +82,8 @@ def _order(text: str | None) -> Any:
 
 
 def _result(recall: Recall) -> dict[str, Any]:
-    result: dict[str, Any] = {
-        "probabilities": {name: probabilities[-1] for name, probabilities in recall.recalled.items()}
-    }
-    result |= {"outcomes": recall.outcomes(), "grid": recall.grid(), "updates": len(recall.order)}
+    last = {name: probabilities[-1] for name, probabilities in recall.recalled.items()}
+    result = {"probabilities": last, "outcomes": recall.outcomes(), "grid": recall.grid(), "updates": len(recall.order)}
     keys = ("agreement", "recalled", "order", "stop", "stable", "depth", "qubits", "runs", "seed")
     return result | {key: getattr(recall, key) for key in keys}
 
@@ -99,9 +96,8 @@ def _text(recall: Recall, saved: SummaryRows) -> str:
     for name in names:
         found = f"probability {number(round(recall.recalled[name][-1], 14))}, {agreement[name]:.1%} of cells agree"
         rows.append((f"pattern {name}", found))
-    rows.append(
-        ("stop", f"{counted(updates, 'update')}{_STOPS[recall.stop]}; stable with probability {number(recall.stable)}")
-    )
+    ending = f"{counted(updates, 'update')}{_STOPS[recall.stop]}"
+    rows.append(("stop", f"{ending}; stable with probability {number(recall.stable)}"))
     rows.append(("qubits", f"{recall.qubits:,} = {size(recall.cue.shape)} cells + {updates:,} + depth {recall.depth}"))
     method = "exact" if recall.runs is None else counted(recall.runs, "sampled run")
     rows.append(("method", method if recall.seed is None else f"{method}, seed {recall.seed}"))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from qneuron.applications.split import split
+from qneuron.circuits.compile import in_case
 from qneuron.cli.common import emit, json_option, set_option
 from qneuron.errors import listed
 from qneuron.files import claim
@@ -33,7 +34,7 @@ def command(
     files = {half: path for half, path in paths.items() if path is not None}
     claim(*files.values())
     whole = model_of(model, params)
-    halves = split(whole if case is None else whole.case(case), after)
+    halves = split(whole if case is None else in_case(whole, case), after)
     for half, path in files.items():
         getattr(halves, half).save(path)
     code = halves.encoder.network.outputs

@@ -16,10 +16,10 @@ from qneuron import limits
 from qneuron.cli.common import cheap_option, emit, json_option, progress_bar, set_option, settings_options
 from qneuron.errors import QneuronError, printable
 from qneuron.files import claim, make_folder
-from qneuron.sweeping.family import MOST_POINTS
 from qneuron.sweeping.saving import model_file
 from qneuron.sweeping.sweep import SweepProgress, sweep
 from qneuron.sweeping.table import Sweep
+from qneuron.sweeping.variants import MOST_POINTS
 from qneuron.viz.summary import number
 
 _SHOWN = ("cost", "fidelity", "success", "against", "against_success", "nothing", "constant", "bound")
@@ -56,7 +56,7 @@ def command(task: str, setting: str, values: str, plot: str | None, as_json: boo
         check_picture(plot)
     if output is None and models is None:
         options["checkpoint"] = plot or _default_checkpoint(task, setting, listed)
-    with progress_bar(_words) as progress:
+    with progress_bar(_progress_text) as progress:
         result = sweep(task, setting, listed, progress=progress, **options)
     if not result.points:
         raise KeyboardInterrupt
@@ -81,7 +81,7 @@ def _default_checkpoint(task: str, setting: str, values: list[Any]) -> str | Non
 
 
 def _values(text: str) -> list[Any]:
-    """A range is worked out in decimals, so that 0:1:11 holds 0.3 itself. Whole numbers stay whole."""
+    """The values of a list or of FIRST:LAST:COUNT. A range uses decimal arithmetic, so 0:1:11 holds exactly 0.3."""
     if match := re.fullmatch(r"([^:,]+):([^:,]+):(\d{1,9})", text.replace(" ", "")):
         with suppress(DecimalException):
             first, last, count = Decimal(match[1]), Decimal(match[2]), min(int(match[3]), MOST_POINTS + 1)
@@ -94,23 +94,29 @@ def _values(text: str) -> list[Any]:
     with suppress(ValueError, RecursionError):
         listed = tomllib.loads(f"values = [{text}]")["values"]
         return listed[0] if len(listed) == 1 and isinstance(listed[0], list) else listed
-    return [_word(word.strip()) for word in text.split(",")]
+    return [_bare_value(word.strip()) for word in text.split(",")]
 
 
-def _word(word: str) -> object:
+def _bare_value(word: str) -> object:
     """Numbers that TOML refuses, such as .5, and bare names."""
     with suppress(ValueError):
         return float(word) if "." in word else word
     return word
 
 
-def _words(progress: SweepProgress) -> tuple[str, int, int]:
+def _progress_text(progress: SweepProgress) -> tuple[str, int, int]:
     stage = f"from neighbours, round {progress.round}" if progress.round else "fresh starts"
     return f"{stage}: {progress.done} of {progress.jobs}", progress.done, progress.jobs
 
 
+def _is_informative(name: str, column: list[Any]) -> bool:
+    """A column is left out if it is empty, or if it holds success probabilities that are all 1."""
+    values = set(column) - {None}
+    return bool(values - {1.0} if "success" in name else values)
+
+
 def _text(result: Sweep) -> str:
-    shown = [name for name in _SHOWN if set(result.column(name)) - {None, 1.0 if "success" in name else None}]
+    shown = [name for name in _SHOWN if _is_informative(name, result.column(name))]
     rows = [[result.setting, *shown, ""]]
     for point in result.points:
         cells = ["-" if (cell := getattr(point, name)) in (None, -math.inf) else number(cell) for name in shown]

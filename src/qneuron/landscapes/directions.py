@@ -27,20 +27,20 @@ _MOST_ROWS = 256
 
 
 class PlaneAxis(NamedTuple):
-    """A direction. The network's own values are at `origin`, and one unit along it changes them by `move`."""
+    """A direction. The network's own values are at `origin`, and one unit along it changes them by `vector`."""
 
     label: str
     origin: float
-    reach: float
-    """How far to look to each side by default: half a period, for a single weight."""
-    move: Array
+    half_range: float
+    """Half the default range: half a period, for a single weight."""
+    vector: Array
 
 
 class WeightVector:
     """All the weights of a network as one vector: each α, angle, weight and bias as a user reads it."""
 
     def __init__(self, network: Network) -> None:
-        graph = freed(network).graph
+        graph = with_trainable(network).graph
         self._dims = graph.dims_of
         forwards_first = sorted(graph.actions, key=lambda action: getattr(action, "inverse", False))
         self._actions = {action.name: action for action in forwards_first if action.name is not None}
@@ -58,19 +58,18 @@ class WeightVector:
     def axes(self, x: Direction | None, y: Direction | None, rng: np.random.Generator) -> tuple[PlaneAxis, PlaneAxis]:
         """Two directions that span a plane. By default they are random, unless there are only two weights."""
         if x is None and y is None and self._free.sum() == 2:
-            x, y = (
-                weight for name, span in self.spans.items() if self._free[span.start] for weight in self._names(name)
-            )
+            trainable = [name for name, span in self.spans.items() if self._free[span.start]]
+            x, y = (weight for name in trainable for weight in self._names(name))
         with at("x"):
             first = self._named(x)
         with at("y"):
             second = self._named(y)
         first = first or self._random(rng, second)
         second = second or self._random(rng, first)
-        if np.linalg.matrix_rank([first.move, second.move]) < 2:
+        if np.linalg.matrix_rank([first.vector, second.vector]) < 2:
             raise QneuronError("x and y do not span a plane. Name two different weights or directions.")
         for given, axis, other in ((x, first, second), (y, second, first)):
-            if given == axis.label and axis.move @ other.move:
+            if given == axis.label and axis.vector @ other.vector:
                 raise QneuronError(f"one axis sets {axis.label}, and the other moves it too. Take it out of the other.")
         return first, second
 
@@ -78,24 +77,25 @@ class WeightVector:
         if given is None or (isinstance(given, str) and given == "random" and given not in self._actions):
             return None
         table = checked("direction", {given: 1} if isinstance(given, str) else given, dict[str, float])
-        move, reach = np.zeros(len(self.values)), math.inf
+        vector, half_range = np.zeros(len(self.values)), math.inf
         for weight, factor in table.items():
             name, index = self._find(weight)
-            move[index] += factor
+            vector[index] += factor
             period = 2 * math.pi if isinstance(self._actions[name], RotationAction) else math.pi
-            reach = min(reach, period / 2 / abs(factor)) if factor else reach
+            if factor:
+                half_range = min(half_range, period / 2 / abs(factor))
         if isinstance(given, str):
-            return PlaneAxis(given, float(self.values @ move), reach, move)
+            return PlaneAxis(given, float(self.values @ vector), half_range, vector)
         label = " ".join(f"{factor:+g} {weight}" for weight, factor in table.items())
-        return PlaneAxis(f"along {label}", 0, reach, move)
+        return PlaneAxis(f"along {label}", 0, half_range, vector)
 
     def _random(self, rng: np.random.Generator, other: PlaneAxis | None) -> PlaneAxis:
         """A unit step in the weights that are not fixed, at right angles to the other axis."""
-        move = rng.normal(size=len(self.values)) * self._free
-        if other is not None and other.move.any():
-            move -= other.move * (move @ other.move / (other.move @ other.move))
-        norm = np.linalg.norm(move)
-        return PlaneAxis("along a random direction", 0, math.pi, move / norm if norm > 1e-12 else 0 * move)
+        vector = rng.normal(size=len(self.values)) * self._free
+        if other is not None and other.vector.any():
+            vector -= other.vector * (vector @ other.vector / (other.vector @ other.vector))
+        norm = np.linalg.norm(vector)
+        return PlaneAxis("along a random direction", 0, math.pi, vector / norm if norm > 1e-12 else 0 * vector)
 
     def _find(self, weight: str) -> tuple[str, int]:
         """The action that a weight belongs to, and its index in the vector."""
@@ -132,14 +132,14 @@ class WeightVector:
             yield from (f"{name}/{index}" for index in range(rows**2))
         else:
             dim, controls = math.prod(self._dims(action.wires)), self._dims(action.controls)
-            alphas = range(dim**2) if dim & dim - 1 else paulis.strings(dim.bit_length() - 1)
+            alphas = paulis.strings(dim.bit_length() - 1) if dim.bit_count() == 1 else range(dim**2)
             for case in range(math.prod(controls)):
                 stem = f"{name}/{basis_label(case, controls)}" if controls else name
                 yield from (f"{stem}/{alpha}" for alpha in alphas)
 
 
-def freed(network: Network, names: set[str] | None = None) -> Network:
-    """The network with just these ops trainable, or all. No neuron's angles are bounded, and learned rules are kept."""
+def with_trainable(network: Network, names: set[str] | None = None) -> Network:
+    """The network with only the named ops trainable, or all. Angles are unbounded, and acceptance rules are fixed."""
 
     def changed(op: Op) -> Op:
         if isinstance(op, Postselect) and op.learn:

@@ -21,7 +21,7 @@ from qneuron.training.train import fit
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 _Pair = tuple[_Coordinate, _Coordinate] | None
 _MOST_POINTS = 2001
-_STRIDE = 0.02  # The fraction of the picture that a step crosses where the cost is steep, at the default rate.
+_STEP_FRACTION = 0.02  # The fraction of the picture that a step crosses where the cost is steep, at the default rate.
 
 
 class Landscape(msgspec.Struct, frozen=True, eq=False):
@@ -92,7 +92,7 @@ def landscape(
         points: The grid's points along each axis.
         start: The (x, y) at which the path begins. By default, a high and steep point.
         steps: The most steps of the path, which stays in the plane and within the ranges.
-        rate: η of Eq. 3; by default it suits the gradients. It is halved whenever a step would raise the cost.
+        rate: The learning rate η, by default chosen from the gradients. It halves if a step would raise the cost.
         seed: For training and random directions. By default the task's, or else drawn anew.
 
     >>> found = landscape("projector", "neuron/theta", "neuron/phi", x_range=(0, 3), y_range=(-3, 3))
@@ -107,9 +107,7 @@ def landscape(
     task.require_cost()
     seed = seed_or_new(task.train.seed if seed is None else seed)
     if not all(op.has_values for op in task.network.ops):
-        WeightVector(task.network).axes(
-            x, y, np.random.default_rng(seed)
-        )  # A misspelt weight is refused before training.
+        WeightVector(task.network).axes(x, y, np.random.default_rng(seed))  # Refuses a misspelt weight at once.
         task = fit(task, seed=seed).model.task
     with cores.one_blas_thread:
         weights = WeightVector(task.network)
@@ -122,9 +120,9 @@ def landscape(
             )
         plane = Plane(task, weights, *axes)
         costs = plane.costs(_grid(xs, ys)).reshape(points, points)
-        steep, suited = _outset(xs, ys, costs, task.scale)
-        first = steep if start is None else np.array(start, float)
-        descent = minimize(plane, first, BoxedDescent(rate or suited, box), steps)
+        default_start, default_rate = _default_start_and_rate(xs, ys, costs, task.scale)
+        first = default_start if start is None else np.array(start, float)
+        descent = minimize(plane, first, BoxedDescent(rate or default_rate, box), steps)
         path = np.array(cast(BoxedDescent, descent).path)
     return Landscape((axes[0].label, axes[1].label), xs, ys, costs, path[:, :2], path[:, 2], seed, task.scale)
 
@@ -137,14 +135,14 @@ def _checked_range(name: str, given: object) -> tuple[float, float] | None:
 
 
 def _period(axis: PlaneAxis) -> tuple[float, float]:
-    return axis.origin - axis.reach, axis.origin + axis.reach
+    return axis.origin - axis.half_range, axis.origin + axis.half_range
 
 
 def _grid(xs: Array, ys: Array) -> Array:
     return np.stack(np.meshgrid(xs, ys, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
-def _outset(xs: Array, ys: Array, costs: Array, scale: float) -> tuple[Array, float]:
+def _default_start_and_rate(xs: Array, ys: Array, costs: Array, scale: float) -> tuple[Array, float]:
     """Away from the edges, the steepest point among the highest fifth; and a rate that suits the grid's gradients."""
     costs = np.where(np.isfinite(costs), costs, np.nan)
     if np.isnan(costs).all():
@@ -157,4 +155,4 @@ def _outset(xs: Array, ys: Array, costs: Array, scale: float) -> tuple[Array, fl
     heights[inner, inner] = np.nan_to_num(costs[inner, inner], nan=-np.inf)
     steepest = np.where(heights >= np.quantile(heights[inner, inner], 0.8, method="lower"), steepness, -1).argmax()
     size = min(np.ptp(xs), np.ptp(ys))
-    return _grid(xs, ys)[steepest], float(_STRIDE * size / max(np.quantile(steepness, 0.9), 1e-6 * scale))
+    return _grid(xs, ys)[steepest], float(_STEP_FRACTION * size / max(np.quantile(steepness, 0.9), 1e-6 * scale))

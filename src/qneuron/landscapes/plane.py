@@ -6,7 +6,7 @@ import numpy as np
 
 from qneuron.engine.alphas import Alphas
 from qneuron.engine.weights import WeightSpace, centred
-from qneuron.landscapes.directions import PlaneAxis, WeightVector, freed
+from qneuron.landscapes.directions import PlaneAxis, WeightVector, with_trainable
 from qneuron.network.actions import RUSAction
 from qneuron.optimize.manifolds import StiefelProduct
 from qneuron.optimize.momentum import central_differences, probes
@@ -27,12 +27,13 @@ class Plane(Problem):
 
     def __init__(self, task: Task, weights: WeightVector, x: PlaneAxis, y: PlaneAxis) -> None:
         super().__init__(StiefelProduct(2), task.scale)
-        moved = {name.split("/")[0] for name, span in weights.spans.items() if x.move[span].any() or y.move[span].any()}
-        self._task = task.with_network(freed(task.network, moved))  # The other ops are then contracted only once.
+        moves = (x.vector != 0) | (y.vector != 0)
+        moved = {name.split("/")[0] for name, span in weights.spans.items() if moves[span].any()}
+        self._task = task.with_network(with_trainable(task.network, moved))  # The other ops are contracted only once.
         self._alphas = Alphas(WeightSpace(self._task.network.graph))
-        corner = weights.values - x.origin * x.move - y.origin * y.move
+        corner = weights.values - x.origin * x.vector - y.origin * y.vector
         self._corner = self._coordinates(weights, corner)
-        self._steps = np.array([self._coordinates(weights, corner + axis.move) for axis in (x, y)]) - self._corner
+        self._steps = np.array([self._coordinates(weights, corner + axis.vector) for axis in (x, y)]) - self._corner
         self._objectives: dict[int, Objective] = {}
 
     def costs(self, positions: Array) -> Array:
@@ -69,16 +70,15 @@ class Plane(Problem):
         coordinates = np.empty(self._alphas.size)
         for name, span in self._alphas.spans.items():
             part = values[weights.spans[name]]
-            coordinates[span] = (
-                centred(part) if isinstance(self._alphas.space.weights[name].action, RUSAction) else part
-            )
+            is_rus = isinstance(self._alphas.space.weights[name].action, RUSAction)
+            coordinates[span] = centred(part) if is_rus else part
         return coordinates
 
 
 class BoxedDescent(Optimizer):
-    """Steps δw = −η ∂C/∂w that stay in a box (corner, 2). The rate η is halved whenever a step would raise the cost.
+    """Gradient descent δw = −η ∂C/∂w, clipped to a box. The rate η is halved whenever a step would raise the cost.
 
-    `path` has a row (x, y, cost) for each point that it has been at.
+    `box` holds the lowest corner and the highest. `path` has a row (x, y, cost) for each point that was visited.
     """
 
     def __init__(self, rate: float, box: Array) -> None:

@@ -23,9 +23,9 @@ _OVERLAPPING = ["00", "0+"]
 def experiment(rng: np.random.Generator) -> Experiment:
     """Two Bell states, other orthogonal pairs, a diagonal code, and a pair that is not orthogonal."""
     task, (seed, *others) = load_task("bell_autoencoder"), seeds(rng, 1 + _PAIRS)
-    bell = _as_published(task, seed)
+    bell = _train_as_published(task, seed)
     pairs = (np.linalg.qr(families.random((2, 2), 2, each).kets.T)[0].T for each in others)
-    costs = np.array([_as_published(task.on(pair), each).cost for pair, each in zip(pairs, others, strict=True)])
+    costs = np.array([_train_as_published(task.on(pair), each).cost for pair, each in zip(pairs, others, strict=True)])
     findings = [
         compared(
             "bell_autoencoder",
@@ -63,7 +63,7 @@ def experiment(rng: np.random.Generator) -> Experiment:
     )
 
 
-def _as_published(task: Task, seed: int) -> Fit:
+def _train_as_published(task: Task, seed: int) -> Fit:
     return fit(task, optimizer="momentum", rate=_RATE, stop_at=ZERO / 10, seed=seed)
 
 

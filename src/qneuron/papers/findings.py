@@ -49,13 +49,15 @@ def compared(
 ) -> Finding:
     """A finding with a published statement. `ours` is a format for the values."""
     found = measured(key, subject, ours, remark, **values)
-    return msgspec.structs.replace(found, published=_neat(published), verdict="agrees" if agrees else "differs")
+    return msgspec.structs.replace(
+        found, published=_short_exponents(published), verdict="agrees" if agrees else "differs"
+    )
 
 
 def measured(key: str, subject: str, ours: str, remark: str = "", **values: float) -> Finding:
     """A finding on which the paper's text is silent."""
     numbers = {name: np.asarray(value).item() for name, value in values.items()}
-    return Finding(key, subject, None, _neat(ours.format(**numbers)), numbers, "unpublished", remark)
+    return Finding(key, subject, None, _short_exponents(ours.format(**numbers)), numbers, "unpublished", remark)
 
 
 def seeds(rng: np.random.Generator, count: int) -> list[int]:
@@ -63,5 +65,5 @@ def seeds(rng: np.random.Generator, count: int) -> list[int]:
     return rng.integers(2**32, size=count).tolist()
 
 
-def _neat(text: str) -> str:
+def _short_exponents(text: str) -> str:
     return text.replace("e-0", "e-")

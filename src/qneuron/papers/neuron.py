@@ -82,7 +82,7 @@ def _one_attempt() -> list[Finding]:
 
 
 def _nested(seed: int) -> Finding:
-    """The inputs' eight patterns give a neuron eight angles."""
+    """Sample the nested loops as a circuit, at the eight angles that the patterns of three input bits give."""
     weights, bias, worst = np.array([4, 2, 1]) * 0.08, 0.5, 0.0
     angles = bias + np.arange(8) * weights[-1]
     for depth in _DEPTHS:
@@ -90,12 +90,8 @@ def _nested(seed: int) -> Finding:
         fired = to_circuit(network).sample("basis", shots=_SHOTS, seed=seed + depth).probabilities[:, 1]
         angles = np.arctan(np.tan(angles) ** 2)
         probabilities = np.sin(angles) ** 2
-        worst = max(
-            worst,
-            (
-                np.abs(fired - probabilities) / np.sqrt((probabilities * (1 - probabilities) + 1 / _SHOTS) / _SHOTS)
-            ).max(),
-        )
+        standard_errors = np.sqrt((probabilities * (1 - probabilities) + 1 / _SHOTS) / _SHOTS)
+        worst = max(worst, (np.abs(fired - probabilities) / standard_errors).max())
     return compared(
         "rus_nested",
         "Nested loops",

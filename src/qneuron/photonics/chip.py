@@ -25,11 +25,11 @@ from qneuron.tasks.scores import Scores, score
 from qneuron.tasks.subjects import model_of
 from qneuron.tasks.task import Task
 
-Spread = Annotated[float, msgspec.Meta(ge=0, le=100)]
+Deviation = Annotated[float, msgspec.Meta(ge=0, le=100)]
 
 
 class Chip(Spec, frozen=True):
-    """A model's optics as they might be made. Its faults are drawn once, and then stay as they are.
+    """A model's optics with loss and fabrication errors, which are drawn once and then stay fixed.
 
     Inputs are prepared, and outputs analysed, without error.
 
@@ -55,8 +55,8 @@ class Chip(Spec, frozen=True):
     optics: Optics = "module"
     splitters: Splitters = "variable"
     loss: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.0
-    phase_error: Spread = 0.0
-    splitter_error: Spread = 0.0
+    phase_error: Deviation = 0.0
+    splitter_error: Deviation = 0.0
     efficiency: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     seed: Natural | None = None
 
@@ -75,8 +75,8 @@ class Chip(Spec, frozen=True):
     @cached_property
     def errors(self) -> Array:
         """How far each part's true angle is from the one that it is meant to have."""
-        spreads = [self.splitter_error if len(part.paths) == 2 else self.phase_error for part in self.layout.parts]
-        return read_only(np.random.default_rng(self.seed).normal(0, spreads))
+        deviations = [self.splitter_error if len(part.paths) == 2 else self.phase_error for part in self.layout.parts]
+        return read_only(np.random.default_rng(self.seed).normal(0, deviations))
 
     @property
     def bases(self) -> list[str]:
@@ -137,8 +137,7 @@ class Chip(Spec, frozen=True):
         return self.efficiency * (kraus @ self._inputs[:, None] @ dagger(kraus)).sum(2)
 
     def _count(self, settings: Array, photons: int, rng: np.random.Generator) -> Array:
-        probabilities = np.tensordot(self._outputs(settings), self._tomography.projectors, ((2, 3), (3, 2))).real.clip(
-            0, 1
-        )
+        traces = np.tensordot(self._outputs(settings), self._tomography.projectors, ((2, 3), (3, 2)))  # tr(ρ Π)
+        probabilities = traces.real.clip(0, 1)
         lost = np.zeros((*probabilities.shape[:-1], 1))  # The draw gives the last outcome whatever probability is left.
         return rng.multinomial(photons, np.concatenate([probabilities, lost], axis=-1))[..., :-1]

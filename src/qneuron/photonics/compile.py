@@ -61,6 +61,6 @@ def _mesh(network: Network, mach_zehnder: bool) -> Layout:
     paths = range(math.prod(dilation.dims))
     assembly = Assembly(paths, mach_zehnder)
     assembly.stage = "mesh"
-    assembly.mix(paths, unitary)
+    assembly.add_mesh(paths, unitary)
     inputs, outputs = (tuple(dilation.numbers[wire] for wire in wires) for wires in (network.inputs, network.outputs))
     return Layout(network, "mesh", assembly.finish(), tuple(dilation.dims), inputs, outputs, tuple(dilation.accept))

@@ -1,6 +1,6 @@
-"""A network as unitaries alone, since lossless optics can do nothing else to one photon.
+"""The Stinespring dilation of a network, since lossless optics can apply only unitaries to one photon.
 
-Whatever a measurement, a reset or noise would lose goes to a *record*: a fresh register that nothing touches again.
+The environment of a measurement, a reset or noise is a *record*: a fresh register that nothing touches again.
 Registers are numbered with the network's wires first, so each wire keeps its number.
 """
 
@@ -68,7 +68,7 @@ def outcome_text(digits: Iterable[int], dims: Sequence[int]) -> str:
 
 
 class Dilation:
-    """The steps of each op, then those that the outputs still need.
+    """A network as unitaries on registers. `steps` has a list for each op, and a last one for the outputs' records.
 
     A record is made only when a measured wire is about to change or is an output, or a reset wire is used again.
     Until then, adding up the detectors of that wire's values does the same.
@@ -77,23 +77,23 @@ class Dilation:
     def __init__(self, network: Network) -> None:
         _refuse_loops(network)
         self.dims = list(network.wires.values())
-        self._require_room()
+        self._check_modes()
         self.steps: list[list[RegisterUnitary]] = []
         self.accept: list[DetectorRule] = []
         self.numbers = {wire: number for number, wire in enumerate(network.wires)}
         self._graph, self._time = network.graph, 0
-        self._owed: dict[int, Literal["copy", "move"]] = {}
+        self._deferred: dict[int, Literal["copy", "move"]] = {}
         for number, (op, actions) in enumerate(zip(network.ops, network.graph.op_actions, strict=True)):
             with at(place(number, op)):
                 self.steps.append(self._op(actions))
         with at("outputs"):
-            self.steps.append(self._settle(network.outputs))
+            self.steps.append(self._make_records(network.outputs))
 
     def _op(self, actions: Sequence[Action]) -> list[RegisterUnitary]:
-        steps = self._settle(wire for action in actions for wire in self._disturbed(action))
+        steps = self._make_records(wire for action in actions for wire in self._disturbed(action))
         for action in actions:
             if not is_hidden(self._graph, action):
-                steps += self._settle(self._disturbed(action))
+                steps += self._make_records(self._disturbed(action))
                 own = self._action(action)
                 steps += [self._conditioned(step, action.when) for step in own] if action.when else own
             self._time += 1
@@ -103,7 +103,7 @@ class Dilation:
         """The wires whose records must be made before an action."""
         passive = isinstance(action, MeasureAction | DiscardAction) and action.when is None
         read = action.touched if action.postselects else action.all_controls
-        reset = [wire for wire in read if wire in self.numbers and self._owed.get(self.numbers[wire]) == "move"]
+        reset = [wire for wire in read if wire in self.numbers and self._deferred.get(self.numbers[wire]) == "move"]
         return reset if passive else [*(wire for wire in action.wires if wire in self.numbers), *reset]
 
     def _conditioned(self, step: RegisterUnitary, when: Condition) -> RegisterUnitary:
@@ -129,7 +129,7 @@ class Dilation:
                 used = self._numbered(wire for wire in action.wires if not self._graph.is_fresh(wire, self._time))
                 if action.when:
                     return [self._record(register, "move") for register in used]
-                self._owed |= dict.fromkeys(used, "move")
+                self._deferred |= dict.fromkeys(used, "move")
                 return []
             case CaseAction():
                 raise QneuronError("optics have no unknown parts. Pick a case for the slot, with --case.")
@@ -144,11 +144,11 @@ class Dilation:
                 steps.append(self._record(register, "copy"))
                 read[read.index(register)] = steps[-1].targets[0]
             else:
-                self._owed[register] = "copy"
+                self._deferred[register] = "copy"
         if action.postselects:
             dims, outcomes = graph.dims_of(action.touched), accepted_outcomes(action, graph.dims_of(action.wires))
             self.accept.append(DetectorRule(tuple(read), tuple(outcome_text(row, dims) for row in outcomes)))
-            self._owed |= dict.fromkeys(read, "copy")
+            self._deferred |= dict.fromkeys(read, "copy")
         return steps
 
     def _operation(self, action: IsometryAction) -> RegisterUnitary:
@@ -157,7 +157,7 @@ class Dilation:
         takes, gives, accepted, rejected = operation(graph, self._time)
         consumed = [wire for wire in takes if wire not in gives]
         spare = [wire for wire in consumed if graph.following(wire, after) is None and not graph.is_live(wire, after)]
-        records = self._records([2] * qubits_for(-(-accepted.shape[1] // graph.dim(spare))))
+        records = self._records([2] * qubits_for(math.ceil(accepted.shape[1] / graph.dim(spare))))
         flag = self._records([2]) if rejected.size else ()
         if flag:
             self.accept.append(DetectorRule(flag, ("0",)))
@@ -172,11 +172,11 @@ class Dilation:
         isometry = isometry.reshape(values, *shape, columns).transpose(0, *axes, -1).reshape(isometry.shape)
         return RegisterUnitary(complete(isometry, np.arange(columns)), starts, self._numbered(action.controls))
 
-    def _settle(self, wires: Iterable[str]) -> list[RegisterUnitary]:
-        """Make the records that these wires are owed."""
+    def _make_records(self, wires: Iterable[str]) -> list[RegisterUnitary]:
+        """Make the records of these wires that have been deferred."""
         steps = []
         for register in self._numbered(wires):
-            if (role := self._owed.pop(register, None)) is None:
+            if (role := self._deferred.pop(register, None)) is None:
                 continue
             steps.append(self._record(register, role))
             record = steps[-1].targets[-1]
@@ -219,13 +219,13 @@ class Dilation:
 
     def _records(self, dims: Sequence[int]) -> tuple[int, ...]:
         self.dims += dims
-        self._require_room()
+        self._check_modes()
         return tuple(range(len(self.dims) - len(dims), len(self.dims)))
 
     def _numbered(self, wires: Iterable[str]) -> tuple[int, ...]:
         return tuple(self.numbers[wire] for wire in wires)
 
-    def _require_room(self) -> None:
+    def _check_modes(self) -> None:
         advice = (
             "One photon needs twice the modes for every qubit, and measurements, resets and noise add qubits. "
             "Use a smaller network, or export a circuit."

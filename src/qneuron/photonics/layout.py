@@ -66,6 +66,10 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
         """The number of paths."""
         return self.modes // 2 if self.polarised else self.modes
 
+    def path_of(self, mode: int) -> int:
+        """The path that a mode lies on."""
+        return mode // 2 if self.polarised else mode
+
     @cached_property
     def entries(self) -> Array:
         """The mode in which each basis state of the inputs enters, in counting order."""
@@ -77,14 +81,14 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
         return self._modes_of(self.outputs)
 
     @cached_property
-    def kept(self) -> Array:
+    def accepted_modes(self) -> Array:
         """For each mode, whether a run that ends there is accepted."""
         digits = np.array(np.unravel_index(np.arange(self.modes), self.dims))
-        kept = np.ones(self.modes, bool)
+        accepted = np.ones(self.modes, bool)
         for qubits, outcomes in self.accept:
             dims = [self.dims[qubit] for qubit in qubits]
-            kept &= np.isin([outcome_text(row, dims) for row in digits[list(qubits)].T], outcomes)
-        return read_only(kept)
+            accepted &= np.isin([outcome_text(row, dims) for row in digits[list(qubits)].T], outcomes)
+        return read_only(accepted)
 
     @cached_property
     def matrix(self) -> Array:
@@ -122,7 +126,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
     def to_perceval(self) -> Any:
         """A Perceval `Circuit`; or, if some runs are rejected, an `Experiment` that post-selects."""
         name = f"{self.optics}: input qubits {list(self.inputs)}, output qubits {list(self.outputs)}"
-        return perceval_circuit(self.parts, self.paths, name, np.flatnonzero(~self.kept).tolist())
+        return perceval_circuit(self.parts, self.paths, name, np.flatnonzero(~self.accepted_modes).tolist())
 
     def to_csv(self) -> str:
         """The parts list: where each input enters, each part with its angle, and what each detector reads."""
@@ -136,13 +140,13 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
             setting = {"angle": part.angle, "adjustable": "yes" if part.adjustable else "no"}
             table.writerow({"part": part.kind, **paths, **setting, "for": as_text(part.stage)})
         for mode, state in enumerate(self.exits.argsort(axis=None) // self.exits.shape[1]):
-            reading = self._basis_state(self.network.outputs, state) if self.kept[mode] else "dropped"
+            reading = self._basis_state(self.network.outputs, state) if self.accepted_modes[mode] else "dropped"
             table.writerow(self._port("detector", mode, reading))
         return text.getvalue()
 
     def _port(self, kind: str, mode: int, meaning: str) -> dict[str, object]:
-        path, polarisation = (mode // 2, "HV"[mode % 2]) if self.polarised else (mode, "")
-        return {"part": kind, "path": int(path), "polarisation": polarisation, "for": as_text(meaning)}
+        polarisation = "HV"[mode % 2] if self.polarised else ""
+        return {"part": kind, "path": self.path_of(int(mode)), "polarisation": polarisation, "for": as_text(meaning)}
 
     def _basis_state(self, wires: Sequence[str], state: int) -> str:
         digits = np.unravel_index(state, self.network.dims_of(wires))

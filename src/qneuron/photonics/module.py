@@ -25,40 +25,40 @@ def module(network: Network, mach_zehnder: bool) -> Layout:
     _check(network, dilation)
     jobs = list(zip([*network.ops, None], dilation.steps, strict=True))  # The last steps belong to no op.
     qubits = len(dilation.dims)
-    first = next((_wants_polarisation(op, steps) for op, steps in jobs if steps), qubits - 1)
+    first = next((_first_on_polarisation(op, steps) for op, steps in jobs if steps), qubits - 1)
     order = [*(register for register in range(qubits) if register != first), first]
     entering = [dilation.numbers[wire] for wire in network.inputs]
     inputs = tuple(map(order.index, entering))
-    photon = _Photon(order, entering, mach_zehnder)
+    builder = _ModuleBuilder(order, entering, mach_zehnder)
     for job in jobs:
-        photon.do(*job)
-    outputs = tuple(photon.order.index(dilation.numbers[wire]) for wire in network.outputs)
-    return Layout(network, "module", photon.assembly.finish(), tuple(dilation.dims), inputs, outputs)
+        builder.add_op(*job)
+    outputs = tuple(builder.order.index(dilation.numbers[wire]) for wire in network.outputs)
+    return Layout(network, "module", builder.assembly.finish(), tuple(dilation.dims), inputs, outputs)
 
 
-class _Photon:
-    """Knows which register each qubit holds: `order` lists those on the path qubits, then the one on polarisation."""
+class _ModuleBuilder:
+    """Adds each op's parts. `order` lists the registers that are on the path qubits, then the one on polarisation."""
 
     def __init__(self, order: Sequence[int], inputs: Sequence[int], mach_zehnder: bool) -> None:
         self.order = list(order)
-        lit = next(self._groups([register for register in inputs if register != order[-1]]))
-        self.assembly = Assembly(lit, mach_zehnder)
+        lit_paths = next(self._groups([register for register in inputs if register != order[-1]]))
+        self.assembly = Assembly(lit_paths, mach_zehnder)
 
-    def do(self, op: Op | None, steps: Sequence[RegisterUnitary]) -> None:
-        """Lay the parts of one op."""
+    def add_op(self, op: Op | None, steps: Sequence[RegisterUnitary]) -> None:
+        """Add the parts of one op."""
         for step in steps:
             if step.role == "move":
-                self._trade(*step.targets)
+                self._exchange(*step.targets)
             elif step.role == "copy":
-                self._polarise(step.controls[0], "dephase")
+                self._move_to_polarisation(step.controls[0], "dephase")
                 for pair in self._groups(step.targets):
-                    self.assembly.sort(*pair)
+                    self.assembly.add_polarising_splitter(*pair)
         if op is not None and _is_neuron(op):
             self._neuron(_gates(steps), str(op.name))
         elif op is not None:
             for step in _gates(steps):
-                self._polarise(step.targets[0], op.name or op.kind)
-                self._retard(step.controls, step.stack)
+                self._move_to_polarisation(step.targets[0], op.name or op.kind)
+                self._add_retarders(step.controls, step.stack)
 
     def _neuron(self, steps: Sequence[RegisterUnitary], name: str) -> None:
         """Σ V|j⟩⟨j|V† ⊗ T_j, whose steps are those of V†, the switch between the T_j, and those of V."""
@@ -68,38 +68,38 @@ class _Photon:
         for step in steps[middle + 1 :]:
             basis = step.stack[0] @ basis
         if len(inputs) > 1:
-            self._polarise(output, name)
-            self._mix(inputs, dagger(basis))
-            self._retard(inputs, targets)
-            self._mix(inputs, basis)
+            self._move_to_polarisation(output, name)
+            self._add_mesh(inputs, dagger(basis))
+            self._add_retarders(inputs, targets)
+            self._add_mesh(inputs, basis)
             return
         # With T₀†T₁ = W diag(d) W†, the output may be the control: arm k rotates the input by V diag(1, d_k) V†.
         phases, arms = _eigen(dagger(targets[0]) @ targets[1])
-        self._polarise(inputs[0], name)
-        self._mix([output], dagger(arms))
-        self._retard([output], np.array([basis * [1, phase] @ dagger(basis) for phase in phases]))
-        self._mix([output], targets[0] @ arms)
-        self._polarise(output, name)
+        self._move_to_polarisation(inputs[0], name)
+        self._add_mesh([output], dagger(arms))
+        self._add_retarders([output], np.array([basis * [1, phase] @ dagger(basis) for phase in phases]))
+        self._add_mesh([output], targets[0] @ arms)
+        self._move_to_polarisation(output, name)
 
-    def _polarise(self, register: int, stage: str) -> None:
+    def _move_to_polarisation(self, register: int, stage: str) -> None:
         """Bring a register onto polarisation, for the stage that comes next."""
         if register != self.order[-1]:
             self.assembly.stage = "swap"
             for pair in self._groups([register]):
-                self.assembly.swap(*pair)
-            self._trade(register, self.order[-1])
+                self.assembly.add_swap(*pair)
+            self._exchange(register, self.order[-1])
         self.assembly.stage = stage
 
-    def _mix(self, registers: Sequence[int], unitary: Array) -> None:
+    def _add_mesh(self, registers: Sequence[int], unitary: Array) -> None:
         for paths in self._groups(registers):
-            self.assembly.mix(paths, unitary)
+            self.assembly.add_mesh(paths, unitary)
 
-    def _retard(self, controls: Sequence[int], stack: Array) -> None:
+    def _add_retarders(self, controls: Sequence[int], stack: Array) -> None:
         for paths in self._groups(controls):
             for path, unitary in zip(paths, stack, strict=True):
-                self.assembly.retard(path, unitary)
+                self.assembly.add_retarder(path, unitary)
 
-    def _trade(self, one: int, other: int) -> None:
+    def _exchange(self, one: int, other: int) -> None:
         self.order = [{one: other, other: one}.get(register, register) for register in self.order]
 
     def _groups(self, registers: Sequence[int]) -> Iterator[list[int]]:
@@ -131,7 +131,7 @@ def _gates(steps: Sequence[RegisterUnitary]) -> list[RegisterUnitary]:
     return [step for step in steps if step.role == "gate"]
 
 
-def _wants_polarisation(op: Op | None, steps: Sequence[RegisterUnitary]) -> int:
+def _first_on_polarisation(op: Op | None, steps: Sequence[RegisterUnitary]) -> int:
     """The register that an op needs on polarisation first."""
     step = steps[len(steps) // 2] if _is_neuron(op) and steps[0].role == "gate" else steps[0]
     by_control = step.role == "copy" or (_is_neuron(op) and len(step.controls) == 1)

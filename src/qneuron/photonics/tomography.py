@@ -1,4 +1,4 @@
-"""A task's cost, estimated from nothing but detector counts."""
+"""Estimating a task's cost from photon counts, by measuring the outputs in Pauli bases."""
 
 import itertools
 
@@ -49,9 +49,8 @@ class Tomography:
         costs = np.zeros(counts.shape[:2])
         for term, table in zip(self._terms, self._tables, strict=True):
             values = (means[:, :, None] @ table)[:, :, 0]
-            if (
-                isinstance(term, Infidelity) and term.logarithmic
-            ):  # A count of zero does not mean a probability of zero.
+            if isinstance(term, Infidelity) and term.logarithmic:
+                # A count of zero does not mean a probability of zero.
                 values = np.maximum(values, 0.5 / (detected.mean(2) + 1))
             costs += term.score(values, slice(None))[0]
         return costs @ self._sample_weights

@@ -82,7 +82,7 @@ class Tuning(msgspec.Struct, frozen=True, eq=False):
         return counting + self.measurements / checked("modulator_rate", modulator_rate, Positive)
 
 
-class _Counted(Problem):
+class _MeasuredCost(Problem):
     """The cost that the counts give. A gradient probes all settings at once along a random direction (SPSA)."""
 
     def __init__(self, cost: Callable[[Array], Array], size: int, width: float, rng: np.random.Generator) -> None:
@@ -98,11 +98,11 @@ class _Counted(Problem):
 def tune(
     count: PhotonCounter, tomography: Tomography, settings: Array, schedule: TuningSchedule, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The last settings, and the history."""
+    """Run Adam on SPSA gradients. Gives the last settings, and the measured cost at each step."""
     assert schedule.rate is not None
     if schedule.start == "random":
         settings = rng.uniform(0, 2 * np.pi, len(settings))
-    problem = _Counted(lambda points: tomography.cost(count(points)), len(settings), schedule.width, rng)
+    problem = _MeasuredCost(lambda points: tomography.cost(count(points)), len(settings), schedule.width, rng)
     adam, history = Adam(schedule.rate, _MOMENTUM, schedule.steps).started(problem, settings), np.empty(schedule.steps)
     for step in range(schedule.steps):
         adam.step()

@@ -1,4 +1,4 @@
-"""The training jobs of a sweep, run here or on an executor. Both ways run the same code."""
+"""The training jobs of a sweep, run in this process or on an executor."""
 
 import itertools
 import math
@@ -14,15 +14,15 @@ from qneuron.bounds.lower_bound import Bound, bound
 from qneuron.bounds.stakes import Stakes
 from qneuron.errors import QneuronError
 from qneuron.network.network import Network
-from qneuron.sweeping.family import Member, warmed
 from qneuron.sweeping.table import Point, StartedFrom
+from qneuron.sweeping.variants import Variant, warm_started
 from qneuron.tasks.model import Record
 from qneuron.training.fit import Fit
 from qneuron.training.train import fit
 
 SAME_SUCCESS = 1e-6
 """The relative difference below which two success probabilities count as equal."""
-Check = Callable[..., None]
+StopCheck = Callable[..., None]
 """Called between steps. It may raise KeyboardInterrupt."""
 
 
@@ -35,58 +35,66 @@ class Solution(NamedTuple):
 
     @property
     def rank(self) -> float:
-        """Networks are compared as starts are: on the samples that are held out, if any are."""
+        """The cost by which networks are compared: the validation cost if there is one, and otherwise the cost."""
         if self.record is None:
             return math.inf
         return self.record.cost if self.record.validation_cost is None else self.record.validation_cost
 
 
 class PointJob(NamedTuple):
-    """Improve on the best solution at one value, from the `donors`' weights or, without any, from fresh starts."""
+    """Improve on the best solution at one value, from the `neighbours`' weights or, without any, from fresh starts."""
 
-    member: Member
+    variant: Variant
     best: Solution
-    donors: Mapping[StartedFrom, Network]
+    neighbours: Mapping[StartedFrom, Network]
     settings: Mapping[str, Any]
     cheap: bool
     retrain: bool
-    """Whether a donor is trained further, or only tried as it is."""
+    """Whether a neighbour is trained further, or only tried as it is."""
 
 
-def run_job(job: PointJob, check: Check | None = None) -> Solution | None:
+def run_job(job: PointJob, check: StopCheck | None = None) -> Solution | None:
     """A better solution, if one is found. A failure, such as a success that is out of reach, becomes a note."""
-    task, stated = job.member.opened()
+    task, stated = job.variant.copies()
     stakes, best = Stakes(stated), job.best
-    if not job.donors:
+    if not job.neighbours:
         try:
             best = _solution(best, "fresh", fit(task, progress=check, **job.settings))
         except QneuronError as error:
             return Solution(replace(best.point, note=str(error)))
-    for start, donor in job.donors.items():
-        if (warm := warmed(task, donor)) is None:
+    for start, neighbour in job.neighbours.items():
+        if (warm := warm_started(task, neighbour)) is None:
             continue
-        # Training may give up success for no gain in the cost, so a donor that post-selects is also tried as it is.
-        limits: list[dict[str, int]] = [{"max_steps": 0}] if task.network.postselects or not job.retrain else []
+        one_start, attempts = {**job.settings, "restarts": 1}, []
+        # Training may lose success for no gain in the cost, so a network that post-selects is also tried as it is.
+        if task.network.postselects or not job.retrain:
+            attempts.append(one_start | {"max_steps": 0})
         if job.retrain and not best.point.optimal:
-            limits.append({})
-        for limit in limits:
+            attempts.append(one_start)
+        for settings in attempts:
             with suppress(QneuronError):
-                found = _solution(best, start, fit(warm, progress=check, **{**job.settings, "restarts": 1, **limit}))
-                best = found if _is_better(found, best, stakes) else best
+                found = _solution(best, start, fit(warm, progress=check, **settings))
+                if _is_better(found, best, stakes):
+                    best = found
     if best is job.best:
         return None
-    point = best.point
+    point = _with_bound(best.point, stakes, job.cheap)
+    if job.best.point.optimal and not point.optimal:
+        return None
+    return best._replace(point=point)
+
+
+def _with_bound(point: Point, stakes: Stakes, cheap: bool) -> Point:
+    """A trained point with its baselines and its lower bound, which are found only once, and whether it is optimal."""
     assert point.cost is not None
     if point.bound is None:
-        proved = bound(stakes, cheap=job.cheap, reached=point.cost)
-        note = None if job.cheap else " ".join(f"Skipped {reason}" for reason in proved.skipped)
-        beside = {name: cost if abs(cost) > stakes.rounding else 0.0 for name, cost in stakes.baselines.items()}
-        point = replace(point, **beside, bound=proved.bound, method=proved.method, note=note or None)
+        proved = bound(stakes, cheap=cheap, reached=point.cost)
+        note = None if cheap else " ".join(f"Skipped {reason}" for reason in proved.skipped)
+        baselines = {name: cost if abs(cost) > stakes.rounding else 0.0 for name, cost in stakes.baselines.items()}
+        point = replace(point, **baselines, bound=proved.bound, method=proved.method, note=note or None)
     assert point.bound is not None and point.cost is not None
-    optimal = Bound(point.bound, "", tolerance=stakes.tolerance(point.bound)).is_met_by(point.cost)
-    if job.best.point.optimal and not optimal:
-        return None
-    return best._replace(point=replace(point, optimal=optimal))
+    lower = Bound(point.bound, "", tolerance=stakes.tolerance(point.bound))
+    return replace(point, optimal=lower.is_met_by(point.cost))
 
 
 def _solution(before: Solution, start: StartedFrom, result: Fit) -> Solution:
@@ -110,15 +118,15 @@ class Runner:
     def __init__(self, executor: Executor | None = None, width: int = 1) -> None:
         self._executor, self._width = executor, width
 
-    def finished(self, jobs: Mapping[int, PointJob], check: Check) -> Iterator[tuple[int, Solution | None]]:
+    def finished(self, jobs: Mapping[int, PointJob], check: StopCheck) -> Iterator[tuple[int, Solution | None]]:
         """Each job's index and result, as it ends."""
         left = dict(jobs)
-        yield from self._elsewhere(left, check)
+        yield from self._on_executor(left, check)
         for index, job in left.items():
             check()
             yield index, run_job(job, check)
 
-    def _elsewhere(self, left: dict[int, PointJob], check: Check) -> Iterator[tuple[int, Solution | None]]:
+    def _on_executor(self, left: dict[int, PointJob], check: StopCheck) -> Iterator[tuple[int, Solution | None]]:
         running: dict[Future[Solution | None], int] = {}
         waiting = iter(list(left))
         try:

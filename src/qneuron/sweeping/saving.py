@@ -16,7 +16,7 @@ from qneuron.tasks.model import Model, Record
 
 
 class SweepFiles:
-    """Any of a CSV file, a folder of models and a checkpoint. One that cannot be written holds up no other.
+    """Any of a CSV file, a folder of models and a checkpoint. If one cannot be written, the others still are.
 
     The checkpoint is `<checkpoint>.checkpoint`: by default beside the CSV file, or else in the folder.
     """
@@ -29,7 +29,9 @@ class SweepFiles:
             check_writable(output)
         if models is not None:
             make_folder(models)
-        checkpoint = checkpoint or output or (models and os.path.join(models, "sweep"))
+        checkpoint = checkpoint or output
+        if not checkpoint and models:
+            checkpoint = os.path.join(models, "sweep")
         self.checkpoint = Checkpoint(checkpoint, job()) if checkpoint else None
         self.failures: dict[str, str] = {}
         """The reason for each result that could not be written when that was last tried."""
@@ -53,8 +55,8 @@ class SweepFiles:
             self._written(self._output, table.save)
         if self.checkpoint is not None:
             self.checkpoint.write(state())
-        for reason in self.failures.values():
-            raise QneuronError(reason)
+        if self.failures:
+            raise QneuronError(next(iter(self.failures.values())))
 
     def _written(self, path: PathLike, save: Callable[[PathLike], None]) -> bool:
         self.failures.pop(os.fspath(path), None)
@@ -81,8 +83,7 @@ def solution_table(solution: Solution) -> dict[str, Any]:
 def restored_solution(table: Mapping[str, Any]) -> Solution:
     """The inverse of `solution_table`."""
     fields = {name: value.item() if isinstance(value, np.ndarray) else value for name, value in table["point"].items()}
+    point = Point(value=None, **fields)
     if table["network"] is None:
-        return Solution(Point(value=None, **fields))
-    return Solution(
-        Point(value=None, **fields), Network.from_table(table["network"]), Record.from_table(table["record"])
-    )
+        return Solution(point)
+    return Solution(point, Network.from_table(table["network"]), Record.from_table(table["record"]))

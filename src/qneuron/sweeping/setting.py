@@ -77,20 +77,19 @@ def _ops(holder: TaskTables, path: _Path) -> Iterator[tuple[_Path, TaskTables]]:
 
 
 def _numeric(sections: Mapping[str, TaskTables], ops: Sequence[TaskTables]) -> dict[str, None]:
-    """The settings that a user most likely meant."""
-    keys = [(op.get("name") or op.get("op"), op) for op in ops] + list(sections["network"].items())
-    names = [
-        f"{owner}.{key}"
-        for owner, part in keys
-        for key, value in (
-            part.items() if isinstance(part, Mapping) else enumerate(part, 1) if owner == "layers" else ()
-        )
-        if isinstance(value, int | float)
-    ]
+    """The settings whose values are numbers, to suggest in place of an unknown one."""
+    owners = [(op.get("name") or op.get("op"), op) for op in ops] + list(sections["network"].items())
+    names = []
+    for owner, part in owners:
+        if owner == "layers" and isinstance(part, list):
+            part = dict(enumerate(part, 1))
+        if isinstance(part, Mapping):
+            names += [f"{owner}.{key}" for key, value in part.items() if isinstance(value, int | float)]
     return dict.fromkeys([*names, "min_success", "dims.WIRE"])
 
 
 def _changed(part: Any, path: _Path, value: object) -> Any:
+    """A copy of nested tables and lists, with `value` at `path`."""
     if not path:
         return value
     key, *rest = path

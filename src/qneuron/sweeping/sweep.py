@@ -13,10 +13,10 @@ from qneuron.keeping import Keeper
 from qneuron.network.network import Network
 from qneuron.optimize.optimizer import Optimizer
 from qneuron.spec import seed_or_new
-from qneuron.sweeping.family import Family, Member, members_of, plain_values, rival_scores
 from qneuron.sweeping.jobs import PointJob, Runner, Solution
 from qneuron.sweeping.saving import SweepFiles, restored_solution, solution_table
 from qneuron.sweeping.table import Point, StartedFrom, Sweep
+from qneuron.sweeping.variants import Sweepable, Variant, checked_values, reference_scores, variants_of, without_numpy
 from qneuron.tasks.settings import Settings
 from qneuron.tasks.subjects import Changes
 from qneuron.training.executors import executor_for
@@ -34,12 +34,12 @@ class SweepProgress(NamedTuple):
 
 
 def sweep(
-    task: Family,
+    task: Sweepable,
     setting: str,
     values: Iterable[Any],
     *,
     params: Changes = None,
-    against: Family | None = None,
+    against: Sweepable | None = None,
     cheap: bool = False,
     output: PathLike | None = None,
     models: PathLike | None = None,
@@ -73,24 +73,25 @@ def sweep(
     >>> [round(fidelity, 6) for fidelity in result.column("fidelity")], result.column("optimal")
     ([0.93956, 0.807692], [True, True])
     """
-    values = plain_values(values)
-    members = members_of(task, setting, values, params)
-    blanks = [Point(value=value) for value in values]
+    values = checked_values(values)
+    variants = variants_of(task, setting, values, params)
+    empty_points = [Point(value=value) for value in values]
     if against is not None:
         with at("against"):
-            rivals = zip(values, rival_scores(against, setting, values, members, params), strict=True)
-            blanks = [Point(value=value, against=each.cost, against_success=each.success) for value, each in rivals]
-    given = {key: plain_values([value])[0] for key, value in settings.items() if value is not None}
-    asked = members[0].task.train.replace(
-        **{key: each for key, each in given.items() if not isinstance(each, Optimizer)}
-    )
-    swept = [key for key in Settings.__struct_fields__ if len({getattr(each.task.train, key) for each in members}) > 1]
+            references = zip(values, reference_scores(against, setting, values, variants, params), strict=True)
+            empty_points = [
+                Point(value=value, against=each.cost, against_success=each.success) for value, each in references
+            ]
+    given = {key: without_numpy(value) for key, value in settings.items() if value is not None}
+    named = {key: value for key, value in given.items() if not isinstance(value, Optimizer)}
+    asked = variants[0].task.train.replace(**named)
+    swept = [key for key in Settings.__struct_fields__ if len({getattr(each.task.train, key) for each in variants}) > 1]
     if clash := given.keys() & swept:
         raise QneuronError(f"{clash.pop()} is being swept. Do not give it as well.")
     given = {key: value for key, value in given.items() if key not in ("workers", "scheduler")}
-    members = [each._replace(task=each.task.replace_unchecked(train=each.task.train.portable())) for each in members]
-    files = SweepFiles(output, models, checkpoint, lambda: [each.task.to_table() for each in members])
-    run = _Rounds(setting, members, blanks, files, seed_or_new(asked.seed), given, cheap, swept)
+    variants = [each._replace(task=each.task.replace_unchecked(train=each.task.train.portable())) for each in variants]
+    files = SweepFiles(output, models, checkpoint, lambda: [each.task.to_table() for each in variants])
+    run = _Rounds(setting, variants, empty_points, files, seed_or_new(asked.seed), given, cheap, swept)
     if resume:
         run.resume()
     with ExitStack() as stack:
@@ -112,22 +113,22 @@ class _Rounds:
     def __init__(
         self,
         setting: str,
-        members: Sequence[Member],
-        blanks: Sequence[Point],
+        variants: Sequence[Variant],
+        empty_points: Sequence[Point],
         files: SweepFiles,
         seed: int,
         settings: Mapping[str, Any],
         cheap: bool,
         swept: Sequence[str],
     ) -> None:
-        self._setting, self._members, self._files, self._swept = setting, members, files, swept
+        self._setting, self._variants, self._files, self._swept_settings = setting, variants, files, swept
         self._seed, self._settings, self._cheap = seed, settings, cheap
-        self._points = list(blanks)
-        self._solutions = [Solution(Point(value=None)) for _ in blanks]
+        self._points = list(empty_points)
+        self._solutions = [Solution(Point(value=None)) for _ in empty_points]
         self._round = self._results = self._unsaved = 0
-        self._pending: dict[int, dict[StartedFrom, Network]] = {index: {} for index in range(len(members))}
-        """The donors of each job that is left in this round."""
-        self._gained: set[int] = set()
+        self._pending: dict[int, dict[StartedFrom, Network]] = {index: {} for index in range(len(variants))}
+        """For each job that is left in this round, the neighbours' networks that it starts from."""
+        self._improved: set[int] = set()
 
     def finish(self, runner: Runner, keeper: Keeper, progress: Callable[[SweepProgress], None] | None) -> Sweep:
         """Run every job that is left, unless a signal comes first."""
@@ -144,8 +145,8 @@ class _Rounds:
                 jobs = {index: self._job(index) for index in self._pending}
                 for index, solution in runner.finished(jobs, check):
                     if solution is not None:
-                        self._take(index, solution)
-                        self._gained.add(index)
+                        self._store(index, solution)
+                        self._improved.add(index)
                         self._files.write_models()
                     del self._pending[index]
                     self._results, self._unsaved = self._results + 1, self._unsaved + 1
@@ -171,37 +172,38 @@ class _Rounds:
                 path = self._files.checkpoint.path
                 raise QneuronError(f"{path}: its sweep had {key} = {had.get(key)}. Leave {key} out to go on.")
         self._seed, self._settings, self._cheap = state["seed"], state["settings"] | self._settings, state["cheap"]
-        self._round, self._results, self._gained = state["round"], state["results"], set(state["gained"])
+        self._round, self._results, self._improved = state["round"], state["results"], set(state["gained"])
         self._pending = {
-            index: {start: Network.from_table(table) for start, table in donors.items()}
-            for index, donors in state["pending"]
+            index: {start: Network.from_table(table) for start, table in neighbours.items()}
+            for index, neighbours in state["pending"]
         }
         for index, table in enumerate(state["solutions"]):
-            self._take(index, restored_solution(table))
+            self._store(index, restored_solution(table))
 
     def _next_round(self) -> bool:
-        """Offer the networks that are new, and say whether anyone may gain by them."""
-        # Ways of training can be compared only if none starts from another's result.
-        for donor in () if self._swept else sorted(self._gained):
-            network = self._solutions[donor].network
+        """Make a job for each point beside one that has just improved. Says whether there is any."""
+        if self._swept_settings:  # Training settings can be compared only if no run starts from another's result.
+            return False
+        for neighbour in sorted(self._improved):
+            network = self._solutions[neighbour].network
             for start, offset in _NEIGHBOURS.items():
-                if network is None or not 0 <= (index := donor - offset) < len(self._points):
+                if network is None or not 0 <= (index := neighbour - offset) < len(self._points):
                     continue
                 if not self._points[index].optimal or network.postselects:
                     self._pending.setdefault(index, {})[start] = network
-        self._round, self._gained = self._round + 1, set()
+        self._round, self._improved = self._round + 1, set()
         return bool(self._pending)
 
     def _job(self, index: int) -> PointJob:
-        settings = self._settings if "seed" in self._swept else {**self._settings, "seed": self._seed}
-        retrain = self._round <= len(self._points)  # Runs that are cut short could go on gaining without end.
+        settings = self._settings if "seed" in self._swept_settings else {**self._settings, "seed": self._seed}
+        retrain = self._round <= len(self._points)  # With a small `max_steps`, every round could improve a little.
         return PointJob(
-            self._members[index], self._solutions[index], self._pending[index], settings, self._cheap, retrain
+            self._variants[index], self._solutions[index], self._pending[index], settings, self._cheap, retrain
         )
 
-    def _take(self, index: int, solution: Solution) -> None:
+    def _store(self, index: int, solution: Solution) -> None:
         point, network, record = solution
-        model = None if network is None or record is None else self._members[index].model(network, record)
+        model = None if network is None or record is None else self._variants[index].model(network, record)
         kept = {key: getattr(self._points[index], key) for key in ("value", "against", "against_success")}
         self._points[index] = replace(point, **kept, model=model)
         self._solutions[index] = solution._replace(network=None if model is None else model.network)
@@ -209,7 +211,7 @@ class _Rounds:
 
     @property
     def _written_settings(self) -> dict[str, Any]:
-        """A file holds only the name of an optimiser that is an object."""
+        """The settings for the checkpoint, where an `Optimizer` object is only its class's name."""
         return {
             key: type(each).__name__ if isinstance(each, Optimizer) else each for key, each in self._settings.items()
         }
@@ -223,9 +225,9 @@ class _Rounds:
 
     def _state(self) -> dict[str, Any]:
         pending = [
-            (index, {start: network.to_table() for start, network in donors.items()})
-            for index, donors in self._pending.items()
+            (index, {start: network.to_table() for start, network in neighbours.items()})
+            for index, neighbours in self._pending.items()
         ]
         state = {"seed": self._seed, "settings": self._written_settings, "cheap": self._cheap, "pending": pending}
-        state |= {"round": self._round, "results": self._results, "gained": sorted(self._gained)}
+        state |= {"round": self._round, "results": self._results, "gained": sorted(self._improved)}
         return state | {"solutions": list(map(solution_table, self._solutions))}

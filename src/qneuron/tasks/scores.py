@@ -92,11 +92,6 @@ def score(task: Task, device: Backend = HOST) -> Scores:
     return Scores(total, fidelity, success, worst_success, costs, fidelities, successes, worst, feasible, checks)
 
 
-def keeps_enough(task: Task, scores: Scores) -> bool:
-    """Whether scores meet the task's constraints, without which its bound is not for them."""
-    return scores.feasible and scores.worst_success >= task.require_cost().min_success - _SLACK
-
-
 def term_scores(
     task: Task, terms: list[Term], device: Backend = HOST, network: Network | None = None
 ) -> tuple[list[float], list[Array], Array]:

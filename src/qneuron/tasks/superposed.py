@@ -11,25 +11,24 @@ from qneuron.network.op import check_qubits
 from qneuron.quantum.linalg import Array
 from qneuron.quantum.states import States, is_basis
 from qneuron.tasks.data import Data
+from qneuron.tasks.subjects import Subject, task_of
 from qneuron.tasks.task import Task
 
 _MOST_WIRES = 24
 _MOST_JOINT_LABELS = 10
 
 
-def superposed(task: Task) -> Task:
+def superposed(task: Subject) -> Task:
     """A task on bit strings, posed on the one state Σ √weight |input⟩|label⟩.
 
     Each output `y` gets a wire `y.label`, which no op touches. The cost is 1 − accuracy, and the accuracy is
     (1 + ⟨ZZ⟩)/2 between the two. Several outputs must all match their labels, unless the task's cost is `local`.
 
-    >>> from qneuron import load_task
-    >>> posed = superposed(load_task("xnor"))
+    >>> posed = superposed("xnor")
     >>> posed.network.outputs, posed.samples.inputs.kets.real
     (('y', 'y.label'), array([[0. , 0.5, 0.5, 0. , 0.5, 0. , 0. , 0.5]]))
     """
-    if not isinstance(task, Task):
-        raise QneuronError(f"superposed takes a Task, not {task!r:.60}. Read a file with load_task.")
+    task = task_of(task)
     network, cost = task.network, task.require_cost()
     with at("superposed"):
         if not cost.is_infidelity(1) or cost.extra or cost.subject_to or cost.over == "worst":

@@ -1,5 +1,6 @@
 """Bloch spheres, before and after a model."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,10 +62,10 @@ def plot_bloch(subject: Any, inputs: StateSet = None) -> Figure:
 
 
 def _spheres(network: Network, run: ShownSamples) -> list[list[_Sphere]]:
-    before, after = (
-        [(index, wire) for index, wire in enumerate(wires) if network.wires[wire] == 2][:_MOST_WIRES]
-        for wires in (network.inputs, network.outputs)
-    )
+    def qubits(wires: Sequence[str]) -> list[tuple[int, str]]:
+        return [(index, wire) for index, wire in enumerate(wires) if network.wires[wire] == 2][:_MOST_WIRES]
+
+    before, after = qubits(network.inputs), qubits(network.outputs)
     if not before and not after:
         raise QneuronError("a Bloch sphere shows a qubit, and no input or output is one. Use plot_density.")
     inputs = [_Sphere(f"in: {shortened(wire)}", run.inputs.marginal([index]).rho) for index, wire in before]

@@ -79,12 +79,13 @@ def _states(written: StateSet, states: States) -> str:
             return "the input after a given channel"
         case {"matrix": _}:
             return "the input after a given unitary"
-    bits = isinstance(written, Mapping) and written.get("layout") == "bits"
-    return counted(len(states), "basis state" if bits else "pure state" if states.pure else "mixed state")
+    if isinstance(written, Mapping) and written.get("layout") == "bits":
+        return counted(len(states), "basis state")
+    return counted(len(states), "pure state" if states.pure else "mixed state")
 
 
 def _cost(cost: Cost) -> str:
-    """It is empty for a formula that only adds conditions."""
+    """A cost in words; empty for a formula that only adds constraints."""
     keys = cost.to_table()
     text = f"−({keys['maximize']})" if "maximize" in keys else keys.get("minimize", _COSTS.get(cost.kind, cost.kind))
     if not text:

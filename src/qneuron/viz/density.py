@@ -26,7 +26,7 @@ _PHASES = LinearSegmentedColormap.from_list("phases", [_ORANGE, _PURPLE, _BLUE, 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * 0.45
 
 
-class _Stage(NamedTuple):
+class _Row(NamedTuple):
     title: str
     rho: Array
     dims: Sequence[int]
@@ -49,25 +49,26 @@ def plot_density(subject: Any, inputs: StateSet = None) -> Figure:
         limits.require_at_most(dim, _MOST_LEVELS, "levels in a picture", advice)
         dims = [2] * (dim.bit_length() - 1) if dim.bit_count() == 1 else [dim]
         names = [f"#{row + 1}" for row in range(len(rho[:_MOST_STATES]))]
-        return _figure([_Stage("", rho[:_MOST_STATES], dims)], names, len(rho))
+        return _figure([_Row("", rho[:_MOST_STATES], dims)], names, len(rho))
     dims = list(model.network.dims_of(model.network.outputs))
     limits.require_at_most(math.prod(dims), _MOST_LEVELS, "levels in a picture", advice)
     run = first_samples(model, inputs, _MOST_STATES)
     rho = run.outputs(model.network.outputs).rho
     narrow = 1 < math.prod(run.inputs.dims) <= max(math.prod(dims), _WIDE_INPUT)
-    rows = [_Stage("in", run.inputs.rho, run.inputs.dims)] if narrow else []
-    rows.append(_Stage("out", rho, dims))
+    rows = [_Row("in", run.inputs.rho, run.inputs.dims)] if narrow else []
+    rows.append(_Row("out", rho, dims))
     if run.targets is not None:
-        rows.append(_Stage("target", np.broadcast_to(run.targets.rho, rho.shape), dims))
+        rows.append(_Row("target", np.broadcast_to(run.targets.rho, rho.shape), dims))
     return _figure(rows, run.names, run.total)
 
 
-def _figure(rows: list[_Stage], names: list[str], total: int) -> Figure:
+def _figure(rows: list[_Row], names: list[str], total: int) -> Figure:
     """A row for each stage and a column for each sample; the stages of a single sample stand side by side."""
     note, largest = left_out((len(names), total, "state")), max(np.abs(row.rho).max() for row in rows) or 1
     inches = 1.15 if max(row.rho.shape[-1] for row in rows) <= 2 else 1.55
     down, across = (len(rows), len(names)) if len(names) > 1 else (1, len(rows))
-    inches *= 1.4 if down == 1 and across < 4 else 1
+    if down == 1 and across < 4:
+        inches *= 1.4
     figure = new_figure(max(inches * across + 1.4, 4), inches * down + 0.75)
     grid = figure.subplots(down, across, squeeze=False).reshape(len(rows), len(names))
     for stage, row in enumerate(rows):
@@ -81,14 +82,13 @@ def _figure(rows: list[_Stage], names: list[str], total: int) -> Figure:
     bar.set_ticks([-1, -0.5, 0, 0.5, 1], labels=["−1", "−i", "1", "i", "−1"], size=9)
     bar.set_label("phase", size=9, labelpad=0)
     bar.outline.set_visible(False)
-    figure.supxlabel(
-        "; ".join(filter(None, [f"largest entry: {largest:.3g}", note])), size=8.5, color=GREY, style="italic"
-    )
+    caption = f"largest entry: {largest:.3g}" + (f"; {note}" if note else "")
+    figure.supxlabel(caption, size=8.5, color=GREY, style="italic")
     return figure
 
 
 def _draw(axes: Axes, rho: Array, dims: Sequence[int], labelled: bool) -> None:
-    """Entries too small to be squares are pixels, whose strength is their size."""
+    """Draw a matrix as squares; or, past 16 rows, as pixels whose opacity shows each entry's size."""
     dim, colours = len(rho), _PHASES(np.angle(rho) / (2 * np.pi) + 0.5)
     if dim <= _SQUARES:
         rows, columns = np.nonzero(np.abs(rho) > 1e-4)

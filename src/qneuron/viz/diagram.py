@@ -8,8 +8,11 @@ from qneuron.viz.symbols import shortened
 
 _STROKES = {None: " ", "quantum": "─", "classical": "═"}
 _UPRIGHTS = {False: {"─": "┼", "═": "╪", " ": "│"}, True: {"─": "╫", "═": "╬", " ": "║"}}
-_CORNERS = {False: "╮╯╭╰", True: "╗╝╔╚"}  # A wire leaves downwards or upwards, or arrives from below or above.
-_SIGNS = {"dot": "●", "swap": "×", "move": " "}
+_CORNERS = {  # Where a sent wire leaves its row, and where it arrives, at the upper and the lower end of its line.
+    False: (("╮", "╯"), ("╭", "╰")),
+    True: (("╗", "╝"), ("╔", "╚")),
+}
+_GLYPHS = {"dot": "●", "swap": "×", "move": " "}
 _BORDER = "┄"
 
 
@@ -25,21 +28,22 @@ def diagram(network: Network, width: int = 100) -> str:
     layout = DiagramLayout(network)
     names = [*(f"{layout.name(wire)} |0⟩" for wire in network.wires), *map(shortened, network.parties or ())]
     room = width - max(map(cell_len, names)) - len("  out")
-    return "\n\n".join(_Sheet(fold).text() for fold in folds(layout, room, _width))
+    return "\n\n".join(_TextFold(fold).text() for fold in folds(layout, room, _width))
 
 
 def _width(mark: Mark) -> int:
     tall = any(len(box) > 1 for box in mark.boxes)
-    return 3 if mark.shape in _SIGNS else cell_len(mark.label) + (6 if tall else 4)
+    return 3 if mark.shape in _GLYPHS else cell_len(mark.label) + (6 if tall else 4)
 
 
-class _Sheet:
+class _TextFold:
     """One fold as a grid of characters: a line for each row, one between each two, and one above each lane."""
 
     def __init__(self, fold: Fold) -> None:
         self._fold = fold
         heads = [rows.start for _, rows in fold.lanes]
-        self._y = [2 * row + bool(heads) for row in range(len(fold.labels))]
+        first = 1 if heads else 0  # The first lane's name takes a line.
+        self._y = [first + 2 * row for row in range(len(fold.labels))]
         size = int(sum(column.width for column in fold.columns))
         self._grid = [[" "] * size for _ in range(self._y[-1] + 1)]
         for head in heads:
@@ -71,21 +75,24 @@ class _Sheet:
             strokes = _STROKES[before] * (middle - left)
             self._write(self._y[row], left, strokes.ljust(width, _STROKES[column.after[row]]))
         for mark in column.marks:
-            for y in range(self._y[mark.span[0]], self._y[mark.span[-1]] + 1) if len(mark.span) > 1 else ():
+            if len(mark.span) > 1:
                 uprights = _UPRIGHTS[mark.doubled]
-                self._grid[y][middle] = uprights.get(self._grid[y][middle], uprights[" "])
+                for y in range(self._y[mark.span[0]], self._y[mark.span[-1]] + 1):
+                    self._grid[y][middle] = uprights.get(self._grid[y][middle], uprights[" "])
             for row in mark.controls:
                 self._write(self._y[row], middle, "■" if mark.selects else "●")
             self._targets(mark, column, middle)
 
     def _targets(self, mark: Mark, column: Column, middle: int) -> None:
-        if mark.shape not in _SIGNS:
+        if mark.shape not in _GLYPHS:
             for box in mark.boxes:
                 self._box(box, mark.label, column, middle)
             return
         for row in mark.targets:
-            corner = _CORNERS[mark.doubled][2 * (column.before[row] is None) + (row != mark.span[0])]
-            self._write(self._y[row], middle, corner if mark.shape == "move" else _SIGNS[mark.shape])
+            leaving, arriving = _CORNERS[mark.doubled]
+            upper, lower = arriving if column.before[row] is None else leaving
+            corner = upper if row == mark.span[0] else lower
+            self._write(self._y[row], middle, corner if mark.shape == "move" else _GLYPHS[mark.shape])
 
     def _box(self, rows: range, label: str, column: Column, middle: int) -> None:
         size = cell_len(label) + 2

@@ -25,7 +25,7 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 class _Figure(Figure):
     def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once pyplot has been used."""
+        """Lets a notebook show the figure without pyplot."""
         return rendered(self, "png", dpi=100)
 
 

@@ -54,9 +54,8 @@ def _draw(axes: Axes, panel: Panel) -> AxesImage:
         if 0.005 < probability < 0.995:
             text = f"{probability:.2f}".removeprefix("0") if panel.after else "+"
             row, column = divmod(cell, grid.shape[1])
-            axes.text(
-                column, row, text, ha="center", va="center", fontsize=8, color="white" if probability > 0.45 else INK
-            )
+            colour = "white" if probability > 0.45 else INK
+            axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
     if panel.cell is not None:
         row, column = divmod(panel.cell, grid.shape[1])
         corner = column - 0.5, row - 0.5

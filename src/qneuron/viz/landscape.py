@@ -38,9 +38,11 @@ def plot_landscape(landscape: Landscape, path: PathLike | None = None, *, view: 
     grid = figure.add_gridspec(1, len(views), wspace=0.08)
     for index, kind in enumerate(views):
         if kind == "surface":
-            _surface(axes := figure.add_subplot(grid[index], projection="3d", computed_zorder=False), landscape, span)
+            axes: Any = figure.add_subplot(grid[index], projection="3d", computed_zorder=False)
+            _surface(axes, landscape, span)
         else:
-            _contour(axes := figure.add_subplot(grid[index]), landscape, span)
+            axes = figure.add_subplot(grid[index])
+            _contour(axes, landscape, span)
         x, y = (plain(textwrap.shorten(label, 48, placeholder=" ...")) for label in landscape.labels)
         axes.set(xlabel=x, ylabel=y, xlim=landscape.x[[0, -1]], ylim=landscape.y[[0, -1]])
     if path is not None:

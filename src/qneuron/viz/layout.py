@@ -94,39 +94,43 @@ class DiagramLayout:
         return "classical" if self._graph.is_classical(wire, self._graph.time_of(op)) else "quantum"
 
     def _op_mark(self, number: int, op: Op) -> Mark:
-        sign = symbol(op, {wire for wire in op.touched if self._line(wire, number) == "classical"})
+        drawn = symbol(op, {wire for wire in op.touched if self._line(wire, number) == "classical"})
         # A state and the outputs of an instrument start at their box. Any other fresh wire comes to it as |0⟩.
-        made = op.touched if sign.shape == "state" else op.needs_fresh if isinstance(op, Instrument) else ()
-        return self._mark(number, conditioned(sign, op, self.network.wires), made)
+        made: Sequence[str] = ()
+        if drawn.shape == "state":
+            made = op.touched
+        elif isinstance(op, Instrument):
+            made = op.needs_fresh
+        return self._mark(number, conditioned(drawn, op, self.network.wires), made)
 
     def _messages(self, number: int, op: Send) -> Iterator[Mark]:
         unread = tuple(wire for wire in op.wires if self._line(wire, number) == "quantum")
         if op.channel == "classical" and unread:
-            yield self._mark(
-                number, conditioned(OpSymbol("measure", "M", unread, joined=False), op, self.network.wires)
-            )
+            meter = OpSymbol("measure", "M", unread, joined=False)
+            yield self._mark(number, conditioned(meter, op, self.network.wires))
         for wire, copy in zip(op.wires, op.copy or (), strict=False):
-            sign = conditioned(OpSymbol("gate", "copy", (copy,), (wire,)), op, self.network.wires)
-            yield self._mark(number, sign, made=[copy], sent=[copy])._replace(doubled=True)
+            drawn = conditioned(OpSymbol("gate", "copy", (copy,), (wire,)), op, self.network.wires)
+            yield self._mark(number, drawn, made=[copy], sent=[copy])._replace(doubled=True)
         trips = [(self._row(wire, number), self._row(wire, number + 1), wire) for wire in op.wires]
         for start, end, wire in sorted(trips, key=lambda trip: -trip[0] if trip[0] < trip[1] else trip[0]):
             if start != end:  # The wire nearest the other lane goes first, so that none crosses another.
                 line, span = self._line(wire, number + 1), range(min(start, end), max(start, end) + 1)
-                yield Mark(
-                    "move", "", (start, end), (), span, line == "classical", {start: None, end: line}, number, (end,)
-                )
+                after: Lines = {start: None, end: line}
+                yield Mark("move", "", (start, end), (), span, line == "classical", after, number, starts=(end,))
 
-    def _mark(self, number: int, sign: OpSymbol, made: Sequence[str] = (), sent: Sequence[str] = ()) -> Mark:
-        rows = {wire: self._row(wire, number + (wire in sent)) for wire in sign.targets + sign.controls}
-        targets, controls = (tuple(rows[wire] for wire in wires) for wires in (sign.targets, sign.controls))
-        label = sign.label
-        if sign.ordered and list(targets) != sorted(targets):
-            label += f" on {shortened(listed(sign.targets))}"
-        doubled = bool(controls) and all(self._line(wire, number) == "classical" for wire in sign.controls)
+    def _mark(self, number: int, drawn: OpSymbol, made: Sequence[str] = (), sent: Sequence[str] = ()) -> Mark:
+        rows = {
+            wire: self._row(wire, number + 1 if wire in sent else number) for wire in drawn.targets + drawn.controls
+        }
+        targets, controls = (tuple(rows[wire] for wire in wires) for wires in (drawn.targets, drawn.controls))
+        label = drawn.label
+        if drawn.ordered and list(targets) != sorted(targets):
+            label += f" on {shortened(listed(drawn.targets))}"
+        doubled = bool(controls) and all(self._line(wire, number) == "classical" for wire in drawn.controls)
         after = {row: self._line(wire, number + 1) for wire, row in rows.items()}
-        span = range(min(after), max(after) + 1) if sign.joined else range(0)
+        span = range(min(after), max(after) + 1) if drawn.joined else range(0)
         starts = tuple(rows[wire] for wire in made)
-        return Mark(sign.shape, label, targets, controls, span, doubled, after, number, starts, sign.selects)
+        return Mark(drawn.shape, label, targets, controls, span, doubled, after, number, starts, drawn.selects)
 
     def _add(self, mark: Mark) -> None:
         crossed = slice(mark.span.start, mark.span.stop) if mark.span else list(mark.targets)
@@ -145,9 +149,8 @@ def _rows(network: Network) -> list[WireRow]:
     """From top to bottom: party by party, and within a lane in order of appearance."""
     handovers = network.graph.handovers
     rows = {WireRow(party, wire) for wire in network.wires for _, party in handovers.get(wire, [(0, "")])}
-    lanes, wires = (
-        {name: index for index, name in enumerate(names)} for names in (network.parties or [""], network.wires)
-    )
+    lanes = {party: index for index, party in enumerate(network.parties or [""])}
+    wires = {wire: index for index, wire in enumerate(network.wires)}
     return sorted(rows, key=lambda row: (lanes[row.party], wires[row.wire]))
 
 
@@ -172,7 +175,7 @@ class Column(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Some neighbouring columns, on the rows that they need. Rows count from its top."""
+    """One page-wide strip of a long diagram: some columns, on the rows that they need, counted from its top."""
 
     labels: list[RowLabel]
     columns: list[Column]
@@ -234,11 +237,12 @@ def _fitting(widths: Iterable[float], room: float) -> Iterator[float]:
 
 
 def _fold(layout: DiagramLayout, columns: Sequence[list[Mark]], start: int, widths: list[float], lines: Lines) -> Fold:
-    """The fold of some columns. Brings `lines` past them."""
+    """The fold of some columns. `lines` is updated to what each row carries after them."""
     stop = start + len(columns)
     starts = {row: "|0⟩" for row, column in layout.fresh.items() if start <= column < stop}
     lines.update(dict.fromkeys(starts, "quantum"))
-    starts |= dict.fromkeys(() if start else layout.inputs, "in")
+    if start == 0:
+        starts |= dict.fromkeys(layout.inputs, "in")
     used = {row for marks in columns for mark in marks for row in mark.after}
     present = used | {row for row, line in lines.items() if line}
     rows = _shown(present, used)
@@ -250,9 +254,10 @@ def _fold(layout: DiagramLayout, columns: Sequence[list[Mark]], start: int, widt
             lines.update(mark.after)
         visible = [_renumbered(mark, rows, indices) for mark in marks if not indices.keys().isdisjoint(mark.after)]
         result.append(Column(visible, width, before, {index: lines.get(row) for row, index in indices.items()}))
-    ends = (
-        dict.fromkeys(layout.outputs, "out") if stop >= len(layout.columns) else {r: "»" for r in rows if lines.get(r)}
-    )
+    if stop >= len(layout.columns):
+        ends = dict.fromkeys(layout.outputs, "out")
+    else:
+        ends = {row: "»" for row in rows if lines.get(row)}
     labels: list[RowLabel] = []
     for row in rows:
         party, wire = (labels[-1].party, "") if row == _GAP else layout.rows[row]
@@ -262,7 +267,7 @@ def _fold(layout: DiagramLayout, columns: Sequence[list[Mark]], start: int, widt
 
 
 def _shown(present: set[int], used: set[int]) -> list[int]:
-    """Of too many rows the idle ones go first, and then those in the middle."""
+    """The rows to draw. If there are too many, the idle ones are left out, and then those in the middle."""
     rows = sorted(used if len(present) > _FOLD_ROWS and used else present)
     half = _FOLD_ROWS // 2 - 2
     return rows if len(rows) <= _FOLD_ROWS else [*rows[:half], _GAP, *rows[-half:]]
@@ -270,8 +275,7 @@ def _shown(present: set[int], used: set[int]) -> list[int]:
 
 def _renumbered(mark: Mark, rows: list[int], indices: dict[int, int]) -> Mark:
     """A mark on a fold's rows. Its line reaches as far as the gap if a part of it is left out."""
-    targets, controls = (
-        tuple(indices[row] for row in some if row in indices) for some in (mark.targets, mark.controls)
-    )
+    targets = tuple(indices[row] for row in mark.targets if row in indices)
+    controls = tuple(indices[row] for row in mark.controls if row in indices)
     ends = [indices[row] if row in indices else rows.index(_GAP) for row in (*mark.span[:1], *mark.span[-1:])]
     return mark._replace(targets=targets, controls=controls, span=range(ends[0], ends[1] + 1) if ends else mark.span)

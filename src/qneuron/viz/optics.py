@@ -9,10 +9,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from qneuron.errors import counted, listed
+from qneuron.photonics.compile import to_optics
 from qneuron.photonics.layout import Layout
 from qneuron.photonics.parts import Kind, Part
 from qneuron.quantum.labels import basis_label
 from qneuron.quantum.linalg import Array
+from qneuron.tasks.subjects import Subject
 from qneuron.viz.figures import COLOURS, GREY, INK, PALE, new_figure, plain
 from qneuron.viz.symbols import shortened
 
@@ -29,12 +31,16 @@ _COLUMN, _ROW = 0.36, 0.5  # Inches, at full size.
 _WIDEST, _TALLEST = 24.0, 16.0
 
 
-def draw_optics(layout: Layout) -> Figure:
+def draw_optics(layout: Layout | Subject) -> Figure:
     """The parts on their paths, with the settings in radians if there is room, and the states that enter and leave.
 
+    `layout` is what `to_optics` gives. A model, a fit or a file is drawn as its mesh.
+
     >>> import qneuron as qn
-    >>> figure = draw_optics(qn.to_optics(qn.Model(qn.Network(["q"], ["q"], [qn.Gate(["q"], "h")]))))
+    >>> figure = draw_optics(qn.Network(["q"], ["q"], [qn.Gate(["q"], "h")]))
     """
+    if not isinstance(layout, Layout):
+        layout = to_optics(layout)
     columns = _columns(layout)
     length = int(columns.max()) + 1
     scale = min(1.0, _WIDEST / (_COLUMN * length))
@@ -76,7 +82,7 @@ def _columns(layout: Layout) -> Array:
 
 def _draw_paths(axes: Axes, layout: Layout, columns: Array, length: int, size: float) -> None:
     """A path is dotted until light can reach it."""
-    starts = dict.fromkeys((layout.entries >> layout.polarised).tolist(), -1)
+    starts = dict.fromkeys(map(layout.path_of, layout.entries.tolist()), -1)
     for part, column in zip(layout.parts, columns, strict=True):
         if not starts.keys().isdisjoint(part.paths):
             starts = dict.fromkeys(part.paths, column) | starts
@@ -120,8 +126,8 @@ def _draw_ports(axes: Axes, layout: Layout, font: float) -> None:
         labels: list[list[str]] = [[] for _ in range(layout.paths)]
         for mode, state in sorted((mode, state) for state, row in enumerate(modes) for mode in row):
             ket = f"|{basis_label(state, network.dims_of(wires))}⟩" if wires else "photon"
-            text = ket if way == "in" or layout.kept[mode] else "reject"
-            labels[mode >> layout.polarised].append(f"{'HV'[mode % 2]} {text}" if layout.polarised else text)
+            text = ket if way == "in" or layout.accepted_modes[mode] else "reject"
+            labels[layout.path_of(mode)].append(f"{'HV'[mode % 2]} {text}" if layout.polarised else text)
         side.set_yticks(range(layout.paths), ["  ".join(label) for label in labels])
         side.set_ylabel(f"{way}: {listed(map(_short, wires))}" if wires else way, color=INK)
         side.tick_params(length=0, labelsize=font, colors=INK)

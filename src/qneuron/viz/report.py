@@ -16,7 +16,7 @@ from qneuron.limits import TooLarge
 from qneuron.spec import checked
 from qneuron.tasks.model import Model
 from qneuron.tasks.resources import resources
-from qneuron.tasks.scores import Scores, keeps_enough
+from qneuron.tasks.scores import Scores
 from qneuron.tasks.subjects import Subject, model_of, stated_task
 from qneuron.viz.bloch import plot_bloch
 from qneuron.viz.contents import task_rows
@@ -25,7 +25,7 @@ from qneuron.viz.drawing import draw
 from qneuron.viz.graph import is_layered
 from qneuron.viz.history import history_figure
 from qneuron.viz.markup import PageSection, figure, grid, note, page, pairs, tag, tiles
-from qneuron.viz.repeat import TASK_FILE, recipe
+from qneuron.viz.recipe import TASK_FILE, recipe
 from qneuron.viz.summary import fact_rows, facts, number, sample_rows, score_rows, stop_text
 
 _OPEN_ROWS, _OPEN_LINES = 8, 40  # Longer tables and files start folded away.
@@ -52,7 +52,7 @@ def report(model: Subject, path: PathLike | None = None, *, title: str = "A mode
     """A page with a model's task, diagram, curve, scores, bound, explanation, resources, and how to repeat its run.
 
     Args:
-        model: A model, a fit, a model file, or a task whose ops all have values.
+        model: A fit, a model or its file; or a task or a network whose ops all have values.
         path: The file to write. Without it, the page is only returned, as `html`.
         title: The page's heading.
         cheap: Prove only the lower bounds that take milliseconds.
@@ -65,14 +65,14 @@ def report(model: Subject, path: PathLike | None = None, *, title: str = "A mode
     title, cheap = checked("title", title, str), checked("cheap", cheap, bool)
     if path is not None:
         check_writable(path)
-    result = _Writer(model, cheap).report(title)
+    result = _Sections(model, cheap).report(title)
     if path is not None:
         write_text(path, result.html)
     return result
 
 
-class _Writer:
-    """Each section gives its parts, or raises the reason that it cannot."""
+class _Sections:
+    """The sections of a report. Each method gives one section's HTML, or raises the reason for leaving it out."""
 
     def __init__(self, model: Model, cheap: bool) -> None:
         self._model, self._task, self._cheap, self._recipe = model, model.task, cheap, recipe(model)
@@ -92,8 +92,7 @@ class _Writer:
         headlines = [(key, number(value)) for key in shown if (value := figures[key]) is not None]
         if scores is not None and self._task.require_cost().maximized is not None:
             headlines.insert(0, ("maximised", number(-scores.cost)))
-        lead = tiles(headlines)
-        html = page(title, [lead], sections)
+        html = page(title, [tiles(headlines)], sections)
         return Report(html, **figures, command=self._recipe.command, left_out=self._left_out)
 
     def _section(self, name: str, writer: Callable[[], list[str]]) -> PageSection:
@@ -120,7 +119,7 @@ class _Writer:
 
     @cached_property
     def _bound(self) -> Bound:
-        reached = self._scores.cost if keeps_enough(self._task, self._scores) else math.inf
+        reached = self._scores.cost if self._scores.feasible else math.inf
         return bound(self._stakes, cheap=self._cheap, reached=reached)
 
     def _contents(self) -> list[str]:
@@ -151,9 +150,9 @@ class _Writer:
         if len(scores.costs) == 1 or task.data.is_haar or task.data.has_haar_slots:
             return [summary]
         head, *rows = sample_rows(task, scores)
-        which = (
-            "Each input" if len(rows) == len(scores.costs) else f"The first {len(rows)} of {len(scores.costs):,} inputs"
-        )
+        which = "Each input"
+        if len(rows) < len(scores.costs):
+            which = f"The first {len(rows)} of {len(scores.costs):,} inputs"
         return [summary, _foldable(which, grid(head, rows), len(rows) <= _OPEN_ROWS)]
 
     def _bounding(self) -> list[str]:
@@ -161,7 +160,7 @@ class _Writer:
         skipped = [note(f"Not tried, {reason}") for reason in found.skipped]
         if found.bound == -math.inf:
             return [tag("p", "No lower bound is known for this cost."), *skipped]
-        if not keeps_enough(self._task, self._scores):
+        if not self._scores.feasible:
             verdict = "This model misses min_success or a constraint, so the bound is not for it."
         elif found.is_met_by(cost):
             verdict = "This model meets it, so it is optimal."
@@ -188,7 +187,8 @@ class _Writer:
         scores = None if "Scores" in self._left_out else self._scores
         for section in (each for each in explained(self._model, scores).sections if each.kind != "resources"):
             parts += [tag("h3", section.title), *(tag("p", sentence) for sentence in section.sentences)]
-            parts += [grid(section.table[0], section.table[1:])] if section.table else []
+            if section.table:
+                parts.append(grid(section.table[0], section.table[1:]))
         return parts
 
     def _resources(self) -> list[str]:
@@ -201,9 +201,9 @@ class _Writer:
     def _repeat(self) -> list[str]:
         command, toml, retrains, remark = self._recipe
         if toml is None:
-            advice = f"The task is too large to print here. With the file that it came from as {TASK_FILE}, run:"
             if not retrains:
                 return [tag("p", f"{remark} It is too large to print here, so keep its file.")]
+            advice = f"The task is too large to print here. With the file that it came from as {TASK_FILE}, run:"
             return [tag("p", advice), tag("pre", command), note(remark)]
         file = _foldable(TASK_FILE, tag("pre", toml), toml.count("\n") <= _OPEN_LINES)
         if retrains:

@@ -52,7 +52,7 @@ def number(value: float) -> str:
 
 
 def cost_text(cost: float, task: Task) -> str:
-    """A cost that is computed, not trained, without the rounding error that stands for a zero at the task's scale."""
+    """A baseline's cost as text. One that is only rounding error, at the task's scale, is written as 0."""
     return number(cost) if abs(cost) > _ROUNDING / 10 * task.scale else "0"
 
 
@@ -84,7 +84,7 @@ def _worst(worst: float | None, mean: float, scale: float, form: str) -> str:
 
 
 def _worst_fidelity(task: Task, scores: Scores) -> str:
-    """The states of a design only stand for the mean, so over "haar" data the worst follows from the cost alone."""
+    """A remark on the lowest fidelity. Over "haar" data it comes from the worst cost, since no sample need reach it."""
     assert scores.fidelity is not None and scores.fidelities is not None
     cost, worst = task.require_cost(), None
     if not task.data.is_haar and not task.data.has_haar_slots:
@@ -94,14 +94,11 @@ def _worst_fidelity(task: Task, scores: Scores) -> str:
     return _worst(worst, scores.fidelity, 1, " ({})")
 
 
-def input_names(written: object, count: int, network: Network) -> list[str]:
+def input_names(written: Any, count: int, network: Network) -> list[str]:
     """A short name for each of the first few inputs: its label, or else its number."""
     rows, dims = range(min(count, _LISTED_INPUTS)), network.dims_of(network.inputs)
-    if (
-        isinstance(written, list | tuple)
-        and written
-        and all(isinstance(each, str) and not is_set(each) for each in written)
-    ):
+    is_list = isinstance(written, list | tuple)
+    if is_list and written and all(isinstance(each, str) and not is_set(each) for each in written):
         return [printable(written[row]) for row in rows]
     if not isinstance(written, str) or written == "haar":
         return [f"#{row + 1}" for row in rows]
@@ -126,7 +123,7 @@ def sample_names(task: Task) -> list[str]:
 
 
 def sample_rows(task: Task, scores: Scores) -> list[list[str]]:
-    """A head, and then the scores of each of the first few inputs."""
+    """A row of headings, and then the scores of each of the first few inputs."""
     successes = scores.successes if task.network.postselects else None
     given = {"cost": scores.costs, "fidelity": scores.fidelities, "success": successes}
     columns = {name: values for name, values in given.items() if values is not None}
@@ -159,7 +156,7 @@ def fit_rows(fit: Fit) -> SummaryRows:
 
 
 def stop_text(record: Record, seconds: float | None = None) -> str:
-    """How training ended, and how far its starts bear the result out."""
+    """How training ended, and how many of its starts reached the best cost."""
     work = [counted(record.starts, "start"), counted(record.steps, "step")]
     if record.shots:
         work.append(counted(record.shots, "shot"))
@@ -189,8 +186,11 @@ def _idle_rows(names: Sequence[str]) -> SummaryRows:
 
 def duration(seconds: float) -> str:
     """A time in the unit that suits it."""
-    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
-    return f"{seconds * scale:,.0f} {unit}" if seconds >= 100 else f"{seconds * scale:.3g} {unit}"
+    if seconds >= 100:
+        return f"{seconds:,.0f} s"
+    if seconds >= 0.9995:
+        return f"{seconds:.3g} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 0.9995e-3 else f"{seconds * 1e6:.3g} µs"
 
 
 def facts(task: Task) -> dict[str, Any]:
@@ -219,8 +219,10 @@ def parameters_text(params: Mapping[str, float]) -> str:
 
 
 def fact_rows(found: Mapping[str, Any]) -> SummaryRows:
-    """`facts` in words."""
-    sizes = [counted(found[key], key[:-1]) for key in ("wires", "ops", "weights", "measurements") if found[key]]
+    """The lines that `show` prints for what `facts` gives."""
+    sizes = [
+        counted(found[key], key.removesuffix("s")) for key in ("wires", "ops", "weights", "measurements") if found[key]
+    ]
     shared = [
         f"{found[key]:.3g} {noun}{'' if found[key] == 1 else 's'} sent"
         for key, noun in (("bits_sent", "bit"), ("qubits_sent", "qubit"))
@@ -239,9 +241,8 @@ def fact_rows(found: Mapping[str, Any]) -> SummaryRows:
     if shared:
         rows.append(("between parties", ", ".join(shared)))
     if "qubits" in found:
-        rows.append(
-            ("real circuit", f"{counted(found['qubits'], 'qubit')}, with {counted(found['ancillas'], 'ancilla')}")
-        )
+        qubits, ancillas = counted(found["qubits"], "qubit"), counted(found["ancillas"], "ancilla")
+        rows.append(("real circuit", f"{qubits}, with {ancillas}"))
     if found.get("attempts") is not None:
         rows.append(("mean run", f"{found['attempts']:,.4g} innermost attempts, {found['gates']:,.0f} gates"))
     if "work" in found:

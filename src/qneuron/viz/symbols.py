@@ -48,9 +48,8 @@ def symbol(op: Op, classical: Collection[str]) -> OpSymbol:
                 angle = angle_text(-op.angle if op.inverse else op.angle)
             else:
                 angle = f"−{name}" if op.inverse else name
-            return OpSymbol(
-                shape, f"R{op.axis}({angle}){'*' if op.conjugate else ''}", wires, ordered=len(set(op.axis)) > 1
-            )
+            label = f"R{op.axis}({angle}){'*' if op.conjugate else ''}"
+            return OpSymbol(shape, label, wires, ordered=len(set(op.axis)) > 1)
         case Switch():
             return OpSymbol(shape, name + adjoint, tuple(op.wires), tuple(op.controls), selects=True)
         case RUS():
@@ -83,20 +82,20 @@ def symbol(op: Op, classical: Collection[str]) -> OpSymbol:
     return OpSymbol(shape, name + adjoint, wires)
 
 
-def conditioned(sign: OpSymbol, op: Op, dims: Mapping[str, int]) -> OpSymbol:
-    """A symbol with the wires that an op's `when` tests as controls. Unless bits must all be 1, it says the test."""
+def conditioned(drawn: OpSymbol, op: Op, dims: Mapping[str, int]) -> OpSymbol:
+    """A symbol with the wires of the op's `when` as controls. The label gives the test, unless that is "all are 1"."""
     if (condition := op.condition(dims)) is None:
-        return sign
-    sign = sign._replace(controls=(*condition.wires, *sign.controls), joined=True)
+        return drawn
+    drawn = drawn._replace(controls=(*condition.wires, *drawn.controls), joined=True)
     values = condition.values
     if len(values) == 1 and (values == 1).all() and condition.mask.size == 2 ** len(condition.wires):
-        return sign
+        return drawn
     if len(condition.wires) == 1:
         allowed = listed(values[:, 0], 5).replace(" ", "")
     else:
         allowed = listed(("".join(map(str, row)) if row.max() < 10 else row.tolist() for row in values), 4)
-    shape = sign.shape if sign.shape in ("trainable", "slot", "noise", "state", "accept") else "gate"
-    return sign._replace(shape=shape, label=f"{sign.label} if {shortened(','.join(condition.wires), 14)}={allowed}")
+    shape = drawn.shape if drawn.shape in ("trainable", "slot", "noise", "state", "accept") else "gate"
+    return drawn._replace(shape=shape, label=f"{drawn.label} if {shortened(','.join(condition.wires), 14)}={allowed}")
 
 
 def _named(gate: str, wires: tuple[str, ...], classical: Collection[str]) -> OpSymbol:
@@ -105,7 +104,9 @@ def _named(gate: str, wires: tuple[str, ...], classical: Collection[str]) -> OpS
     if plain == "z":  # Any of its wires may be called the target.
         wires = tuple(sorted(wires, key=lambda wire: wire not in classical))
     coherent = any(wire not in classical for wire in wires[:count])
-    shape: Glyph = "swap" if plain == "swap" else _CONTROLLED.get(plain, "gate") if coherent else "gate"
+    shape: Glyph = "swap" if plain == "swap" else "gate"
+    if coherent:
+        shape = _CONTROLLED.get(plain, shape)
     label = plain.upper().replace("DG", "†").replace("SX", "√X").replace("ISWAP", "iSWAP")
     return OpSymbol(shape, label, wires[count:], wires[:count])
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from qneuron.network.parameters import UNSAVED_FILE
-from qneuron.sweeping.family import without_values
+from qneuron.sweeping.variants import untrained
 from qneuron.tasks.model import Model, Record
 from qneuron.tasks.settings import OptimizerName
 from qneuron.tasks.task import Task
@@ -36,7 +36,9 @@ def recipe(model: Model) -> Recipe:
     table["train"] = {key: value for key, value in table.get("train", {}).items() if key in settings}
     flags = []
     for key, value in settings.items():
-        flags += [f"--{key.replace('_', '-')}"] if value is True else [f"--{key.replace('_', '-')}", str(value)]
+        flags.append(f"--{key.replace('_', '-')}")
+        if value is not True:
+            flags.append(str(value))
     costs = () if model.task.cost is None else (model.task.cost, *model.task.cost.extra)
     in_python = any(cost.kind == "custom" for cost in costs)
     if record is not None and not (cause := _why_not_repeatable(record, in_python)):
@@ -48,7 +50,9 @@ def recipe(model: Model) -> Recipe:
         remark = "This model has no record of training: its values were given, or it was made from another."
     else:
         remark = f"The run ({shlex.join(flags)}) cannot be repeated from this page, since it {cause}."
-    verb = "evaluate" if costs and not in_python else "show" if "data" not in table else "run"
+    verb = "run" if "data" in table else "show"
+    if costs and not in_python:
+        verb = "evaluate"
     return Recipe(shlex.join(["qneuron", verb, TASK_FILE]), _toml(table), False, remark)
 
 
@@ -62,7 +66,7 @@ def _why_not_repeatable(record: Record, in_python: bool) -> str | None:
 
 def _as_written(task: Task, with_values: bool) -> dict[str, Any]:
     """The tables of a task file, with the formulas and loops that the task was expanded from where they still serve."""
-    table = (task if with_values else task.replace_unchecked(network=without_values(task.network))).to_table()
+    table = (task if with_values else untrained(task)).to_table()
     if (template := table.pop("template", None)) is None:
         return table
     table["params"] = template["params"]
@@ -80,7 +84,7 @@ def _needs_file(value: Any) -> bool:
 
 
 def _toml(tables: Mapping[str, Any]) -> str | None:
-    """One op a line, as people write them. tomli-w would give a line to each wire and each entry of a matrix."""
+    """Tables as TOML with one op a line, or None if too large. tomli-w would give each wire and entry a line."""
     if _size(tables) > _MOST_NUMBERS:
         return None
     blocks = [
