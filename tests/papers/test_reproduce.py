@@ -56,7 +56,7 @@ def test_a_verdict_follows_its_numbers(monkeypatch):
 
 def test_a_drawn_seed_repeats_the_run_and_no_folder_means_no_page(cli, monkeypatch):
     monkeypatch.setattr(reproduce, "_MODULES", [neuron])
-    monkeypatch.setattr(neuron, "_DEPTHS", (1,))
+    monkeypatch.setattr(neuron, "_SHOTS", 20)
     first = qn.reproduce()
     text = cli("reproduce", "--seed", first.seed)
     assert all(finding.ours in text for finding in first.findings.values()) and "Published: It makes Ry(π/4)" in text
