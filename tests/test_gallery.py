@@ -55,7 +55,7 @@ def test_the_parity_example_lists_parities():
 
 
 def test_training_for_yield_beats_training_for_fidelity_on_that_measure():
-    for_fidelity = qn.train("distill_s_state", seed=0).model
+    for_fidelity = qn.train("distill_s_state", seed=0, stop_at=CLOSED_FORMS["distill_s_state"] + 1e-9).model
     scored = qn.Model(for_fidelity.task.replace(cost=qn.load_task("distill_yield").cost)).evaluate()
     assert -scored.cost == pytest.approx(0.060508, abs=1e-4)
     assert stated("distill_yield") < scored.cost

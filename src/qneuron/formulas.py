@@ -101,7 +101,7 @@ _QUOTED_OR_KEYWORD = re.compile(rf"""("[^"]*"|'[^']*')|\b(?:{"|".join(keyword.kw
 
 
 class Formula(msgspec.Struct, frozen=True):
-    """A parsed formula: a `Number`, a `Symbol`, or an `Operation` on other formulas."""
+    """A parsed formula: a `Number`, a `Symbol`, or an `Application` on other formulas."""
 
     @property
     def symbols(self) -> list["Symbol"]:
@@ -172,7 +172,7 @@ class Symbol(Formula, frozen=True, repr_omit_defaults=True):
         derivatives[self] = derivatives[self] + factor if self in derivatives else factor
 
 
-class Operation(Formula, frozen=True):
+class Application(Formula, frozen=True):
     """One of `FUNCTIONS`, or an operator such as "+", applied to formulas."""
 
     name: str
@@ -206,7 +206,7 @@ class Comparison(NamedTuple):
 
 def operation(name: str, *operands: Formula) -> Formula:
     """A function or operator applied to formulas. If they are all numbers, so is the result."""
-    applied = Operation(name, operands)
+    applied = Application(name, operands)
     if not all(isinstance(operand, Number) for operand in operands):
         return applied
     value = float(applied.value({}))
@@ -228,7 +228,7 @@ def parse(text: str, symbols: Collection[str] = (), parameters: Mapping[str, flo
     """Read a formula. Each of `parameters` becomes its value, and each of `symbols` stays, with any arguments.
 
     >>> parse("entropy(a, 'b') / n", ["entropy"], {"n": 2})
-    Operation(name='/', operands=(Symbol(name='entropy', arguments=('a', 'b')), Number(number=2.0)))
+    Application(name='/', operands=(Symbol(name='entropy', arguments=('a', 'b')), Number(number=2.0)))
     """
     with at(_heading(text)):
         reader = _Reader(text, symbols, parameters or {})

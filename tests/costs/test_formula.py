@@ -208,3 +208,9 @@ def test_training_leaves_the_plateau_of_separable_states(name, factor):
     ops = [qn.Unitary(["a", "b"]), qn.Noise(["a", "b"], "depolarize", p=0.422)]
     fit = qn.train(qn.Task(qn.Network([], ["a", "b"], ops), cost=qn.FormulaCost(maximize=name)), seed=0, restarts=1)
     assert -fit.cost == pytest.approx(factor * (3 * 0.578**2 - 1) / 4, abs=1e-9)
+
+
+def test_the_number_operator_counts_photons_on_the_wires_named():
+    network = qn.Network(["a", "b"], ["a", "b"], [qn.Noise(["a"], "loss", 0.25)], {"a": 5, "b": 3})
+    cost = qn.FormulaCost(minimize="10 * expect(N) + expect(M, b)", observables={"N": "number", "M": "number"})
+    assert qn.Model(qn.Task(network, qn.Data(["42"]), cost)).evaluate().cost == pytest.approx(10 * (3 + 2) + 2)

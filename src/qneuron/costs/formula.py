@@ -14,7 +14,7 @@ from qneuron.costs.quantities import NAMES, OF_TARGETS, Quantities, Quantity, hi
 from qneuron.costs.terms import Degree, Rows, Score, Term
 from qneuron.engine.readings import Reading
 from qneuron.errors import QneuronError, at
-from qneuron.formulas import Formula, Number, Operation, Symbol, operation
+from qneuron.formulas import Application, Formula, Number, Symbol, operation
 from qneuron.quantum.linalg import Array
 
 _UNDEFINED = 1e3  # In training, a formula that has no finite value counts as this many times its scale.
@@ -116,7 +116,7 @@ def formula_terms(formula: Formula, weight: float, scope: Scope, observables: Ma
             if len(rescaled) == len(terms):
                 plain += rescaled
                 continue
-        rest.append(summand if factor == 1 else Operation("*", (Number(factor), summand)))
+        rest.append(summand if factor == 1 else Application("*", (Number(factor), summand)))
     if not rest:
         return [plain[0].rescaled(1.0, constant) or plain[0], *plain[1:]]
     total = _sum([*rest, Number(constant)] if constant else rest)
@@ -286,7 +286,7 @@ def _names(parameters: Mapping[str, Any]) -> tuple[list[str], dict[str, float]]:
 
 def _sum(parts: Sequence[Formula]) -> Formula:
     half = len(parts) // 2
-    return Operation("+", (_sum(parts[:half]), _sum(parts[half:]))) if half else parts[0]
+    return Application("+", (_sum(parts[:half]), _sum(parts[half:]))) if half else parts[0]
 
 
 def _typical_values(formula: Formula, shapes: Mapping[Symbol, Shape]) -> tuple[Array, dict[Symbol, Array]]:

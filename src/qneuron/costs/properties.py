@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qneuron.costs.terms import Degree
-from qneuron.formulas import FUNCTIONS, Formula, Number, Operation, Symbol, operation
+from qneuron.formulas import FUNCTIONS, Application, Formula, Number, Symbol, operation
 
 _DOMAINS: dict[str, tuple[float, float]] = dict.fromkeys(("sqrt", "log", "log2", "log10"), (0, math.inf)) | {
     "h": (0, 1),
@@ -44,7 +44,7 @@ def shape_of(formula: Formula, shapes: Mapping[Symbol, Shape]) -> Shape:
             return Shape(number, number, True, True, given=True)
         case Symbol():
             return shapes[formula]
-        case Operation(name, operands):
+        case Application(name, operands):
             parts = [shape_of(operand, shapes) for operand in operands]
     with np.errstate(all="ignore"):
         shape = _of_function(name, *parts) if len(parts) == 1 else _of_operator(name, *parts)
@@ -58,7 +58,7 @@ def is_multiple_of(formula: Formula, name: str) -> bool:
     match formula:
         case Symbol():
             return formula.name == name
-        case Operation("*" | "/" as sign, (left, right)):
+        case Application("*" | "/" as sign, (left, right)):
             pairs = [(left, right), (right, left)] if sign == "*" else [(left, right)]
             return any(is_multiple_of(a, name) and all(each.name != name for each in b.symbols) for a, b in pairs)
     return False
@@ -71,7 +71,7 @@ def degree_of(formula: Formula, degrees: Mapping[Symbol, Degree]) -> Degree:
             return Degree(0)
         case Symbol():
             return degrees[formula]
-        case Operation(name, operands):
+        case Application(name, operands):
             parts = [degree_of(operand, degrees) for operand in operands]
     first, last = parts[0], parts[-1]
     if all(part == Degree(0) for part in parts):
@@ -90,12 +90,12 @@ def degree_of(formula: Formula, degrees: Mapping[Symbol, Degree]) -> Degree:
 def summands(formula: Formula, factor: float = 1.0) -> Iterator[tuple[float, Formula]]:
     """The pairs (c, f) for which factor · formula = Σ c f, where no f is a sum or a multiple."""
     match formula:
-        case Operation("+" | "-" as sign, (left, right)):
+        case Application("+" | "-" as sign, (left, right)):
             yield from summands(left, factor)
             yield from summands(right, factor if sign == "+" else -factor)
-        case Operation("*", (Number(number), other) | (other, Number(number))):
+        case Application("*", (Number(number), other) | (other, Number(number))):
             yield from summands(other, factor * number)
-        case Operation("/", (other, Number(number))) if number:
+        case Application("/", (other, Number(number))) if number:
             yield from summands(other, factor / number)
         case _:
             yield factor, formula
@@ -103,7 +103,7 @@ def summands(formula: Formula, factor: float = 1.0) -> Iterator[tuple[float, For
 
 def domain_conditions(formula: Formula) -> Iterator[Formula]:
     """Formulas that are at least zero wherever this one is defined, such as the argument of each square root."""
-    if not isinstance(formula, Operation):
+    if not isinstance(formula, Application):
         return
     argument, power = formula.operands[0], formula.operands[-1]
     low, high = _DOMAINS.get(formula.name, (-math.inf, math.inf))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qneuron import limits
 from qneuron.errors import QneuronError, counted
 from qneuron.io import foreign
 from qneuron.io.arrays import Source, matrix_of
@@ -35,6 +36,9 @@ def read_observable(value: object, dims: Sequence[int]) -> Observable:
 
 def read_observables(value: object, dims: Sequence[int]) -> list[Observable]:
     """One observable, or each of a list, a stack or a folder of them."""
+    if isinstance(value, str) and value == "number":
+        limits.require_at_most(math.prod(dims), limits.MATRIX_DIM, "rows in an observable", "Name fewer wires.")
+        return [read_only(np.diag(np.indices(dims).sum(0).ravel()).astype(complex))]
     if isinstance(value, Mapping) and not value.keys() & {"file", "array"}:
         table = checked("observable", value, Mapping[str, float])
         return [_pauli_table(PauliSum(list(table.items()), False), dims, None)]

@@ -53,7 +53,7 @@ def circuit_parts(unitary: Array, pieces: Sequence[Op], wires: Sequence[str]) ->
     weights = sum(1 if isinstance(piece, Rotation) else 16 for piece in pieces if not isinstance(piece, Gate))
     work = unitary.size * (weights**2 + len(unitary) * len(pieces))
     limits.require_at_most(work, _MOST_WORK, "products a step to find a circuit", "Give its parts instead.")
-    circuit, rng, found = _Circuit(unitary, pieces, wires), np.random.default_rng(0), []
+    circuit, rng, found = _NeuronCircuit(unitary, pieces, wires), np.random.default_rng(0), []
     for _ in range(_STARTS):
         found.append(circuit.match(rng))
         if found[-1].distance < _EXACT and found[-1].in_phase:
@@ -73,7 +73,7 @@ class _Match(NamedTuple):
     in_phase: bool
 
 
-class _Circuit(Problem):
+class _NeuronCircuit(Problem):
     """|e^(iθ) U − W|² for a circuit U of gates on neighbouring qubits, a wanted unitary W and a global phase θ.
 
     A point holds the general gates, then the rotations' angles, then θ.

@@ -61,7 +61,7 @@ class Scores(msgspec.Struct, frozen=True, eq=False):
         return f"Scores(cost={self.cost:.6g}, fidelity={fidelity}, success={self.success:.6g}{infeasible})"
 
 
-class _Measured(NamedTuple):
+class _SampleValues(NamedTuple):
     """Each term's cost in each sample, the success probabilities that normalise it, and those of the whole network."""
 
     costs: list[Array]
@@ -103,11 +103,11 @@ def term_scores(
     return _shares(task.reduction, costs, norms, task.samples.sample_weights), costs, successes
 
 
-def _measure(task: Task, terms: Sequence[Term], device: Backend, network: Network | None = None) -> _Measured:
+def _measure(task: Task, terms: Sequence[Term], device: Backend, network: Network | None = None) -> _SampleValues:
     samples, graph = task.samples, task.graph if network is None else task.graph_of(network)
     readout = Readout(graph, terms, shifted=task.shifted_graph)
     values = read(Job(readout.graph, samples.inputs, readout.readings, samples.sample_weights, None, device))
-    measured = _Measured([], [], np.ones(len(samples)))
+    measured = _SampleValues([], [], np.ones(len(samples)))
     if readout.success is not None:
         successes = measured.successes[:] = values[readout.success][:, 0].clip(0, 1)
         possible(successes.max(keepdims=True) if task.require_cost().pooled else successes)
@@ -132,7 +132,7 @@ def _shares(reduction: Reduction, costs: Sequence[Array], norms: Sequence[Array 
     return shares
 
 
-def _fidelities(task: Task, measured: _Measured, device: Backend) -> tuple[float | None, Array | None]:
+def _fidelities(task: Task, measured: _SampleValues, device: Backend) -> tuple[float | None, Array | None]:
     """The mean joint fidelity, and each sample's."""
     cost = task.require_cost()
     if task.wanted is None:
