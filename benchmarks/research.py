@@ -1,5 +1,6 @@
 """Tasks of research size: how often default training reaches the best cost known, and how soon beside a specialist."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -58,19 +59,19 @@ def hard(names, folder):
 
 
 def specialist(names, folder):
-    """Print the median time to each best cost, planning included, beside a program written for that one problem."""
-    header("workload", "qneuron", "specialist", "ratio")
+    """Print the median time to each best cost, planning included, beside a program written for that one problem.
+
+    That of R5 uses QuAIRKit, and the variable QUAIRKIT_PYTHON names a Python that has it.
+    """
+    header("workload", "qneuron", "peer", "ratio")
     for name in names or RACES:
-        ours = _median_seconds("benchmarks.research", name, folder=folder)
+        peer, options, seeds = "specialist", {}, SEEDS
         if name == "R5":
-            row(name, duration(ours), "", "")
-        else:
-            theirs = _median_seconds("benchmarks.peers.specialist", name, RACES[name].best, folder=folder)
-            row(name, duration(ours), duration(theirs), f"**{theirs / ours:.1f}x**")
-
-
-def _median_seconds(*arguments, folder):
-    return median(float(python(*arguments, seed, folder=folder)) for seed in range(SEEDS))
+            peer, options, seeds = "quairkit", {"interpreter": os.environ["QUAIRKIT_PYTHON"]}, 3
+        ours = median(float(python("benchmarks.research", name, seed, folder=folder)) for seed in range(SEEDS))
+        line = f"benchmarks.peers.{peer}", name, RACES[name].best
+        theirs = median(float(python(*line, seed, folder=folder, **options)) for seed in range(seeds))
+        row(name, duration(ours), duration(theirs), f"**{theirs / ours:.1f}x**")
 
 
 if __name__ == "__main__":

@@ -31,12 +31,12 @@ def report(cost, time):
     print(json.dumps({"cost": cost, "seconds": time, "megabytes": peak * 1024 / 1e6}))
 
 
-def python(*arguments, folder, code=0):
+def python(*arguments, folder, code=0, interpreter=sys.executable):
     """Run a module in a new process, with bytecode cached and BLAS left to choose its kernels. Gives its output."""
     unset = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     environment = {key: value for key, value in os.environ.items() if key not in unset}
     environment["PYTHONPATH"] = str(Path(__file__).parent.parent)
-    line = [sys.executable, "-m", *map(str, arguments)]
+    line = [interpreter, "-m", *map(str, arguments)]
     process = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True)
     if process.returncode != code:
         raise SystemExit(f"{' '.join(line)} failed:\n{process.stderr}")
