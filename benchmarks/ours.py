@@ -35,7 +35,8 @@ def main(name):
     check = cost_at_the_peers_start(task, name)
     if workload.stop_at is None:
         return report(check, step_seconds(task))
-    return report(check, seconds(lambda seed: qn.train(task, seed=seed, stop_at=workload.stop_at), SEEDS))
+    fresh = [qn.load_task(workload.task) for _ in SEEDS]  # So that every run has to plan.
+    return report(check, seconds(lambda seed: qn.train(fresh[seed], seed=seed, stop_at=workload.stop_at), SEEDS))
 
 
 if __name__ == "__main__":
