@@ -85,7 +85,7 @@ class Strategies:
             promise["frozen"] = 2 if any(self._is_measured(names[0]) for names in self._roles) else 0.7
         if len(self._roles) == 1 and self._is_on_qubits(self._roles[0][0]):
             promise["clifford"] = 2 if large and main.graph.postselections else 0.5
-        if space.blocks:
+        if any(space.weights[names[0]].is_isometry for names in self._roles):
             promise["real"] = 0.7
         if main.may_precondition:
             promise["preconditioned"] = 4 if large and self._has_noise else 1
