@@ -34,6 +34,7 @@ nav:
       - pictures.md
   - Take it elsewhere:
       - export.md
+      - hardware.md
       - photonics.md
       - frameworks.md
   - Recipes:

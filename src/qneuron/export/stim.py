@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
+import stim
 
 from qneuron import limits
 from qneuron.circuits.circuit import Circuit, OpInstructions
@@ -23,7 +24,7 @@ from qneuron.circuits.instructions import (
     UnitaryBlock,
 )
 from qneuron.circuits.synthesis import TOLERANCE
-from qneuron.errors import QneuronError, at, require
+from qneuron.errors import QneuronError, at
 from qneuron.export.listing import acceptance_rules, heading
 from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.paulis import pauli, strings
@@ -37,7 +38,7 @@ _OTHERS = "Export it to QASM or Qiskit."
 _NOT_CLIFFORD = f"Stim runs only Clifford gates, and this is not one. Run simplify, which may find some. {_OTHERS}"
 
 
-def to_stim(model: Subject, **options: Unpack[CircuitOptions]) -> Any:
+def to_stim(model: Subject, **options: Unpack[CircuitOptions]) -> stim.Circuit:
     """A model of Clifford gates as a `stim.Circuit`, with the options of `to_circuit`. Bit k is measurement k.
 
     >>> from qneuron import Dephase, Gate, Network
@@ -46,7 +47,7 @@ def to_stim(model: Subject, **options: Unpack[CircuitOptions]) -> Any:
     M 0
     CX rec[-1] 1
     """
-    return require("stim", "stim").Circuit(stim_text(to_circuit(model, **options)))
+    return stim.Circuit(stim_text(to_circuit(model, **options)))
 
 
 def stim_text(circuit: Circuit) -> str:
@@ -64,7 +65,7 @@ def stim_text(circuit: Circuit) -> str:
 
 class _StimWriter:
     def __init__(self) -> None:
-        self._stim, self._measured = require("stim", "stim"), 0
+        self._measured = 0
 
     def lines(self, parts: Sequence[OpInstructions]) -> list[str]:
         lines: list[str] = []
@@ -75,7 +76,7 @@ class _StimWriter:
                 for step in part.steps:
                     if isinstance(step, Conditional):
                         table = tables.setdefault(step.bits, {})
-                        table[step.value] = self._pauli(step.body) * table.get(step.value, self._stim.PauliString(0))
+                        table[step.value] = self._pauli(step.body) * table.get(step.value, stim.PauliString(0))
                     elif not part.states or not isinstance(step, StandardGate):
                         lines += [*self._feedback(tables), *self._instruction(step)]
                 for state, qubits in part.states:
@@ -106,7 +107,7 @@ class _StimWriter:
         if len(gates) < len(body):
             raise refusal
         factors = [factor for gate in gates for factor in _tableaus(gate)]
-        whole = self._stim.Tableau(1 + max(max(qubits) for _, qubits in factors))
+        whole = stim.Tableau(1 + max(max(qubits) for _, qubits in factors))
         for tableau, qubits in factors:
             whole.append(tableau, qubits)
         try:
@@ -116,7 +117,7 @@ class _StimWriter:
 
     def _feedback(self, tables: dict[range, dict[int, Any]]) -> Iterator[str]:
         """Write and empty the tables. Each must be a product of one Pauli string for each bit that is 1."""
-        identity = self._stim.PauliString(0)
+        identity = stim.PauliString(0)
         for bits, table in tables.items():
             always = table.get(0, identity)
             each = [table.get(1 << index, identity) * always for index in range(len(bits))]
@@ -150,7 +151,6 @@ def _tableaus(step: StandardGate | UnitaryBlock) -> list[tuple[Any, Sequence[int
 
 def _tableau(matrix: Array) -> Any:
     """The tableau of a unitary, or None. Stim rounds what it is given, so its answer is checked."""
-    stim = require("stim", "stim")
     try:
         tableau = stim.Tableau.from_unitary_matrix(matrix, endian="big")
     except ValueError:
@@ -175,7 +175,7 @@ def _gates(tableau: Any, qubits: Sequence[int]) -> list[str]:
 
 @cache
 def _names() -> dict[str, str]:
-    gates = require("stim", "stim").gate_data().values()
+    gates = stim.gate_data().values()
     named = [gate for gate in gates if gate.is_unitary and (gate.is_single_qubit_gate or gate.is_two_qubit_gate)]
     return {str(gate.tableau): gate.name for gate in named if "_ERROR" not in gate.name}
 
@@ -186,7 +186,6 @@ def _line(name: str, targets: Iterable[object]) -> str:
 
 def _prepared(state: States, qubits: Sequence[int]) -> list[str]:
     """A mixture of the joint eigenstates of some stabilisers: random bit flips, and then a Clifford gate."""
-    stim = require("stim", "stim")
     limits.require_at_most(len(qubits), WIDEST, "qubits in a state for Stim", "Take it as an input: --protocol-only.")
     rho, bases = state.rho[0], [stim.Circuit(_line("I", range(len(qubits))))]
     with suppress(ValueError):
@@ -240,7 +239,7 @@ def _detectors(circuit: Circuit, lines: Sequence[str]) -> list[str]:
     """The post-selection as detectors, if it is a set of parity checks that every run without noise passes."""
     if not circuit.keep:
         return []
-    stim, detectors = require("stim", "stim"), []
+    detectors = []
     ideal = stim.Circuit("\n".join(lines)).without_noise().compile_sampler(seed=0).sample(256)
     for rule in circuit.keep:
         bits = rule.bits

@@ -33,7 +33,9 @@ def as_circuit(item: Any) -> Any:
 
 def from_stim(circuit: Any) -> Any:
     """A noiseless Stim circuit as Qiskit's, without its final measurements."""
-    stim, qasm2 = require("stim", "stim"), require("qiskit.qasm2", "qiskit")
+    import stim
+
+    qasm2 = require("qiskit.qasm2", "qiskit")
     circuit = circuit if isinstance(circuit, stim.Circuit) else circuit.to_circuit()
     limits.require_at_most(circuit.num_qubits, MOST_BITS, "qubits", "Use fewer.")
     limits.require_at_most(_stim_gates(circuit, 0), limits.OPS, "gates", "Split the circuit.")

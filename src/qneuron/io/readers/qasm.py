@@ -51,7 +51,8 @@ def read_qasm(text: str, folder: Path) -> Any:
 
 def read_stim(text: str) -> Any:
     """The circuit in a Stim file."""
-    stim = require("stim", "stim")
+    import stim
+
     if not re.sub("#.*", "", text).strip():
         raise QneuronError("it holds no circuit. Save it again.")
     limits.require_nesting(max(accumulate(1 if brace == "{" else -1 for brace in re.findall("[{}]", text)), default=0))
