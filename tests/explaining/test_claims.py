@@ -162,6 +162,12 @@ def test_an_adaptive_protocol_reads_as_its_plain_circuit_does():
     assert "Φ+ 0.25 applies I 1 Φ− 0.25 applies Z 1 Ψ+ 0.25 applies X 1 Ψ− 0.25 applies Y 1" in text
 
 
+def test_a_result_that_is_copied_to_a_wider_wire_is_one_measurement():
+    ops = [qn.Gate(["q"], "h"), qn.Dephase(["q"]), qn.Prepare(["m"], "2", when={"q": 1}), qn.Dephase(["m"])]
+    (measured,) = qn.explain(qn.Network(["q"], ["m"], ops, {"m": 3})).facts("measurement")
+    assert measured["wires"] == ["q"] and len(measured["outcomes"]) == 2
+
+
 def test_cases_and_formulas_are_told_with_their_values():
     network = qn.Network([], ["q"], [qn.Slot(["q"], name="E")])
     flips = [{"op": "noise", "channel": "bit_flip", "p": p} for p in (0.1, 0.3)]

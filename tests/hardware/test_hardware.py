@@ -95,6 +95,12 @@ def test_purification_under_gate_noise_is_as_good_as_double_selection():
     assert qn.to_circuit(model, protocol_only=True).counts.cnots == 4
 
 
+def test_a_refilled_register_takes_no_gate():
+    ops = [qn.Prepare(["a", "b"], {"werner": 0.9}), qn.Gate(["a", "q"], "cx"), qn.Reset(["a", "b"])]
+    model = scored(qn.Network([], ["q"], ops * 2))
+    assert qn.simplify(model, hardware=NOISY, seed=1, effort=0.002).report.counts.cnots == 2
+
+
 def test_readout_errors_and_conditional_gates_agree_with_aer():
     ops = [
         qn.Gate(["q"], "h"),

@@ -62,6 +62,15 @@ def test_a_channel_gets_only_the_ancillas_that_its_trained_rank_needs():
     assert [(op.gate, *op.wires) for op in circuit.network.ops] == [("h", "b")]
 
 
+def test_a_recurrent_cell_takes_no_more_cnots_than_its_export():
+    """The cell is a swap. In the first and the last round, one of its two wires is not needed."""
+    swap = np.eye(4)[None, [0, 2, 1, 3]]
+    cells = [qn.Channel([f"x{t}", "memory"], [f"y{t}", "memory"], kraus=swap, name="cell") for t in range(3)]
+    task = qn.Task(qn.Network(["x0", "x1"], ["y1", "y2"], cells), qn.Data("axis"), qn.FidelityCost())
+    circuit = qn.simplify(task, seed=1, effort=0.005)
+    assert circuit.report.counts.cnots <= qn.to_circuit(task).counts.cnots == 3 and oracle.cost(circuit.task) < 1e-6
+
+
 def test_a_measurement_with_four_outcomes_teleports():
     ops = [qn.Prepare(["a", "b"], "phi+"), qn.Measure(["psi", "a"], "m"), qn.Send(["m"], "bob", "classical", ["n"])]
     parties = {"alice": ["psi", "a", "m"], "bob": ["b"]}

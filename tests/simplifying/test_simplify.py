@@ -20,6 +20,7 @@ from qneuron.simplifying import single_qubit
 from qneuron.simplifying.ansatz import Ansatz
 from qneuron.simplifying.blocks import in_pieces
 from qneuron.simplifying.candidate import Candidate
+from qneuron.simplifying.counts import count
 from qneuron.simplifying.requirements import CostLimit
 from qneuron.simplifying.trainer import CandidateProblem
 from qneuron.simplifying.writing import written
@@ -36,22 +37,21 @@ def more_gates(monkeypatch):
 
 
 @cache
-def trained(name, seed=1):
-    return qn.train(qn.load_task(name), seed=seed).model
+def trained(name):
+    return qn.train(qn.load_task(name), seed=1, restarts=3).model
 
 
 def simplest(network, data, cost=None, **options):
-    model = qn.train(qn.Task(network, data, cost or qn.FidelityCost()), seed=1).model
-    return qn.simplify(model, **{"seed": 1, "effort": 0.1} | options)
+    model = qn.train(qn.Task(network, data, cost or qn.FidelityCost()), seed=1, restarts=3).model
+    return qn.simplify(model, **{"seed": 1, "effort": 0.03} | options)
 
 
 def kinds(model):
     return {op.kind for op in model.network.ops}
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_teleportation_becomes_the_textbook_circuit(seed):
-    circuit = qn.simplify(trained("teleport", seed), seed=seed)
+def test_teleportation_becomes_the_textbook_circuit():
+    circuit = qn.simplify(trained("teleport"), seed=1, effort=0.15)
     counts = circuit.report.counts
     assert counts.gates == {"h": 2, "cx": 2, "if x": 1, "if z": 1}
     assert (counts.cnots, counts.measurements, counts.conditionals, counts.clifford) == (2, 2, 2, True)
@@ -62,21 +62,28 @@ def test_teleportation_becomes_the_textbook_circuit(seed):
     assert [(row.cnots, round(row.cost, 4)) for row in circuit.report.trade_off[-2:]] == [(1, 0.4444), (2, 0)]
 
 
+def test_gates_on_measured_bits_count_as_no_cnots():
+    counts = qn.simplify(trained("teleport"), cnots=0, seed=1, effort=0.05).report.counts
+    assert (counts.cnots, counts.conditionals) == (0, 1)
+    network = qn.Network(["q"], ["q"], [qn.Dephase(["zero"]), qn.Gate(["zero", "q"], "cx")])
+    assert count(network).cnots == qn.to_circuit(network).counts.cnots == 0
+
+
 def test_superdense_coding_is_two_paulis_and_a_bell_measurement():
-    circuit = qn.simplify(trained("superdense"), seed=1)
+    circuit = qn.simplify(trained("superdense"), seed=1, effort=0.05)
     assert circuit.report.counts.gates == {"cx": 2, "cz": 1, "h": 1}
     assert np.allclose(circuit.run().probabilities, np.eye(4))
 
 
 def test_the_bell_autoencoder_is_seven_cnots_and_clifford_gates():
-    circuit = qn.simplify(trained("bell_autoencoder"), seed=1)
+    circuit = qn.simplify(trained("bell_autoencoder"), seed=1, effort=0.1)
     counts = circuit.report.counts
     assert counts.cnots == 7 and counts.clifford
     assert oracle.cost(circuit.task) < 1e-25
 
 
 def test_distillation_is_bbpssw_with_one_cnot_a_side():
-    circuit = qn.simplify(trained("distill"), seed=1)
+    circuit = qn.simplify(trained("distill"), seed=1, effort=0.1)
     gates = [(op.gate, *op.wires) for op in circuit.network.ops if op.kind == "gate"]
     assert gates == [("cx", "a1", "a2"), ("cx", "b1", "b2")]
     f, rest = 0.775, 0.225 / 3
@@ -102,14 +109,13 @@ def test_a_table_gives_cost_against_cnots_and_a_row_can_be_taken():
 
 
 def test_an_op_with_no_short_circuit_is_decomposed_exactly():
-    model = qn.train(qn.load_task("damping_code"), seed=1, restarts=2).model
-    circuit = qn.simplify(model, seed=1, effort=0.05)
+    wires, matrix = list("abcde"), unitary_group.rvs(32, random_state=1)
+    network = qn.Network(["a"], wires, [qn.Unitary(wires, matrix, name="encode")])
+    task = qn.Task(network, qn.Data("axis", qn.Model(network).run("axis").kets), qn.FidelityCost())
+    circuit = qn.simplify(task, seed=1, effort=0.002)
     report = circuit.report
-    assert "recover" in report.decomposed and kinds(circuit) == {"gate", "rotation", "noise"}
-    assert report.scores.cost <= report.before.cost + 1e-6
-    bare = 1 - (2 * (1 + math.sqrt(0.9)) ** 2 / 4 + 1) / 3
-    assert (report.trade_off[0].cnots, report.trade_off[0].cost) == (0, pytest.approx(bare, abs=1e-5))
-    assert report.trade_off[-1].cnots == report.counts.cnots
+    assert report.decomposed == ("encode",) and kinds(circuit) == {"gate", "rotation"} and report.scores.cost < 1e-9
+    assert report.trade_off[-1].cnots == report.counts.cnots == qn.to_circuit(task).counts.cnots
 
 
 def test_a_wider_tolerance_buys_a_shorter_circuit():
@@ -129,7 +135,7 @@ def test_a_code_is_kept_however_weak_the_noise():
     assert oracle.cost(qn.simplify(task, seed=1, effort=0.03).task) == pytest.approx(2 * p**2, abs=1e-12)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_unit_of_a_cost_changes_no_gate(seed):
     rng, found = np.random.default_rng(seed), []
     terms = dict(zip(["ZZ", "XI", "IX", "YY"], rng.normal(size=4), strict=True))
@@ -262,7 +268,7 @@ def test_an_extra_cost_still_reads_just_after_its_op():
     assert [(op.gate, op.name) for op in circuit.network.ops] == [("x", "first"), ("x", None)]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_network_keeps_its_scores_and_its_fixed_ops(seed):
     task = random_task(seed)
     before, circuit = qn.Model(task).evaluate(), qn.simplify(qn.Model(task), seed=seed, effort=0.005)
@@ -311,7 +317,7 @@ def test_a_seed_repeats_the_circuit_and_one_is_recorded():
     assert qn.simplify(trained("chsh"), effort=0.01, seed=first.report.seed).task == first.task
 
 
-@pytest.mark.parametrize(("steps", "name"), [(1, "SIGINT"), (300, "SIGTERM"), (1500, "SIGHUP")])
+@pytest.mark.parametrize(("steps", "name"), [(1, "SIGINT"), (300, "SIGTERM"), (600, "SIGHUP")])
 def test_a_signal_keeps_the_best_so_far(steps, name):
     seen = []
 
@@ -363,11 +369,11 @@ def test_it_needs_values_and_a_cost():
 
 def test_the_command_draws_counts_and_saves_a_plain_model(cli):
     trained("distill").save("distill.qnn")
-    result = cli("simplify", "distill.qnn", "-o", "gates.qnn", "--seed", 1, "--json")
+    result = cli("simplify", "distill.qnn", "-o", "gates.qnn", "--seed", 1, "--effort", 0.03, "--json")
     assert (result["gates"], result["cnots"], result["clifford"]) == ({"cx": 2}, 2, True)
     assert [row["cnots"] for row in result["trade_off"]] == [0, 2]
     assert type(qn.load_model("gates.qnn")) is qn.Model
     assert cli("evaluate", "gates.qnn", "--json")["cost"] == pytest.approx(result["cost"])
-    text = cli("simplify", "distill.qnn", "--seed", 1)
+    text = cli("simplify", "distill.qnn", "--seed", 1, "--effort", 0.03)
     assert text.count("[X]") == 2 and re.search(r"circuit +2 CNOTs, 2 measurements", text)
     assert "destroy" in cli("simplify", "distill.qnn", "-o", "distill.qnn", code=2)

@@ -140,6 +140,21 @@ def in_pieces(task: Task) -> Task:
     return with_ops(task, ops)
 
 
+def untied(task: Task) -> Task | None:
+    """The task in which each use of a trainable op has weights of its own, or None if that is so already."""
+    uses, ops = Counter[str | None](), []
+    names = {op.name for op in task.network.ops}
+    for op in task.network.ops:
+        uses[op.name] += 1
+        if op.trainable and uses[op.name] > 1:
+            name = f"{op.name} {uses[op.name]}"
+            while name in names:
+                name += "'"
+            op = op.replace(name=name)
+        ops.append(op)
+    return None if {op.name for op in ops} == names else task.with_network(task.network.replace(ops=ops))
+
+
 def with_ops(task: Task, ops: Sequence[Op], names: Mapping[str, str] | None = None) -> Task:
     """The task with other ops. Wires that nothing touches are gone, and each party keeps the rest.
 

@@ -5,6 +5,9 @@ qubit is 1 and the run is rejected. The qubits of the wires that an op consumes 
 """
 
 import itertools
+import math
+import operator
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -39,6 +42,32 @@ def instruments(network: Network) -> dict[str, Instrument]:
         and op.trainable
         and set(network.dims_of(op.takes + op.gives[len(op.results) :])) <= {2}
     }
+
+
+def trimmed(task: Task) -> Task:
+    """The task in which an op that is used once takes no wire that is in |0⟩, and gives none that nothing reads."""
+    network, graph = task.network, task.network.graph
+    if any(extra.wires or extra.after for extra in task.require_cost().extra):
+        return task
+    ops, uses, names = list(network.ops), Counter(op.name for op in network.ops), instruments(network)
+    for number, op in enumerate(ops):
+        if isinstance(op, Instrument) and op.name in names and uses[op.name] == 1 and op.when is None:
+            outputs = op.gives[len(op.results) :]
+            used = [wire for wire in op.takes if not graph.is_fresh(wire, graph.time_of(number))]
+            live = [wire for wire in outputs if graph.is_live(wire, graph.time_of(number + 1))]
+            if used and (live or op.results) and len(used) + len(live) < len(op.takes) + len(outputs):
+                ops[number] = _restricted(op, used, live)
+    return task if all(map(operator.is_, ops, network.ops)) else with_ops(task, ops)
+
+
+def _restricted(op: Instrument, used: list[str], live: list[str]) -> Instrument:
+    """An op on qubits with its other inputs set to |0⟩, and its other outputs traced out."""
+    outputs, lead = op.gives[len(op.results) :], op.kraus.shape[:-3]
+    kraus = op.kraus.reshape(math.prod(lead), -1, *[2] * (len(outputs) + len(op.takes)))
+    kraus = kraus[(..., *(slice(None) if wire in used else 0 for wire in op.takes))]
+    dead = [2 + index for index, wire in enumerate(outputs) if wire not in live]
+    kraus = np.moveaxis(kraus, dead, range(2, 2 + len(dead))).reshape(*lead, -1, 1 << len(live), 1 << len(used))
+    return op.replace(wires=used, outputs=live, kraus=kraus, rank=kraus.shape[-3])
 
 
 def ancilla_choices(op: Instrument, network: Network) -> list[Ancillas]:

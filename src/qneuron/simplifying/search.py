@@ -14,11 +14,11 @@ from qneuron.simplifying.budget import Budget
 from qneuron.simplifying.candidate import Candidate
 from qneuron.simplifying.clifford import with_clifford_circuits, with_pauli_tables
 from qneuron.simplifying.counts import count
-from qneuron.simplifying.dilation import Ancillas, ancilla_choices, dilated, instruments
+from qneuron.simplifying.dilation import Ancillas, ancilla_choices, dilated, instruments, trimmed
 from qneuron.simplifying.exact import exact_cnots
 from qneuron.simplifying.pareto import ParetoSearch
 from qneuron.simplifying.requirements import requirements
-from qneuron.simplifying.snapping import snapped
+from qneuron.simplifying.snapping import snapped, without_residues
 from qneuron.simplifying.trainer import Trainer
 from qneuron.simplifying.writing import written
 from qneuron.tasks.task import Task
@@ -60,8 +60,9 @@ class CircuitSearch:
         self._rng = np.random.default_rng(seed)
         self._seen: list[Candidate] = []
         self._front: list[Candidate] = []
-        self._task, self._coupling = task, coupling
-        self._choices = {name: ancilla_choices(op, task.network) for name, op in instruments(task.network).items()}
+        self._task, self._coupling = trimmed(task), coupling
+        network = self._task.network
+        self._choices = {name: ancilla_choices(op, network) for name, op in instruments(network).items()}
         lossless = self._dilated({name: choices[-1] for name, choices in self._choices.items()})
         self._given = self._best = replace(lossless, acceptable=True)
         self._written: tuple[Candidate, Task] | None = None
@@ -98,6 +99,7 @@ class CircuitSearch:
                 self._follow([self._trainer.train(tabled, pace=0.3)])
             self._follow(snapped(self._trainer, self._best, self._rng))
         self._follow([self._trainer.train(self._best, pace=0, polish=True)])
+        self._follow([self._trainer.train(without_residues(self._best), pace=1)])
 
     @property
     def is_synthesis(self) -> bool:

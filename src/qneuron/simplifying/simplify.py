@@ -1,6 +1,7 @@
 """`simplify`: from a trained model to the shortest circuit of standard gates found that does as well."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from qneuron import limits
+from qneuron.circuits.compile import to_circuit
 from qneuron.engine import cores
 from qneuron.errors import QneuronError, at
 from qneuron.files import PathLike, check_writable
@@ -19,7 +21,7 @@ from qneuron.network.instruments import Instrument
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
-from qneuron.simplifying.blocks import Coupling, Entangler, is_open, owner
+from qneuron.simplifying.blocks import Coupling, Entangler, is_open, owner, untied
 from qneuron.simplifying.counts import GateCounts, count, count_native
 from qneuron.simplifying.dilation import instruments
 from qneuron.simplifying.pareto import RESOLUTION
@@ -168,9 +170,15 @@ class _Job(msgspec.Struct):
     finished: bool = False
 
     def find_shortest(self, cnots: int | None) -> None:
-        self.search = search = self._search(self.effort)
-        self.best = lambda: Model(search.circuit(), origin=self.stated)
-        search.run(cnots)
+        """Ops of one name get the same gates, unless the plain export does better by treating each use by itself."""
+        self.search = self._search(self.task, self.effort)
+        self.best = lambda: Model(self.search.circuit(), origin=self.stated)  # type: ignore[union-attr]
+        self.search.run(cnots)
+        if cnots is None and (apart := untied(self.task)) is not None:
+            tied = _exported_cnots(self.search.circuit())
+            if tied > _exported_cnots(self.task):
+                (search := self._search(apart, self.effort)).run()
+                self.search = search if _exported_cnots(search.circuit()) < tied else self.search
         self.finished = True
 
     def find_best_on_device(self, hardware: Any, cnots: int | None) -> None:
@@ -183,7 +191,8 @@ class _Job(msgspec.Struct):
             any(each) for on in device.gates.values() for each in on.values()
         )
         with suppress(limits.TooLarge):
-            search = self._search(self.effort if is_ideal else self.effort / 3, partial(_patch, device.couplings))
+            effort = self.effort if is_ideal else self.effort / 3
+            search = self._search(self.task, effort, partial(_patch, device.couplings))
             search.run()
             starts.append(search.circuit())
             if is_ideal and search.is_synthesis and cnots is None:  # It fits the device, and no noise is to be weighed.
@@ -192,11 +201,9 @@ class _Job(msgspec.Struct):
         placing.run(starts)
         self.finished = True
 
-    def _search(self, effort: float, coupling: Coupling = lambda qubits: None) -> CircuitSearch:
-        step = _checked_step(self.task, self.effort)
-        return CircuitSearch(
-            self.task, self.stated.network, self.tolerance, effort, step, self.seed, self._tick, coupling
-        )
+    def _search(self, task: Task, effort: float, coupling: Coupling = lambda qubits: None) -> CircuitSearch:
+        step = _checked_step(task, self.effort)
+        return CircuitSearch(task, self.stated.network, self.tolerance, effort, step, self.seed, self._tick, coupling)
 
     def _tick(self, stage: str, done: float) -> None:
         if self.progress is not None:
@@ -205,6 +212,14 @@ class _Job(msgspec.Struct):
             raise KeyboardInterrupt
         if (best := self.best) is not None and (output := self.output) is not None:
             self.keeper.keep(lambda: best().save(output))
+
+
+def _exported_cnots(task: Task) -> float:
+    """The CNOTs of a task's export, or infinity if it has none."""
+    try:
+        return to_circuit(task).counts.cnots
+    except QneuronError:
+        return math.inf
 
 
 def _patch(couplings: Collection[frozenset[int]], qubits: int) -> frozenset[Entangler] | None:

@@ -30,6 +30,7 @@ _NAMED: list[Pattern] = [(_PI, _PI / 2, 0), (_PI, _PI, 0), (_PI, 0, 0)]  # H, X 
 _ROTATIONS: list[Pattern] = [(0, None, 0), (None, 0, 0), (_PI / 2, None, -_PI / 2)]  # About Y, Z and X.
 _SMALL = 30  # Sites up to which a random start is likely to reach the cost again.
 _NOT_CLIFFORD = 3  # A Clifford circuit is worth so many more gates.
+_RESIDUE = 1e-6
 _GAIN = 0.005  # Less than this only turns a CNOT round.
 _PATIENCE = 18  # Passes in a row that gain nothing.
 _PERSISTENCE, _LEAST_WORK = 3, 0.03  # They also end after so many times the work up to the last gain, or this of all.
@@ -49,6 +50,15 @@ def snapped(trainer: Trainer, candidate: Candidate, rng: np.random.Generator) ->
             if _price(trial) < _price(best) - 0.5:
                 best, failures = trial, 0
                 yield best
+
+
+def without_residues(candidate: Candidate) -> Candidate:
+    """The candidate with every angle fixed, and those that training left just off a multiple of π/4 made exact."""
+    for ansatz in candidate.ansatzes.values():
+        nearest = np.round(ansatz.angles / (_PI / 4)) * (_PI / 4)
+        angles = np.where(np.abs(ansatz.angles - nearest) < _RESIDUE, nearest, ansatz.angles)
+        candidate = candidate.using(replace(ansatz, angles=angles).with_free(False))
+    return candidate
 
 
 def _rewired(candidate: Candidate, block: TrainableBlock, rng: np.random.Generator) -> Iterator[Candidate]:
@@ -190,7 +200,7 @@ def _angles(candidate: Candidate, index: SiteIndex) -> Array:
 
 
 def _rounded(trainer: Trainer, candidate: Candidate) -> Candidate:
-    """Each angle in matrix goes to zero if the cost allows; then to a multiple of π/2; then of π/4."""
+    """Each angle in turn goes to zero if the cost allows; then to a multiple of π/2; then of π/4."""
     for unit, fraction in (2 * math.pi, 0.5), (math.pi / 2, 0.6), (math.pi / 4, 0.8):
         with trainer.budget.part(fraction):
             for name in _bounded(candidate):
