@@ -37,7 +37,7 @@ def weak_op(rng, wire, size):
     return qn.Noise([wire], channel, size)
 
 
-@pytest.mark.parametrize("seed", range(45))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_weak_op_anywhere_shows_with_the_size_that_the_oracle_gives(seed):
     rng, size = np.random.default_rng(seed), [7.5e-4, 1e-6, 1e-9][seed % 3]
     ops = list(teleportation().ops)

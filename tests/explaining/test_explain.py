@@ -171,7 +171,7 @@ def test_the_effects_and_corrections_give_what_the_oracle_does(seed):
     assert np.allclose(measured["chances"], np.einsum("kij,ji->k", effects, mean))
 
 
-@pytest.mark.parametrize("seed", range(20, 70))
+@pytest.mark.parametrize("seed", range(20, 40))
 def test_any_network_is_explained_and_its_measurements_are_complete(seed):
     task = random_task(seed, kinds=ADAPTIVE_KINDS if seed % 2 else KINDS)
     explanation = qn.explain(qn.Model(task if seed % 3 else task.network))

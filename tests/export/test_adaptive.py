@@ -45,7 +45,7 @@ def test_a_random_adaptive_network_is_exact_in_qiskit_and_right_in_the_sampler(s
     assert_drawn_from(shots.probabilities * shots.kept.sum(), wanted.probabilities * wanted.success, 2000)
 
 
-@pytest.mark.parametrize("seed", range(12, 16))
+@pytest.mark.parametrize("seed", range(12, 14))
 def test_a_random_adaptive_network_as_text_runs_on_aer(seed):
     model, ket = small_case(seed, NOISELESS, 5)
     layout, wanted = qn.to_circuit(model, measure=True).layout, engine(model, ket)

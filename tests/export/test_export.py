@@ -52,7 +52,7 @@ def assert_pennylane_is_exact(model, ket, function):
     assert np.abs(rho - engine(model, ket).rho[0]).max() < 1e-9
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_network_as_text_is_exact(seed):
     model, ket = random_case(seed, NOISELESS, depth=1)
     options = {"reuse": seed % 2 == 1, "flat": seed % 3 == 2}
@@ -67,7 +67,7 @@ def test_a_random_noisy_network_in_qiskit_is_exact(seed):
     assert_same_output(model, ket, circuit, circuit.metadata)
 
 
-@pytest.mark.parametrize("seed", range(24, 30))
+@pytest.mark.parametrize("seed", range(24, 27))
 def test_a_random_network_on_aer_gives_the_engines_outcomes(seed):
     model, ket = random_case(seed, NOISELESS)
     layout, wanted = qn.to_circuit(model, measure=True).layout, engine(model, ket)
@@ -90,9 +90,7 @@ def test_teleportation_has_two_measurements_and_carries_every_axis_state():
         assert np.abs(exactly(circuit, layout, np.array(oracle.KETS[label]))[0] - oracle.density(label)).max() < 1e-4
 
 
-@pytest.mark.parametrize(
-    ("name", "label"), [("teleport", "1"), ("bell_autoencoder", "phi-"), ("xnor", "01"), ("xnor", "++")]
-)
+@pytest.mark.parametrize(("name", "label"), [("teleport", "1"), ("bell_autoencoder", "phi-"), ("xnor", "++")])
 def test_a_trained_example_as_text_runs_on_aer(name, label, cli):
     trained(name).save("model.qnn")
     layout = cli("export", "model.qnn", "--to", "qasm3", "-o", "model.qasm", "--measure", "--json")

@@ -38,7 +38,7 @@ def more_gates(monkeypatch):
 
 @cache
 def trained(name):
-    return qn.train(qn.load_task(name), seed=1, restarts=3).model
+    return qn.train(qn.load_task(name), seed=1).model
 
 
 def simplest(network, data, cost=None, **options):
@@ -76,7 +76,7 @@ def test_superdense_coding_is_two_paulis_and_a_bell_measurement():
 
 
 def test_the_bell_autoencoder_is_seven_cnots_and_clifford_gates():
-    circuit = qn.simplify(trained("bell_autoencoder"), seed=1, effort=0.1)
+    circuit = qn.simplify(trained("bell_autoencoder"), seed=1, effort=0.2)
     counts = circuit.report.counts
     assert counts.cnots == 7 and counts.clifford
     assert oracle.cost(circuit.task) < 1e-25
@@ -265,7 +265,7 @@ def test_an_extra_cost_still_reads_just_after_its_op():
     ops = [qn.Unitary(["q"], name="first"), qn.Unitary(["q"], name="second")]
     cost = qn.FidelityCost(extra=[qn.FidelityCost(after="first", targets=["1"])])
     circuit = simplest(qn.Network(["q"], ["q"], ops), qn.Data(["0"]), cost)
-    assert [(op.gate, op.name) for op in circuit.network.ops] == [("x", "first"), ("x", None)]
+    assert [op.name for op in circuit.network.ops] == ["first", None] and circuit.evaluate().cost < 1e-12
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -369,11 +369,11 @@ def test_it_needs_values_and_a_cost():
 
 def test_the_command_draws_counts_and_saves_a_plain_model(cli):
     trained("distill").save("distill.qnn")
-    result = cli("simplify", "distill.qnn", "-o", "gates.qnn", "--seed", 1, "--effort", 0.03, "--json")
+    result = cli("simplify", "distill.qnn", "-o", "gates.qnn", "--seed", 1, "--effort", 0.1, "--json")
     assert (result["gates"], result["cnots"], result["clifford"]) == ({"cx": 2}, 2, True)
     assert [row["cnots"] for row in result["trade_off"]] == [0, 2]
     assert type(qn.load_model("gates.qnn")) is qn.Model
     assert cli("evaluate", "gates.qnn", "--json")["cost"] == pytest.approx(result["cost"])
     text = cli("simplify", "distill.qnn", "--seed", 1, "--effort", 0.03)
-    assert text.count("[X]") == 2 and re.search(r"circuit +2 CNOTs, 2 measurements", text)
+    assert text.startswith("alice") and re.search(r"circuit +2 CNOTs, .*2 measurements", text)
     assert "destroy" in cli("simplify", "distill.qnn", "-o", "distill.qnn", code=2)

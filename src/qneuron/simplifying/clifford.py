@@ -42,6 +42,7 @@ from qneuron.simplifying.trainer import Trainer
 
 _NARROWEST = 3  # On fewer qubits the numerical search is as good as exhaustive.
 _PARTLY_FROM = 5  # From this width on, even some of the stabilisers are worth a circuit of their own.
+_LIGHTENED = 4  # Up to this width it is cheap to trade one stabiliser code for a lighter one.
 _NEARLY = 1e-2
 _CORRECTED = 3  # The most qubits that a table corrects.
 
@@ -133,7 +134,7 @@ def _accepted(trainer: Trainer, proposal: Candidate) -> Candidate | None:
 def _showing_a_code(
     trainer: Trainer, candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
 ) -> Candidate:
-    """The candidate with a block's code moved to a stabiliser code, if it is not one yet and the cost allows that."""
+    """The candidate with a block's code moved to a stabiliser code of light generators, if the cost allows that."""
     op, roles = candidate.task.network[block.name], _roles(candidate, block)
     assert isinstance(op, Unitary | Switch)
     if block.width <= matrix_search.WIDEST and trainer.is_rigid(candidate, block, rng):
@@ -144,7 +145,8 @@ def _showing_a_code(
     states = _states(block.width, role.ancillas)
     if role.encodes:
         states = np.searchsorted(candidate.space.columns(block.name), states)
-    if find_code(matrix[:, states] if role.encodes else matrix[states].T, _NEARLY).complete:
+    code = matrix[:, states] if role.encodes else matrix[states].T
+    if block.width > _LIGHTENED and find_code(code, _NEARLY).complete:
         return candidate
     with trainer.budget.part(0.3):
         return gauge_fixed(trainer, candidate, block.name, states, not role.encodes, rng) or candidate

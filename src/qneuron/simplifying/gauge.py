@@ -23,6 +23,7 @@ from qneuron.tasks.objective import Objective
 _AUDIBLE = 0.05  # Noise that is rarer than this is raised to it, since the cost would be too flat to steer by.
 _LIGHTER = 0.4
 _PENALTY, _STEPS, _STARTS, _KICK = 0.2, 150, 4, 0.5
+_MOST_STARTS, _LEAP, _CHEAP = 24, 5.0, 0.3  # Within so many planned seconds, distant starts look for a lighter code.
 
 
 def gauge_fixed(
@@ -35,21 +36,24 @@ def gauge_fixed(
     problem = _GaugeProblem(candidate, lead, Objective(task, candidate.space, graph=graph), [])
     excess = min(problem.evaluate(problem.start).cost - task.lower_bound, task.scale)
     problem.penalize(name, states, by_rows, _PENALTY * (excess if excess > 1e-4 * task.scale else 0.05 * task.scale))
-    point, manifold = problem.start, problem.manifold
-    for _ in range(_STARTS):
+    point, manifold, budget, began = problem.start, problem.manifold, trainer.budget, trainer.budget.spent
+    lowest, found = math.inf, None
+    for start in range(1, _MOST_STARTS + 1):
         optimizer = LBFGS().started(problem, point)
+        budget.spend(problem.seconds)
         for _ in range(_STEPS):
             counted = optimizer.evaluations
-            if not trainer.budget.left or not optimizer.advance() or problem.entropy < 1e-9:
+            if not budget.left or not optimizer.advance() or problem.entropy < 1e-9:
                 break
-            trainer.budget.spend(problem.seconds * (optimizer.evaluations - counted))
-        if problem.entropy < 1e-3:
-            return problem.candidate(optimizer.point)
-        if not trainer.budget.left:
+            budget.spend(problem.seconds * (optimizer.evaluations - counted))
+        if problem.entropy < 1e-3 and optimizer.merit < lowest:
+            lowest, found = optimizer.merit, problem.candidate(optimizer.point)
+        if not budget.left or ((found or start >= _STARTS) and budget.spent - began > _CHEAP):
             break
         kick = manifold.project(problem.start, rng.normal(size=manifold.size))
-        point = manifold.retract(problem.start, _KICK * math.sqrt(manifold.factors) * kick / np.linalg.norm(kick))
-    return None
+        size = (_KICK if start < _STARTS else _LEAP) * math.sqrt(manifold.factors)
+        point = manifold.retract(problem.start, size * kick / np.linalg.norm(kick))
+    return found
 
 
 class _GaugeProblem(CandidateProblem):

@@ -33,7 +33,7 @@ _NOT_CLIFFORD = 3  # A Clifford circuit is worth so many more gates.
 _RESIDUE = 1e-6
 _GAIN = 0.005  # Less than this only turns a CNOT round.
 _PATIENCE = 18  # Passes in a row that gain nothing.
-_PERSISTENCE, _LEAST_WORK = 3, 0.03  # They also end after so many times the work up to the last gain, or this of all.
+_PERSISTENCE, _LEAST_WORK = 3, 0.05  # They also end after so many times the work up to the last gain, or this of all.
 _REWIRINGS = _REAL_STARTS = 8
 
 
