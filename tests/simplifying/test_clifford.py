@@ -73,6 +73,15 @@ def test_a_given_code_gets_a_syndrome_measurement_for_its_trained_decoder():
     assert (counts.cnots, counts.measurements, counts.clifford) == (4, 2, True)
 
 
+def test_a_logical_gate_that_is_not_clifford_follows_the_table():
+    wires, gate = list("qab"), unitary_group.rvs(2, random_state=1)
+    ops = [qn.Gate(["q", "a"], "cx"), qn.Gate(["q", "b"], "cx"), qn.Noise(wires, "bit_flip", 0.1)]
+    recover = np.kron(gate, np.eye(4)) @ np.eye(8)[:, [0, 1, 2, 7, 3, 6, 5, 4]]
+    network = qn.Network(["q"], ["q"], [*ops, qn.Unitary(wires, recover)])
+    report = qn.simplify(qn.Task(network, qn.Data("axis", {"matrix": gate}), qn.FidelityCost()), **QUICK).report
+    assert report.counts.cnots == 4 and not any(name.startswith("if r") for name in report.counts.gates)
+
+
 def test_a_wide_clifford_gate_takes_no_more_cnots_than_in_qiskit():
     clifford, wires = random_clifford(5, seed=1), list("abcde")
     matrix = clifford.to_matrix()

@@ -119,16 +119,22 @@ def _is_table(block: TrainableBlock) -> bool:
 
 
 def _accepted(trainer: Trainer, proposal: Candidate) -> Candidate | None:
-    """The proposal once it is acceptable: with tables of Paulis if they will do, and else with trained ones."""
-    for block in filter(_is_table, proposal.matrix_blocks):
+    """The proposal once it is acceptable. Its tables are of Paulis, or else of Paulis and one unitary, or trained."""
+    tables = list(filter(_is_table, proposal.matrix_blocks))
+    for block in tables:
         proposal = proposal.with_matrix_fixed(block.name, False)
     tabled = with_pauli_tables(trainer, proposal)
     if (trained := trainer.train(tabled, pace=0.3)).acceptable:
         return trained
-    if tabled is proposal or not trainer.budget.left:
+    if not tables:
         return None
-    trained = trainer.train(proposal, pace=0.3)
-    return trained if trained.acceptable else None
+    ops: list[Op] = []
+    for op in tabled.network.ops:
+        ops.append(op)
+        if isinstance(op, Switch) and any(block.name == op.name and block.uses == 1 for block in tables):
+            last = Unitary(op.wires, np.eye(1 << len(op.wires)), when=op.when)
+            ops.append(last.replace_unchecked(name=piece_name(str(op.name), len(ops))))
+    return trainer.first([tabled.with_ops(ops), proposal])
 
 
 def _showing_a_code(
