@@ -40,6 +40,7 @@ UNITARIES = {
     "Fourier, 4 qubits": (fourier(4), "all", [1]),
     "Toffoli, chain": (TOFFOLI, "line", [1, 3]),
     "Fredkin, chain": (FREDKIN, "line", [1, 3]),
+    "random, 4 qubits": (unitary_group.rvs(16, random_state=1), "all", []),
     "Peres": (permutation(0, 1, 2, 3, 6, 7, 5, 4), "all", [1, 3]),
     "increment, 3 qubits": (permutation(1, 2, 3, 4, 5, 6, 7, 0), "all", [1, 3]),
     "doubly controlled, random": (block_diag(np.eye(6), unitary_group.rvs(2, random_state=1)), "all", [1, 3]),

@@ -50,7 +50,7 @@ def operation(graph: WireGraph, time: int) -> Operation:
     # All values of the controls share one basis of the environment, which must not learn their value.
     kraus = fewest_operators(kraus.swapaxes(0, 1)).swapaxes(0, 1)
     accepted = kraus.reshape(len(kraus), -1, graph.dim(takes))
-    rejected = _rejected(accepted) if flags or action.postselects else accepted[:, :0]
+    rejected = rejected_rows(accepted) if flags or action.postselects else accepted[:, :0]
     accepted, rejected = np.split(polar(np.concatenate([accepted, rejected], axis=1)), [accepted.shape[1]], axis=1)
     return Operation(takes, gives, accepted.reshape(kraus.shape), rejected)
 
@@ -95,8 +95,8 @@ def _is_postselected(graph: WireGraph, wire: str, time: int) -> bool:
     return (index := graph.following(wire, time)) is not None and graph.actions[index].postselects
 
 
-def _rejected(accepted: Array) -> Array:
-    """The fewest rows R with R†R = 1 − Σ K†K."""
+def rejected_rows(accepted: Array) -> Array:
+    """The fewest rows R with R†R = 1 − Σ K†K, from the largest down, for each of a stack of operators K."""
     probabilities, vectors = np.linalg.eigh(np.eye(accepted.shape[-1]) - dagger(accepted) @ accepted)
     rank = int((probabilities > NEGLIGIBLE).sum(1).max())
     rows = np.sqrt(probabilities.clip(min=0))[..., None] * dagger(vectors)

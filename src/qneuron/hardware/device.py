@@ -104,6 +104,25 @@ class Device:
             errors[first, second] = errors[second, first] = self._coupling_error(pair)
         return errors
 
+    @property
+    def is_ideal(self) -> bool:
+        """Whether it has no noise."""
+        calibrations = (each for gate in self.gates.values() for each in gate.values())
+        return not any(self.readout) and all(each == Calibration() for each in calibrations)
+
+    def patch(self, qubits: int) -> frozenset[tuple[int, ...]] | None:
+        """The coupled pairs among so many neighbouring qubits, counted from 0, or None if all of those are coupled."""
+        chosen = [min(map(min, self.couplings), default=0)]
+        while len(chosen) < qubits:
+            outside = [pair.difference(chosen) for pair in self.couplings]
+            neighbours = [qubit for ends in outside if len(ends) == 1 for qubit in ends]
+            if not neighbours:
+                return None
+            chosen.append(max(sorted(neighbours), key=neighbours.count))
+        every = list(itertools.combinations(range(qubits), 2))
+        pairs = frozenset((i, j) for i, j in every if frozenset((chosen[i], chosen[j])) in self.couplings)
+        return None if len(pairs) == len(every) else pairs
+
     def path(self, first: int, second: int) -> list[int]:
         """The qubits from one to another, along the couplings that have the least error."""
         if frozenset((first, second)) in self.couplings:

@@ -39,6 +39,7 @@ _STEP_SECONDS, _OP_SECONDS = 8e-5, 6e-4
 _HEATS = ((8, 3), (12, 1))  # How many steps every start takes, and how many of the best go on.
 _STRETCH, _STEPS = 10, 1500
 _PLANS = 48
+_MIRRORED, _SAME_QUBITS = 0.85, 0.3  # The fractions of random starts that are mirrored, and on the best layout so far.
 _PATIENCE = 24  # Descents in a row that find nothing better, after which the search ends.
 _GAIN = 1e-4  # The fraction of the cost above its lower bound that counts as an improvement.
 
@@ -102,17 +103,9 @@ class DeviceSearch:
             gates = moves.router.entangling_gates(trial := moves.exact())
             if not own.open or gates <= (LONGEST_START // 4 if moves is own else LONGEST_START):
                 self._descend(moves, [trial], MoveStyle(), self._spent + whole / 10)
-        self._stage, fruitless, spent = "trying other layouts and gates", 0, [0.0, 0.0]
-        favoured = max(own.router.outline.parties.values()) > 0
-        while own.open and fruitless < _PATIENCE * self._effort and (self._spent < whole or not fruitless):
-            # Two thirds of the work go to the kind of gates, Clifford or general, that gave the best circuit.
-            clifford = spent[True] < spent[False] * (2 if favoured else 0.5) or (favoured and not any(spent))
-            style, before, began = MoveStyle(rng.random() < 0.85, clifford), self._best, self._spent
-            reuses = before is not None and before.router is own.router and rng.random() < 0.3
-            qubits = before.trial.qubits if before and reuses else own.random_qubits(style)
-            self._descend(own, own.random(qubits, style), style, min(began + whole / 5, whole))
-            spent[clifford] += self._spent - began + _OP_SECONDS
-            favoured, fruitless = (favoured, fruitless + 1) if self._best is before else (clifford, 0)
+        if own.open:
+            self._stage = "trying other layouts and gates"
+            self._descend_from_random_starts(whole)
         self._stage = "shortening single-qubit gates"
         self._finish(self._spent + _FINISH * whole)
 
@@ -123,6 +116,30 @@ class DeviceSearch:
         router, trial = (self._moves.router, self._moves.exact()) if self._best is None else self._best[1:3]
         items, *placed = router.native_items(trial)
         return self._model(router, _exactly_shortened(router, items), *placed)
+
+    def _descend_from_random_starts(self, end: float) -> None:
+        """Two thirds of the work go to the kind of gates, Clifford or general, that gave the best circuit.
+
+        Between parties, Clifford gates are favoured from the start.
+        """
+        moves, rng, fruitless = self._moves, self._rng, 0
+        favours_clifford, on_clifford, on_general = max(moves.router.outline.parties.values()) > 0, 0.0, 0.0
+        while fruitless < _PATIENCE * self._effort and (self._spent < end or not fruitless):
+            clifford = on_clifford <= 2 * on_general if favours_clifford else on_clifford < on_general / 2
+            style, best, began = MoveStyle(rng.random() < _MIRRORED, clifford), self._best, self._spent
+            if best is not None and best.router is moves.router and rng.random() < _SAME_QUBITS:
+                qubits = best.trial.qubits
+            else:
+                qubits = moves.random_qubits(style)
+            self._descend(moves, moves.random(qubits, style), style, min(began + end / 5, end))
+            if clifford:
+                on_clifford += self._spent - began + _OP_SECONDS
+            else:
+                on_general += self._spent - began + _OP_SECONDS
+            if self._best is best:
+                fruitless += 1
+            else:
+                favours_clifford, fruitless = clifford, 0
 
     def _descend(self, moves: Moves, starts: Sequence[TrialCircuit], style: MoveStyle, end: float) -> None:
         """Take random moves while some of them help, and the work is not spent."""

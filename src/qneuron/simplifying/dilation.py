@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qneuron.circuits.dilation import NEGLIGIBLE, qubits_for
+from qneuron.circuits.dilation import NEGLIGIBLE, qubits_for, rejected_rows
 from qneuron.network.channels import Dephase, Postselect, Prepare, Reset
 from qneuron.network.instruments import Instrument
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Gate, Unitary
-from qneuron.quantum.linalg import Array, complete, dagger, polar
+from qneuron.quantum.linalg import Array, complete, polar
 from qneuron.simplifying.blocks import also_when, piece_name, with_ops
 from qneuron.tasks.task import Task
 
@@ -74,9 +74,7 @@ def ancilla_choices(op: Instrument, network: Network) -> list[Ancillas]:
     """The dilations of an op from the narrowest on. The last loses nothing, and the others drop the least."""
     operators, outputs = _operators(op, network), _output_qubits(op, network)
     rank = max(1, int((np.linalg.norm(operators, axis=(2, 3)) ** 2 > NEGLIGIBLE).sum(1).max()))
-    rejected = int(
-        (np.linalg.norm(_rejected(operators.reshape(-1, 1 << len(op.takes))), axis=1) ** 2 > NEGLIGIBLE).sum()
-    )
+    rejected = len(rejected_rows(operators.reshape(1, -1, 1 << len(op.takes)))[0])
     choices = []
     for environment in range(qubits_for(rank) + 1):
         accepted = outputs + environment
@@ -173,7 +171,7 @@ def _unitary(op: Instrument, network: Network, ancillas: Ancillas, order: tuple[
     )
     padded[(*map(slice, results), slice(operators.shape[1]))] = operators.reshape(*results, *operators.shape[1:])
     accepted = padded.reshape(-1, columns)
-    rows = np.concatenate([accepted, _rejected(accepted)])[: len(accepted) << ancillas.flags]
+    rows = np.concatenate([accepted, rejected_rows(accepted[None])[0]])[: len(accepted) << ancillas.flags]
     isometry = polar(np.pad(rows, ((0, (len(accepted) << ancillas.flags) - len(rows)), (0, 0))))
     isometry = np.pad(isometry, ((0, (1 << len(order)) - len(isometry)), (0, 0)))
     isometry = isometry.reshape(*[2] * len(order), columns).transpose(*order, -1).reshape(-1, columns)
@@ -185,12 +183,6 @@ def _operators(op: Instrument, network: Network) -> Array:
     kraus = op.kraus.reshape(network.graph.dim(op.results), *op.kraus.shape[-3:])
     _, norms, operators = np.linalg.svd(kraus.reshape(*kraus.shape[:2], -1), full_matrices=False)
     return (norms[..., None] * operators).reshape(len(kraus), -1, *kraus.shape[2:])
-
-
-def _rejected(accepted: Array) -> Array:
-    """Rows R with R†R = 1 − Σ K†K, from the largest down."""
-    probabilities, vectors = np.linalg.eigh(np.eye(accepted.shape[1]) - dagger(accepted) @ accepted)
-    return (np.sqrt(np.where(probabilities > NEGLIGIBLE, probabilities, 0))[:, None] * dagger(vectors))[::-1]
 
 
 def _output_qubits(op: Instrument, network: Network) -> int:

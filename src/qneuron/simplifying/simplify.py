@@ -1,11 +1,9 @@
 """`simplify`: from a trained model to the shortest circuit of standard gates found that does as well."""
 
-import itertools
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -21,7 +19,7 @@ from qneuron.network.instruments import Instrument
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.network.unitaries import Switch, Unitary
-from qneuron.simplifying.blocks import Coupling, Entangler, is_open, owner, untied
+from qneuron.simplifying.blocks import Coupling, is_open, owner, untied
 from qneuron.simplifying.counts import GateCounts, count, count_native
 from qneuron.simplifying.dilation import instruments
 from qneuron.simplifying.pareto import RESOLUTION
@@ -171,15 +169,19 @@ class _Job(msgspec.Struct):
 
     def find_shortest(self, cnots: int | None) -> None:
         """Ops of one name get the same gates, unless the plain export does better by treating each use by itself."""
-        self.search = self._search(self.task, self.effort)
-        self.best = lambda: Model(self.search.circuit(), origin=self.stated)  # type: ignore[union-attr]
-        self.search.run(cnots)
+        self._adopt(search := self._search(self.task, self.effort))
+        search.run(cnots)
         if cnots is None and (apart := untied(self.task)) is not None:
-            tied = _exported_cnots(self.search.circuit())
+            tied = _exported_cnots(search.circuit())
             if tied > _exported_cnots(self.task):
-                (search := self._search(apart, self.effort)).run()
-                self.search = search if _exported_cnots(search.circuit()) < tied else self.search
+                search = self._search(apart, self.effort)
+                search.run()
+                if _exported_cnots(search.circuit()) < tied:
+                    self._adopt(search)
         self.finished = True
+
+    def _adopt(self, search: CircuitSearch) -> None:
+        self.search, self.best = search, lambda: Model(search.circuit(), origin=self.stated)
 
     def find_best_on_device(self, hardware: Any, cnots: int | None) -> None:
         """The shortest circuit without noise is one start of the search on the device."""
@@ -187,15 +189,12 @@ class _Job(msgspec.Struct):
 
         placing, starts = DeviceSearch(self.stated, hardware, cnots, self.effort, self.seed, self._tick), []
         device, self.best = placing.device, placing.model
-        is_ideal = not any(device.readout) and not any(
-            any(each) for on in device.gates.values() for each in on.values()
-        )
         with suppress(limits.TooLarge):
-            effort = self.effort if is_ideal else self.effort / 3
-            search = self._search(self.task, effort, partial(_patch, device.couplings))
+            effort = self.effort if device.is_ideal else self.effort / 3
+            search = self._search(self.task, effort, device.patch)
             search.run()
             starts.append(search.circuit())
-            if is_ideal and search.is_synthesis and cnots is None:  # It fits the device, and no noise is to be weighed.
+            if device.is_ideal and search.is_synthesis and cnots is None:  # It fits, and no noise is to be weighed.
                 placing = DeviceSearch(self.stated, hardware, cnots, self.effort * _PLACING, self.seed, self._tick)
                 self.best = placing.model
         placing.run(starts)
@@ -220,21 +219,6 @@ def _exported_cnots(task: Task) -> float:
         return to_circuit(task).counts.cnots
     except QneuronError:
         return math.inf
-
-
-def _patch(couplings: Collection[frozenset[int]], qubits: int) -> frozenset[Entangler] | None:
-    """The coupled pairs among so many neighbouring qubits of a device, or None if all of those are coupled."""
-    chosen = [min(map(min, couplings), default=0)]
-    while len(chosen) < qubits:
-        neighbours = [
-            qubit for pair in couplings if len(pair.difference(chosen)) == 1 for qubit in pair.difference(chosen)
-        ]
-        if not neighbours:
-            return None
-        chosen.append(max(sorted(neighbours), key=neighbours.count))
-    every = list(itertools.combinations(range(qubits), 2))
-    pairs = frozenset((i, j) for i, j in every if frozenset((chosen[i], chosen[j])) in couplings)
-    return None if len(pairs) == len(every) else pairs
 
 
 def _checked_step(task: Task, effort: float) -> float:
