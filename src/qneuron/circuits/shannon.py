@@ -11,21 +11,21 @@ import scipy  # It loads its linear algebra on first use, which ops on two qubit
 from qneuron import limits
 from qneuron.circuits.gate import TINY, matrix_of
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.two_qubits import Factor
+from qneuron.circuits.two_qubits import ElementaryGate
 from qneuron.quantum.linalg import Array, complete, dagger
 
 ENTRIES = 1 << 16
 """The most entries of one matrix that are turned into gates: a general unitary on eight qubits."""
 
 
-def unitary_factors(given: Multiplexor, fresh: Collection[int] = ()) -> list[Factor]:
+def unitary_factors(given: Multiplexor, fresh: Collection[int] = ()) -> list[ElementaryGate]:
     """The factors of a multiplexor."""
     unitary = given.peeled(given.targets).pruned(fresh)
     starting = tuple(qubit for qubit in unitary.targets if qubit in fresh)
     if len(starting) == len(unitary.qubits):
         return state_factors(unitary.stack[0, :, 0], starting)
     if len(unitary.qubits) <= 2:
-        return [Factor(unitary.qubits, unitary.matrix)]
+        return [ElementaryGate(unitary.qubits, unitary.matrix)]
     advice = "Split the op, or export it as a matrix: to Qiskit with --matrices, to PennyLane or to npz."
     limits.require_at_most(unitary.stack.size >> len(starting), ENTRIES, "entries to turn into gates", advice)
     if starting:
@@ -36,21 +36,21 @@ def unitary_factors(given: Multiplexor, fresh: Collection[int] = ()) -> list[Fac
     return _general(unitary.stack[0], unitary.targets)
 
 
-def state_factors(ket: Array, qubits: Qubits) -> list[Factor]:
+def state_factors(ket: Array, qubits: Qubits) -> list[ElementaryGate]:
     """Prepare the Schmidt coefficients on half the qubits, copy them to the rest, and apply a unitary to each half."""
     if len(qubits) < 2:
-        return [Factor(qubits, complete(ket[:, None], np.arange(1)))] if qubits else []
+        return [ElementaryGate(qubits, complete(ket[:, None], np.arange(1)))] if qubits else []
     halves = qubits[: len(qubits) // 2], qubits[len(qubits) // 2 :]
     left, values, right = np.linalg.svd(ket.reshape(1 << len(halves[0]), -1))
     shared = (int(np.count_nonzero(values > TINY)) - 1).bit_length()
     carriers = [half[len(half) - shared :] for half in halves]
-    factors = [*state_factors(values[: 1 << shared], carriers[0]), *map(Factor, zip(*carriers, strict=True))]
+    factors = [*state_factors(values[: 1 << shared], carriers[0]), *map(ElementaryGate, zip(*carriers, strict=True))]
     for half, basis in zip(halves, (left, right.T), strict=True):
         factors += unitary_factors(Multiplexor(basis[None], (), half), half[: len(half) - shared])
     return factors
 
 
-def _general(matrix: Array, qubits: Qubits) -> list[Factor]:
+def _general(matrix: Array, qubits: Qubits) -> list[ElementaryGate]:
     """Three multiplexors of the top qubit with Hadamards between. The middle one takes a CNOT from each neighbour."""
     top, rest, half = qubits[:1], qubits[1:], len(matrix) // 2
     (left, other_left), angles, (right, other_right) = scipy.linalg.cossin(matrix, half, half, separate=True)
@@ -58,12 +58,12 @@ def _general(matrix: Array, qubits: Qubits) -> list[Factor]:
     outer, late, last = _demultiplexed(Multiplexor(np.array([left, 1j * other_left]), top, rest))
     middle = outer.matrix * np.exp(np.multiply.outer([-1j, 1j], angles))[:, None] @ inner.matrix
     middle[1] *= np.outer(_take_cnot(late, rest), _take_cnot(early, rest))
-    hadamard = Factor(top, matrix_of("h"))
+    hadamard = ElementaryGate(top, matrix_of("h"))
     centre = [hadamard, *unitary_factors(Multiplexor(middle, top, rest)), hadamard]
     return [*unitary_factors(first), *early, *centre, *late[::-1], *unitary_factors(last)]
 
 
-def _isometry(unitary: Multiplexor, fresh: int) -> list[Factor]:
+def _isometry(unitary: Multiplexor, fresh: int) -> list[ElementaryGate]:
     """A unitary on the inputs, a rotation of the first fresh qubit by them, and the rest controlled by that qubit."""
     stack, controls, targets = unitary
     top, inputs, width = targets[0], targets[fresh:], stack.shape[-1] >> fresh
@@ -75,12 +75,12 @@ def _isometry(unitary: Multiplexor, fresh: int) -> list[Factor]:
     lefts[..., :width] = lefts[..., :width] @ inner
     rotations = _multiplexed_rotation("ry", -2 * angles.ravel(), controls + inputs, top)
     lefts[:, 1, :, :width] *= _take_cnot(rotations, controls + inputs).reshape(len(stack), 1, width)
-    before, hadamard = Multiplexor(rights[:, 0], controls, inputs), Factor((top,), matrix_of("h"))
+    before, hadamard = Multiplexor(rights[:, 0], controls, inputs), ElementaryGate((top,), matrix_of("h"))
     after = Multiplexor(lefts.reshape(-1, *lefts.shape[2:]), (*controls, top), targets[1:])
     return [*unitary_factors(before), hadamard, *rotations, hadamard, *unitary_factors(after, targets[1:fresh])]
 
 
-def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[Factor], Multiplexor]:
+def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[ElementaryGate], Multiplexor]:
     """Take the first control off: U₀ = V D W and U₁ = V D† W, where the diagonal D is a rotation of that control."""
     zero, one = (unitary.branch(unitary.controls[0], value) for value in (0, 1))
     parts = [scipy.linalg.schur(ratio, "complex", check_finite=False) for ratio in zero.stack @ dagger(one.stack)]
@@ -91,21 +91,21 @@ def _demultiplexed(unitary: Multiplexor) -> tuple[Multiplexor, list[Factor], Mul
     return zero._replace(stack=before), rotations, zero._replace(stack=after)
 
 
-def _multiplexed_rotation(axis: str, angles: Array, controls: Qubits, target: int) -> list[Factor]:
+def _multiplexed_rotation(axis: str, angles: Array, controls: Qubits, target: int) -> list[ElementaryGate]:
     """One rotation angle for each value of the controls. CNOTs lead the target through their parities in Gray order."""
     table, controls, _ = Multiplexor(angles[:, None, None], controls, ()).pruned()
     for index in range(len(controls)):
         table = np.array([[0.5, 0.5], [0.5, -0.5]]) @ table.reshape(1 << index, 2, -1)
     amounts, factors = table.ravel().tolist(), []
     for step in range(len(amounts)):
-        factors.append(Factor((target,), matrix_of(axis, amounts[step ^ step >> 1])))
+        factors.append(ElementaryGate((target,), matrix_of(axis, amounts[step ^ step >> 1])))
         if controls:
             changed = min((step ^ step + 1).bit_length(), len(controls))
-            factors.append(Factor((controls[-changed], target)))
+            factors.append(ElementaryGate((controls[-changed], target)))
     return factors
 
 
-def _take_cnot(rotations: list[Factor], qubits: Qubits) -> Array:
+def _take_cnot(rotations: list[ElementaryGate], qubits: Qubits) -> Array:
     """Remove the last CNOT. Past a Hadamard it is a CZ: where the target is 1, these signs on `qubits`."""
     values = np.arange(1 << len(qubits))
     if rotations[-1].matrix is not None:

@@ -8,7 +8,7 @@ from qneuron.circuits.dilation import qubits_for
 from qneuron.circuits.gate import TINY, StandardGate, apply, from_zero, one_qubit, same_but_for_phase
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
 from qneuron.circuits.shannon import state_factors, unitary_factors
-from qneuron.circuits.two_qubits import Factor, spare_phases, two_qubits
+from qneuron.circuits.two_qubits import ElementaryGate, spare_phases, two_qubits
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
@@ -50,7 +50,7 @@ def purification(state: States) -> Array:
     return (kets * np.sqrt(probabilities / probabilities.sum()))[:, ::-1][:, :columns].ravel()
 
 
-def _gates(factors: list[Factor], fresh: Collection[int]) -> list[StandardGate]:
+def _gates(factors: list[ElementaryGate], fresh: Collection[int]) -> list[StandardGate]:
     """Split the two-qubit factors, and join the single-qubit factors that meet."""
     gates: list[StandardGate] = []
     waiting: dict[int, Array] = {}
@@ -72,13 +72,13 @@ def _gates(factors: list[Factor], fresh: Collection[int]) -> list[StandardGate]:
     return gates
 
 
-def _split(factors: list[Factor]) -> Iterator[Factor]:
+def _split(factors: list[ElementaryGate]) -> Iterator[ElementaryGate]:
     for factor in factors:
         qubits, matrix = factor
         yield from [factor] if matrix is None or len(qubits) == 1 else two_qubits(matrix, qubits)
 
 
-def _lightened(factors: list[Factor], fresh: Collection[int]) -> list[Factor]:
+def _lightened(factors: list[ElementaryGate], fresh: Collection[int]) -> list[ElementaryGate]:
     """Save a CNOT in each two-qubit factor that can pass a diagonal gate back to an earlier one or to a fresh qubit."""
     writer: dict[int, int] = {}
     pairs = {}
@@ -97,7 +97,7 @@ def _lightened(factors: list[Factor], fresh: Collection[int]) -> list[Factor]:
         elif writers[0] == writers[1] is not None:
             phases = spare_phases(matrix)
             matrix, owed[writers[0]] = matrix * phases, phases.conj()
-        factors[index] = Factor(qubits, matrix)
+        factors[index] = ElementaryGate(qubits, matrix)
     return factors
 
 

@@ -22,21 +22,25 @@ _YY, _ZZ = pauli("YY"), np.array([1, -1, -1, 1])
 _PAIRS = np.triu_indices(4, 1)
 
 
-class Factor(NamedTuple):
+class ElementaryGate(NamedTuple):
     """A unitary on one qubit or two, or with no matrix a CNOT."""
 
     qubits: Qubits
     matrix: Array | None = None
 
 
-def two_qubits(matrix: Array, qubits: Qubits) -> list[Factor]:
+def two_qubits(matrix: Array, qubits: Qubits) -> list[ElementaryGate]:
     """At most three CNOTs, and single-qubit unitaries."""
     coordinates, basis = _cartan(matrix)
     before = _MAGIC @ basis.T @ dagger(_MAGIC)
     core = _core(*coordinates.tolist(), *qubits)
     after = matrix @ dagger(_product(core, qubits[0]) @ before)
     singles = qubits[:1], qubits[1:]
-    return [*map(Factor, singles, split_first(before)), *core, *map(Factor, singles, split_first(after))]
+    return [
+        *map(ElementaryGate, singles, split_first(before)),
+        *core,
+        *map(ElementaryGate, singles, split_first(after)),
+    ]
 
 
 def spare_phases(matrix: Array) -> Array:
@@ -72,24 +76,24 @@ def _real_eigenvectors(square: Array) -> Array:
     return np.linalg.eigh((square * np.exp(-1j * phase)).real)[1]
 
 
-def _core(a: float, b: float, c: float, first: int, second: int) -> list[Factor]:
+def _core(a: float, b: float, c: float, first: int, second: int) -> list[ElementaryGate]:
     """exp(i(a XX + b YY + c ZZ)), but for single-qubit gates at its end."""
-    down, up = Factor((first, second)), Factor((second, first))
+    down, up = ElementaryGate((first, second)), ElementaryGate((second, first))
 
-    def rotation(name: str, angle: float, qubit: int) -> Factor:
-        return Factor((qubit,), matrix_of(name, angle))
+    def rotation(name: str, angle: float, qubit: int) -> ElementaryGate:
+        return ElementaryGate((qubit,), matrix_of(name, angle))
 
     if abs(a) < TINY:
         return []
     if abs(c) < TINY and np.pi / 4 - abs(a) < TINY:
-        return [Factor((first,), matrix_of("h")), down]
+        return [ElementaryGate((first,), matrix_of("h")), down]
     if abs(b) < TINY:
         return [down, rotation("rx", -2 * a, first), rotation("rz", -2 * c, second), down]
     middle = [rotation("rz", np.pi / 2 - 2 * c, first), rotation("ry", np.pi / 2 - 2 * a, second), down]
     return [rotation("rz", np.pi / 2, second), up, *middle, rotation("ry", 2 * b - np.pi / 2, second), up]
 
 
-def _product(factors: Sequence[Factor], first: int) -> Array:
+def _product(factors: Sequence[ElementaryGate], first: int) -> Array:
     product = np.eye(4)
     for qubits, matrix in factors:
         if matrix is None:

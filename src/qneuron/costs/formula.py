@@ -151,11 +151,11 @@ class FormulaTerm(Term, frozen=True, eq=False):
                 size = reading.count * math.prod(dims[wire] for wire in reading.open) ** 2 * (1 + len(term.parameters))
                 slices[reading] = slice(stop, stop := stop + size)
         shapes = {symbol: quantity.shape for symbol, quantity in quantities.items()}
-        typical, slopes = _typical_values(formula, shapes)
+        typical, partials = _typical_values(formula, shapes)
         guides = [
-            replace(quantity.depth, weight=-float(slopes[symbol].mean()))
+            replace(quantity.depth, weight=-float(partials[symbol].mean()))
             for symbol, quantity in quantities.items()
-            if quantity.depth is not None and slopes[symbol].max(initial=0) <= 0 > slopes[symbol].min(initial=0)
+            if quantity.depth is not None and partials[symbol].max(initial=0) <= 0 > partials[symbol].min(initial=0)
         ]
         spread = float(np.ptp(typical)) or float(np.abs(typical).max())
         shape, barrier = shape_of(formula, shapes), float(np.abs(typical).max()) + _UNDEFINED * (spread or 1)
@@ -299,5 +299,5 @@ def _typical_values(formula: Formula, shapes: Mapping[Symbol, Shape]) -> tuple[A
     values, derivatives = formula.value_and_derivatives(points)
     order = np.flatnonzero(np.isfinite(values))
     order = order[values[order].argsort()][len(order) // 20 : len(order) - len(order) // 20]
-    slopes = {symbol: np.broadcast_to(each, values.shape)[order] for symbol, each in derivatives.items()}
-    return values[order] if len(order) else np.ones(1), slopes
+    partials = {symbol: np.broadcast_to(each, values.shape)[order] for symbol, each in derivatives.items()}
+    return values[order] if len(order) else np.ones(1), partials

@@ -20,8 +20,8 @@ from qneuron.engine.nodes import (
     Conditioned,
     Incoming,
     Node,
+    NodeSource,
     RUSRotation,
-    Source,
     TensorNetwork,
     TrainedRotation,
 )
@@ -228,7 +228,7 @@ class Lowering:
         if weight is None and isinstance(action, UnitaryAction):
             action = action.with_controls(self._dims)
         controls = self.indices(action.controls)
-        source: Source
+        source: NodeSource
         if weight is None:
             indices, source = self._through(action.wires, action.stack())
         elif isinstance(action, RotationAction):
@@ -434,7 +434,7 @@ class Lowering:
         return index
 
     def _add(
-        self, nodes: list[Node], indices: Indices, source: Source, varies: bool = False, wires: tuple[str, ...] = ()
+        self, nodes: list[Node], indices: Indices, source: NodeSource, varies: bool = False, wires: tuple[str, ...] = ()
     ) -> None:
         nodes.append(Node(indices, source, self._time, varies or (self._context.fed and SAMPLE in indices), wires))
 

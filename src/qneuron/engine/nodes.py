@@ -56,14 +56,14 @@ class Mean(msgspec.Struct, frozen=True):
 
 
 Weighted = UnitaryAction | IsometryAction | MeasureAction
-Source = Array | Weighted | TrainedRotation | RUSRotation | Coherence | Conditioned | Earlier | Incoming | Mean
+NodeSource = Array | Weighted | TrainedRotation | RUSRotation | Coherence | Conditioned | Earlier | Incoming | Mean
 
 
 class Node(msgspec.Struct, frozen=True, eq=False):
     """One tensor of a network. An array with the index SAMPLE has it first, and holds every sample."""
 
     indices: Indices
-    source: Source
+    source: NodeSource
     time: int
     varies: bool = False
     """Whether it changes from one pass to the next."""

@@ -33,7 +33,7 @@ Tests = tuple[dict[str, int], ...] | None
 """An op's `when`, on records."""
 
 
-class Segment(NamedTuple):
+class OutlineUnitary(NamedTuple):
     """A unitary that the device must make. A `trainable` one may become any circuit on the same wires."""
 
     wires: tuple[str, ...]
@@ -44,7 +44,7 @@ class Segment(NamedTuple):
     when: Tests
 
 
-class Reading(NamedTuple):
+class OutlineMeasurement(NamedTuple):
     """A measurement of a wire into a record."""
 
     wire: str
@@ -54,16 +54,16 @@ class Reading(NamedTuple):
 class Outline(NamedTuple):
     """The items in order, and the party whose device holds each wire. `read_out` are the outputs that are classical."""
 
-    items: list[Segment | Reading | Op]
+    items: list[OutlineUnitary | OutlineMeasurement | Op]
     parties: dict[str, int]
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     read_out: tuple[str, ...]
 
     @property
-    def segments(self) -> list[Segment]:
+    def segments(self) -> list[OutlineUnitary]:
         """Its segments, in order."""
-        return [item for item in self.items if isinstance(item, Segment)]
+        return [item for item in self.items if isinstance(item, OutlineUnitary)]
 
     @property
     def qubits_needed(self) -> int:
@@ -91,7 +91,7 @@ class _Outliner:
     def __init__(self, task: Task, given: Sequence[Op]) -> None:
         self._task, self._given, self._source = task, given, task.network.graph
         self._graph, self._inputs, self._outputs = on_qubits(self._source.with_classical_inputs(task.classical_inputs))
-        self._items: list[Segment | Reading | Op] = []
+        self._items: list[OutlineUnitary | OutlineMeasurement | Op] = []
         self._parties: dict[str, int] = {}
         self._wires: dict[tuple[str, int], str] = {}
         """The outline's wire for each qubit of the graph, on each device that it visits."""
@@ -197,7 +197,7 @@ class _Outliner:
     ) -> None:
         wires = tuple(self._changed(qubit, party) for qubit in qubits)
         indices = frozenset(index for index, qubit in enumerate(qubits) if qubit in fresh)
-        self._items.append(Segment(wires, matrix, indices, trainable, when))
+        self._items.append(OutlineUnitary(wires, matrix, indices, trainable, when))
 
     def _measure(self, action: actions.MeasureAction, time: int, party: int) -> None:
         graph, when = self._graph, self._tests(action.when, party)
@@ -229,7 +229,7 @@ class _Outliner:
             if qubit not in self._records:
                 wire = self._now.get(qubit) or self._wire(qubit, party)
                 self._records[qubit] = self._name(f"{qubit} read")
-                self._items.append(Reading(wire, self._records[qubit]))
+                self._items.append(OutlineMeasurement(wire, self._records[qubit]))
         return [self._records[qubit] for qubit in qubits]
 
     def _changed(self, qubit: str, party: int) -> str:
@@ -247,7 +247,9 @@ class _Outliner:
             self._items.append(Reset([self._wires[key]]))
         wire = self._now[qubit] = self._wires[key]
         if wire != before and qubit in self._records:
-            self._items.append(Segment((wire,), matrix_of("x"), frozenset(), False, ({self._records[qubit]: 1},)))
+            self._items.append(
+                OutlineUnitary((wire,), matrix_of("x"), frozenset(), False, ({self._records[qubit]: 1},))
+            )
         elif wire != before and before is not None:
             self._items.append(Gate([before, wire], "swap"))
         return wire

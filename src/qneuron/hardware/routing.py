@@ -19,7 +19,7 @@ from qneuron.errors import QneuronError
 from qneuron.hardware.device import Device, composed
 from qneuron.hardware.layout import best_qubits
 from qneuron.hardware.native import ENTANGLERS, cz_frames
-from qneuron.hardware.outline import Outline, Reading, Segment, Tests
+from qneuron.hardware.outline import Outline, OutlineMeasurement, OutlineUnitary, Tests
 from qneuron.network.channels import Dephase, Prepare, Reset
 from qneuron.network.network import Network
 from qneuron.network.noise import Noise
@@ -41,7 +41,7 @@ class CZCircuit(NamedTuple):
     singles: Array
 
     @classmethod
-    def exact(cls, segment: Segment) -> Self:
+    def exact(cls, segment: OutlineUnitary) -> Self:
         """The synthesis of a segment's matrix."""
         wires = tuple(range(len(segment.wires)))
         pairs, singles, waiting = [], [], [np.eye(2, dtype=complex) for _ in wires]
@@ -106,7 +106,7 @@ class NativeRun(NamedTuple):
     trainable: bool
 
 
-NativeItem = NativeRun | Reading | Op
+NativeItem = NativeRun | OutlineMeasurement | Op
 
 
 class Router:
@@ -115,7 +115,7 @@ class Router:
     def __init__(self, outline: Outline, device: Device) -> None:
         self.outline, self.device, self.segments = outline, device, outline.segments
         self._readings = Counter(
-            [*(item.wire for item in outline.items if isinstance(item, Reading)), *outline.read_out]
+            [*(item.wire for item in outline.items if isinstance(item, OutlineMeasurement)), *outline.read_out]
         )
         self._noisy_cz = cache(self._noisy_cz_operators)
         self._noise = cache(device.noise)
@@ -137,7 +137,7 @@ class Router:
             qubits |= best_qubits(self.device, self.outline.wires_of(party), own_counts, self._readings)
         return qubits
 
-    def direct_pairs(self, segment: Segment, qubits: Mapping[str, int]) -> list[Pair]:
+    def direct_pairs(self, segment: OutlineUnitary, qubits: Mapping[str, int]) -> list[Pair]:
         """The pairs of a segment's wires that no other wire of it lies between."""
         own = [qubits[wire] for wire in segment.wires]
         pairs = itertools.combinations(range(len(own)), 2)
@@ -161,7 +161,7 @@ class Router:
                 case _CZ((first, second), when):
                     noisy = self._noisy_cz(qubits[first], qubits[second])
                     ops.append(noisy.replace_unchecked(wires=(first, second), when=when))
-                case Reading():
+                case OutlineMeasurement():
                     ops += [*_reading(step), *self._readout_error(step.record, qubits[step.wire])]
                 case _:
                     ops.append(step)
@@ -201,7 +201,7 @@ class Router:
                 for wire, matrix in zip(wires, after, strict=True):
                     add(SingleQubitGate(wire, matrix, step.when))
             else:
-                flush([step.wire] if isinstance(step, Reading) else step.touched)
+                flush([step.wire] if isinstance(step, OutlineMeasurement) else step.touched)
                 items.append(step)
         flush(self.outline.outputs)
         return items, qubits, parties
@@ -227,7 +227,7 @@ class Router:
                         slots[name] = index, number
                     if (kraus := self._noise(gate.name, gate.qubits)) is not None:
                         add_noise([Noise(item.wires, kraus=kraus, when=item.when)])
-            elif isinstance(item, Reading):
+            elif isinstance(item, OutlineMeasurement):
                 ops += _reading(item)
                 add_noise(self._readout_error(item.record, qubits[item.wire]))
             else:
@@ -246,7 +246,7 @@ class Router:
 
     def _steps(
         self, trial: TrialCircuit, qubits: dict[str, int], parties: dict[str, int]
-    ) -> Iterator[SingleQubitGate | _CZ | Reading | Op]:
+    ) -> Iterator[SingleQubitGate | _CZ | OutlineMeasurement | Op]:
         """A trial as gates on coupled qubits. Any spare qubit that a CZ passes through joins `qubits` and `parties`."""
         circuits, used = enumerate(trial.circuits), set[str]()
         wire_on = {(parties[wire], qubit): wire for wire, qubit in qubits.items()}
@@ -255,7 +255,7 @@ class Router:
                 yield Reset(crossed)
             if isinstance(item, Reset) and item.when is None:
                 used.difference_update(item.wires)
-            if not isinstance(item, Segment):
+            if not isinstance(item, OutlineUnitary):
                 yield item
                 continue
             (index, (pairs, singles)), party = next(circuits), parties[item.wires[0]]
@@ -319,7 +319,7 @@ def _single_qubit_op(wire: str, name: str | None, when: Tests) -> Op:
     return Gate([wire], matrix=np.eye(2), when=when) if name is None else Unitary([wire], name=name, when=when)
 
 
-def _reading(reading: Reading) -> list[Op]:
+def _reading(reading: OutlineMeasurement) -> list[Op]:
     return [Gate([reading.wire, reading.record], "cx"), Dephase([reading.record])]
 
 

@@ -18,7 +18,8 @@ GateList = list[tuple[tuple[int, ...], Array | None]]
 """Gates in the order that they act: an entangling gate with None, or one wire with a single-qubit matrix."""
 
 _Item = TypeVar("_Item")
-_I, _H = _BASES = np.array([gate_matrix("i"), gate_matrix("h")])
+_I = gate_matrix("i")
+_BASES = np.array([_I, gate_matrix("h")])
 _NUDGE = 0.1
 _DOUBLY_CONDITIONAL = 0.25  # The fraction of new gates that are on three wires, where one is a classical bit.
 

@@ -59,7 +59,7 @@ class Decoding(NamedTuple):
         return Decoding(self.circuit.conjugate(), self.ancillas, None if self.rest is None else self.rest.conj())
 
 
-class Role(NamedTuple):
+class CodeRole(NamedTuple):
     """How a block's first use meets a code: on which of its wires, and with which of those as ancillas.
 
     `ancillas` gives each one's value: 0 for the fresh wires of an encoder, and for a decoder an accepted outcome.
@@ -179,7 +179,9 @@ def _proposals(candidate: Candidate, block: TrainableBlock, rng: np.random.Gener
                 yield _rewritten(candidate, group, tables=True)
 
 
-def _options(candidate: Candidate, block: TrainableBlock, rng: np.random.Generator) -> Iterator[tuple[Role, Decoding]]:
+def _options(
+    candidate: Candidate, block: TrainableBlock, rng: np.random.Generator
+) -> Iterator[tuple[CodeRole, Decoding]]:
     """The decodings of every code that the block shows. Those that leave a unitary on several qubits come last."""
     op = candidate.network[block.name]
     assert isinstance(op, Unitary | Switch)
@@ -198,11 +200,11 @@ def _options(candidate: Candidate, block: TrainableBlock, rng: np.random.Generat
     if not block.controls and (images := tableau(matrix, _NEARLY)) is not None:
         undo = standard_gates(unitary_gates(images, rng), block.width, {}, rng)
         circuit = _local_gates(undo.apply(matrix)).then(undo.inverse())
-        yield Role(block.name, list(range(block.width)), {}, encodes=False), Decoding(circuit, ())
+        yield CodeRole(block.name, list(range(block.width)), {}, encodes=False), Decoding(circuit, ())
     yield from last
 
 
-def _roles(candidate: Candidate, block: TrainableBlock) -> list[Role]:
+def _roles(candidate: Candidate, block: TrainableBlock) -> list[CodeRole]:
     """A block with fresh wires may be an encoder, and one whose wires are then measured or dropped a decoder."""
     network, graph = candidate.task.network, candidate.task.network.graph
     number = network.position(block.name)
@@ -210,12 +212,14 @@ def _roles(candidate: Candidate, block: TrainableBlock) -> list[Role]:
     used = [index for index, wire in enumerate(wires) if not graph.is_fresh(wire, start)]
     roles = []
     if len(used) < len(wires) and not block.controls:
-        roles.append(Role(block.name, [*range(len(wires))], {i: 0 for i in range(len(wires)) if i not in used}, True))
+        roles.append(
+            CodeRole(block.name, [*range(len(wires))], {i: 0 for i in range(len(wires)) if i not in used}, True)
+        )
     outcomes = {index: _outcome(graph, wires[used[index]], stop) for index in range(len(used))}
     dropped = [index for index in outcomes if not graph.is_live(wires[used[index]], stop)]
     ancillas = {index: outcome or 0 for index, outcome in outcomes.items() if outcome is not None or index in dropped}
     if ancillas and len(block.conditions) == block.controls:
-        roles.append(Role(block.name, used, ancillas, encodes=False, measures=not dropped))
+        roles.append(CodeRole(block.name, used, ancillas, encodes=False, measures=not dropped))
     return roles
 
 
@@ -231,7 +235,7 @@ def _outcome(graph: WireGraph, wire: str, time: int) -> int | None:
     return outcome
 
 
-def _arriving(candidate: Candidate, op: Unitary | Switch, role: Role) -> Iterator[Array]:
+def _arriving(candidate: Candidate, op: Unitary | Switch, role: CodeRole) -> Iterator[Array]:
     """The isometry from the network's inputs to a decoder's wires, if there is one once the noise is left out."""
     network = candidate.network
     graph, wires = network.graph, [op.wires[index] for index in role.indices]
@@ -246,7 +250,7 @@ def _arriving(candidate: Candidate, op: Unitary | Switch, role: Role) -> Iterato
 
 
 def _decodings(isometry: Array, outcomes: Mapping[int, int], rng: np.random.Generator) -> Iterator[Decoding]:
-    """Decodings for the code that an isometry spans, from the plainest to the one that undoes it exactly.
+    """Decodings for the code that an isometry spans, from the simplest to the one that undoes it exactly.
 
     The first few are of codes that differ from it by the order of the qubits, their bases and a Pauli string, which
     the noise may well not tell apart.
@@ -257,16 +261,16 @@ def _decodings(isometry: Array, outcomes: Mapping[int, int], rng: np.random.Gene
     ancillas = tuple(sorted(outcomes)[-len(code.generators) :])
     in_place = code_gates(code.generators, ancillas, rng)
 
-    def plainest(choices: list[list[PauliGate]], any_basis: bool) -> CliffordCircuit:
+    def simplest(choices: list[list[PauliGate]], any_basis: bool) -> CliffordCircuit:
         circuits = (_decoder(code.generators, gates, ancillas, any_basis, rng) for gates in choices)
         return min(circuits, key=CliffordCircuit.price)
 
     if code.complete:
         anywhere = code_gates(code.generators, None, rng) if len(ancillas) < qubits else in_place
         for choices in [anywhere, in_place] if len(anywhere[0]) < len(in_place[0]) else [in_place]:
-            yield from (Decoding(plainest(choices, any_basis), ancillas) for any_basis in (True, False))
+            yield from (Decoding(simplest(choices, any_basis), ancillas) for any_basis in (True, False))
     bases = CliffordCircuit([((qubit,), dagger(basis)) for qubit, basis in enumerate(code.bases)])
-    circuit = bases.then(plainest(in_place, any_basis=False))
+    circuit = bases.then(simplest(in_place, any_basis=False))
     decoded = np.moveaxis(circuit.apply(isometry).reshape(*[2] * qubits, -1), ancillas, range(len(ancillas)))
     decoded = decoded.reshape(1 << len(ancillas), -1, isometry.shape[1])
     syndrome = int(np.linalg.norm(decoded, axis=(1, 2)).argmax())
@@ -288,7 +292,7 @@ def _decoder(
     return standard_gates(gates, len(qubits), ends, rng, any_basis).relabelled([labels[qubit] for qubit in qubits])
 
 
-def _rewritten(candidate: Candidate, group: list[tuple[Role, Decoding]], tables: bool) -> Candidate:
+def _rewritten(candidate: Candidate, group: list[tuple[CodeRole, Decoding]], tables: bool) -> Candidate:
     """The candidate with some blocks as their decodings, or for an encoder as the inverse."""
     network, chosen = candidate.network, {role.name: (role, decoding) for role, decoding in group}
     ops: list[Op] = []
@@ -308,7 +312,9 @@ def _rewritten(candidate: Candidate, group: list[tuple[Role, Decoding]], tables:
     return rewritten
 
 
-def _pieces(op: Unitary | Switch, first: Unitary | Switch, role: Role, decoding: Decoding, tables: bool) -> list[Op]:
+def _pieces(
+    op: Unitary | Switch, first: Unitary | Switch, role: CodeRole, decoding: Decoding, tables: bool
+) -> list[Op]:
     """One use of a block as its Clifford circuit, a measurement and a table of corrections, and the rest."""
     wires = [op.wires[index] for index in role.indices]
     ancillas = [wires[index] for index in decoding.ancillas]

@@ -115,7 +115,7 @@ class MatrixSearch:
             if rng.random() > _RANDOM:
                 family = pick(families, rng)
                 layouts[start], gates[start], _ = self._child(family[int(len(family) * rng.random() ** 2)], length)
-        lowest, batch = np.full(count, np.inf), _Batch(self._target, layouts, gates.copy())
+        lowest, batch = np.full(count, np.inf), _CircuitBatch(self._target, layouts, gates.copy())
         for moved, starts in descend_together(batch, _GOAL, _STEPS):
             better = moved.costs < lowest[starts]
             lowest[starts[better]], gates[starts[better]] = moved.costs[better], moved.gates[better]
@@ -199,7 +199,7 @@ class _Target:
         return size * (4e-7 + self.dim**2 * (5e-9 + 4e-11 * self.dim) + size * (6e-9 + 1.5e-11 * len(self.roots)))
 
 
-class _Batch:
+class _CircuitBatch:
     """Circuits U of one length. The residual U†T − 1 and the generator of each parameter are seen from the input."""
 
     def __init__(self, target: _Target, layouts: Array, gates: Array) -> None:
@@ -242,7 +242,7 @@ class _Batch:
             jacobian = jacobian[..., target.entries] * target.roots
         return jacobian @ jacobian.swapaxes(1, 2) / target.columns, wanted / (2 * target.columns)
 
-    def moved(self, steps: Array) -> "_Batch":
+    def moved(self, steps: Array) -> "_CircuitBatch":
         (count, length), qubits = self._layouts.shape, self._target.qubits
         quaternions = np.zeros((*self.gates.shape[:2], 4), np.float32)
         quaternions[..., 0] = 1
@@ -250,7 +250,7 @@ class _Batch:
         quaternions[:, :qubits, 1:] = steps[:, 4 * length : -1].reshape(count, -1, 3)
         rotations = _unitaries(quaternions)
         gates = self.gates[..., :1] * rotations[..., :1, :] + self.gates[..., 1:] * rotations[..., 1:, :]
-        return _Batch(self._target, self._layouts, gates)
+        return _CircuitBatch(self._target, self._layouts, gates)
 
     def take(self, kept: Array) -> Self:
         batch = copy.copy(self)

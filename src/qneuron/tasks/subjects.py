@@ -53,9 +53,9 @@ def task_of(subject: Subject, params: Changes = None) -> Task:
     return found.task if isinstance(found, Model) else found
 
 
-def stated_task(subject: Subject, params: Changes = None) -> Task:
+def stated_task(subject: Subject) -> Task:
     """The task as the user stated it, which every claim is about. For a simplified model, the one that it came from."""
-    found = resolved(subject, params)
+    found = resolved(subject)
     return found.origin or found.task if isinstance(found, Model) else found
 
 

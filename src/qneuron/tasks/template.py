@@ -17,13 +17,13 @@ from qneuron.tasks.cases import Cases, varied_parameters
 from qneuron.tasks.networks import network_from_table
 from qneuron.tasks.settings import Settings
 
-_Written = Mapping[Name, int | float | str]
+_WrittenParams = Mapping[Name, int | float | str]
 
 
 class Template(Spec, frozen=True, kw_only=True):
     """What a task with parameters was expanded from."""
 
-    params: _Written
+    params: _WrittenParams
     """The parameters as written. Each is a number, or a formula of those before it."""
     values: Mapping[Name, int | float]
     """The values at which the task's tables are expanded."""
@@ -43,7 +43,7 @@ class Template(Spec, frozen=True, kw_only=True):
     def of(cls, params: object) -> Self:
         """The template of some parameters, with no tables yet."""
         with at("[params]"):
-            written = checked("params", params, _Written)
+            written = checked("params", params, _WrittenParams)
             return cls(params=written, values=_values(written))
 
     def values_with(self, changes: Mapping[str, float]) -> dict[str, float]:
@@ -94,7 +94,7 @@ class Template(Spec, frozen=True, kw_only=True):
     def with_params(self, params: object, tables: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
         """The template for the task's `params`, and the tables that change if those are not its own values."""
         with at("[params]"):
-            given = checked("params", params, _Written)
+            given = checked("params", params, _WrittenParams)
             written = {
                 name: self.params.get(name, value) if value == self.values.get(name) else value
                 for name, value in given.items()

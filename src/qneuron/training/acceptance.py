@@ -23,10 +23,10 @@ def learned_rules(space: WeightSpace) -> list[str]:
     return [name for name, weight in space.weights.items() if isinstance(weight.action, MeasureAction)]
 
 
-def with_definite_rules(objective: Objective, point: Array, steps: int = _STEPS) -> Array | None:
+def with_definite_rules(objective: Objective, point: Array) -> Array | None:
     """The best point found near `point` whose rules are definite, or None if none meets the constraints.
 
-    Each rounding is followed by a descent of at most `steps`. Outcomes that add success at no cost are then accepted.
+    Each rounding is followed by a descent of a few steps. Outcomes that add success at no cost are then accepted.
     """
     space, names = objective.space, learned_rules(objective.space)
     probabilities = [np.abs(space.view(point, name)[:, 0, 0]) ** 2 for name in names]
@@ -40,7 +40,7 @@ def with_definite_rules(objective: Objective, point: Array, steps: int = _STEPS)
     tie, relaxed = _TIE * objective.task.scale, objective.judge(point)[0]
     best, least = None, np.inf
     for rounded in roundings.values():
-        descended = minimize(TaskProblem(objective), rounded, LBFGS(), steps).point if steps else rounded
+        descended = minimize(TaskProblem(objective), rounded, LBFGS(), _STEPS).point
         for candidate in (rounded, descended):
             cost, feasible = objective.judge(candidate)
             if feasible and cost < least - tie:

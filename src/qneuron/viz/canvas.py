@@ -43,9 +43,9 @@ class Canvas:
         style = f"round,pad=0,rounding_size={radius}"
         self._patches[level].append(FancyBboxPatch(corner, *size, boxstyle=style, fc=fill, ec=edge, lw=1.1))
 
-    def disc(self, centre: Position, radius: float, fill: str = INK, edge: str = INK) -> None:
+    def disc(self, centre: Position, radius: float, fill: str) -> None:
         """A circle, at the level of boxes."""
-        self._patches[5].append(Circle(centre, radius, fc=fill, ec=edge, lw=1.1))
+        self._patches[5].append(Circle(centre, radius, fc=fill, ec=INK, lw=1.1))
 
     def text(self, position: Position, text: str, align: str = "center", colour: str = INK, **style: Any) -> None:
         """One line of text, centred on the height of `position`."""

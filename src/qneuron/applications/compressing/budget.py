@@ -9,7 +9,7 @@ import numpy as np
 
 from qneuron import limits
 from qneuron.applications.compressing.circuit import CNOTS_A_GATE, CircuitFidelity, circuit_network, staircases
-from qneuron.applications.compressing.result import Autoencoder, TradeOffRow
+from qneuron.applications.compressing.result import Autoencoder, BudgetRow
 from qneuron.applications.compressing.search import CLOSE, AutoencoderSearch
 from qneuron.applications.compressing.sweep import sweeps
 from qneuron.applications.split import split
@@ -60,7 +60,7 @@ def within_budget(
         if not front or each.fidelity > front[-1].fidelity + CLOSE:
             front.append(each)
     best = front[-1]
-    best.trade_off = tuple(TradeOffRow(each.cnots or 0, each.fidelity) for each in front)
+    best.trade_off = tuple(BudgetRow(each.cnots or 0, each.fidelity) for each in front)
     best.unrestricted = max(unrestricted.fidelity, best.fidelity)
     return best
 

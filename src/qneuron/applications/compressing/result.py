@@ -38,7 +38,7 @@ class Reconstruction(msgspec.Struct, frozen=True, eq=False):
         return f"Reconstruction(fidelity={self.fidelity:.10g}, discarded={self.discarded:.3g})"
 
 
-class TradeOffRow(msgspec.Struct, frozen=True):
+class BudgetRow(msgspec.Struct, frozen=True):
     """The best fidelity found with this many CNOTs in each half."""
 
     cnots: int
@@ -64,7 +64,7 @@ class Autoencoder:
     """
 
     cnots: int | None = None
-    trade_off: tuple[TradeOffRow, ...] = ()
+    trade_off: tuple[BudgetRow, ...] = ()
     unrestricted: float | None = None
 
     def __init__(self, trained: Fit, bottleneck: int, principal: PrincipalComponents) -> None:

@@ -17,7 +17,7 @@ EXACT_CELLS = 16
 _BLOCK = 64  # Updates whose angles come from one matrix product.
 
 
-class Ensemble:
+class GridEnsemble:
     """Grids `bits`, of shape (cell, grid), each with its fraction of the runs."""
 
     bits: Array
@@ -39,7 +39,7 @@ class Ensemble:
         return min(float(self.sample_weights[(support > -ROUNDING).all(0)].sum()), 1.0)
 
 
-class EveryGrid(Ensemble):
+class EveryGrid(GridEnsemble):
     """All 2ⁿ grids in counting order, with their exact probabilities."""
 
     def __init__(self, cells: Cells, cue: Array, patterns: Array) -> None:
@@ -64,7 +64,7 @@ class EveryGrid(Ensemble):
         return self.sample_weights[self._patterns]
 
 
-class Runs(Ensemble):
+class Runs(GridEnsemble):
     """Independent runs, each measured as it goes."""
 
     def __init__(self, cells: Cells, cue: Array, patterns: Array, runs: int, rng: np.random.Generator) -> None:

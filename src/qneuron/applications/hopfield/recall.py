@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qneuron.applications.hopfield.cells import Cells
-from qneuron.applications.hopfield.ensembles import Ensemble
+from qneuron.applications.hopfield.ensembles import GridEnsemble
 from qneuron.applications.hopfield.grids import PLUS, fitted, read_grid, written
 from qneuron.applications.hopfield.schedule import Course
 from qneuron.errors import QneuronError, at, counted
@@ -44,7 +44,7 @@ class Recall:
         patterns: Mapping[str, Array],
         cue: Array,
         course: Course,
-        end: Ensemble,
+        end: GridEnsemble,
         runs: int | None,
         seed: int | None,
     ) -> None:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from qneuron import limits
-from qneuron.applications.hopfield.ensembles import Ensemble
+from qneuron.applications.hopfield.ensembles import GridEnsemble
 from qneuron.applications.hopfield.grids import PLUS
 from qneuron.errors import QneuronError
 from qneuron.quantum.linalg import Array
@@ -48,7 +48,7 @@ class Schedule(Spec, frozen=True):
         elif not lengths:
             self._set("settle", True)
 
-    def follow(self, ensemble: Ensemble, cue: Array, rng: np.random.Generator) -> Course:
+    def follow(self, ensemble: GridEnsemble, cue: Array, rng: np.random.Generator) -> Course:
         """Update an ensemble that holds a cue of shape (cell,)."""
         cells = list(self.order) if isinstance(self.order, tuple) else np.argsort(cue != PLUS, kind="stable").tolist()
         if max(cells) >= len(cue):

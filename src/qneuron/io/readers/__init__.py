@@ -17,10 +17,10 @@ from qneuron.io.readers.numpy_files import numpy_tree
 from qneuron.io.readers.pauli_sums import read_terms
 from qneuron.io.readers.qasm import read_qasm, read_stim
 from qneuron.io.readers.text import read_text
-from qneuron.io.readers.trees import Node, find, joined, parsing
+from qneuron.io.readers.trees import TreeNode, find, joined, parsing
 from qneuron.io.tables import twin_of
 
-_Format = tuple[Callable[[IO[bytes], bool | None], Node], str]
+_Format = tuple[Callable[[IO[bytes], bool | None], TreeNode], str]
 _NUMPY: _Format = lambda file, _: numpy_tree(file), "one of NumPy's files, or it is a pickle. Save it with numpy.save"
 _HDF5: _Format = lambda file, _: hdf5_tree(file), "an HDF5 file. Save it again"
 _TREES: dict[str, _Format] = {

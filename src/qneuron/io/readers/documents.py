@@ -12,11 +12,11 @@ from qneuron.errors import QneuronError
 from qneuron.files import decoded
 from qneuron.io.numbers import as_array
 from qneuron.io.readers.text import table_of_rows
-from qneuron.io.readers.trees import Node
+from qneuron.io.readers.trees import TreeNode
 from qneuron.io.tables import Table, twin_of
 
 
-def json_tree(file: IO[bytes], header: bool | None) -> Node:
+def json_tree(file: IO[bytes], header: bool | None) -> TreeNode:
     """Nested lists as arrays, and objects as groups. An object of plain values, or a list of those, is a table."""
     data = file.read()
     limits.require_memory(40 * len(data), "reading it", "Save it as .npy.")
@@ -27,7 +27,7 @@ def json_tree(file: IO[bytes], header: bool | None) -> Node:
     return _json_node(document, header)
 
 
-def workbook_tree(file: IO[bytes], header: bool | None) -> Node:
+def workbook_tree(file: IO[bytes], header: bool | None) -> TreeNode:
     """A workbook's sheets by name, but for the empty ones."""
     import openpyxl
 
@@ -48,7 +48,7 @@ def _json_object(pairs: list[tuple[str, Any]]) -> Any:
     return table
 
 
-def _json_node(value: Any, header: bool | None) -> Node:
+def _json_node(value: Any, header: bool | None) -> TreeNode:
     if isinstance(value, dict) and value.keys() >= {"columns", "data"}:  # What pandas writes with orient="split".
         names, index = (list(map(str, value.get(key, ()))) for key in ("columns", "index"))
         cells = as_array(value["data"])

@@ -8,20 +8,20 @@ import numpy as np
 from qneuron import limits
 from qneuron.errors import require
 from qneuron.files import decoded
-from qneuron.io.readers.trees import OBJECT, Node, from_records, from_sparse
+from qneuron.io.readers.trees import OBJECT, TreeNode, from_records, from_sparse
 from qneuron.io.tables import Table
 
 _MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")
 _OCTAVE_NUMBERS = (b"matrix", b"scalar", b"bool")
 
 
-def hdf5_tree(file: IO[bytes]) -> Node:
+def hdf5_tree(file: IO[bytes]) -> TreeNode:
     """A file's groups and datasets."""
     from_julia = b"Julia" in file.read(64)
     return _node(require("h5py", "hdf5").File(file), "/", from_julia)
 
 
-def _node(parent: Any, name: Any, reversed_axes: bool) -> Node:
+def _node(parent: Any, name: Any, reversed_axes: bool) -> TreeNode:
     item = parent[name]
     kind = item.attrs.get("MATLAB_class")
     kind = kind.encode() if isinstance(kind, str) else kind
@@ -55,7 +55,7 @@ def _node(parent: Any, name: Any, reversed_axes: bool) -> Node:
     return Table(array, writer="unknown") if array.size and array.ndim else array
 
 
-def _octave(kind: bytes, variable: Any) -> Node:
+def _octave(kind: bytes, variable: Any) -> TreeNode:
     value = variable["value"]
     if kind.startswith(b"sparse"):
         rows, starts, values = (_array(value[part]).ravel() for part in ("ridx", "cidx", "data"))

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from qneuron import limits
-from qneuron.io.readers.trees import OBJECT, Branch, Node, from_sparse
+from qneuron.io.readers.trees import OBJECT, Branch, TreeNode, from_sparse
 from qneuron.io.tables import Table
 from qneuron.quantum.linalg import Array
 
@@ -47,7 +47,7 @@ class _Element(NamedTuple):
             offset = following
 
 
-def mat_tree(file: IO[bytes]) -> Node:
+def mat_tree(file: IO[bytes]) -> TreeNode:
     """A file's variables, with the shapes that they have in MATLAB."""
     order = _BYTE_ORDERS[file.read(_HEADER)[-2:]]
     variables: dict[str, Branch] = {}
@@ -67,7 +67,7 @@ def mat_tree(file: IO[bytes]) -> Node:
     return variables
 
 
-def _variable(file: IO[bytes], order: str, kind: int, start: int, size: int, unpacked: int) -> Node:
+def _variable(file: IO[bytes], order: str, kind: int, start: int, size: int, unpacked: int) -> TreeNode:
     limits.require_array([max(size, unpacked) // 8], 8)
     file.seek(start)
     data = memoryview(file.read(size))
@@ -78,7 +78,7 @@ def _variable(file: IO[bytes], order: str, kind: int, start: int, size: int, unp
     return _node(_Element(_MATRIX, data, order))
 
 
-def _node(matrix: _Element) -> Node:
+def _node(matrix: _Element) -> TreeNode:
     if not matrix.data:
         return np.empty((0, 0))
     parts = matrix.parts()

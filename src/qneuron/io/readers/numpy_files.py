@@ -10,12 +10,12 @@ from numpy.lib import format as npy
 
 from qneuron import limits
 from qneuron.errors import QneuronError
-from qneuron.io.readers.trees import Node, from_records
+from qneuron.io.readers.trees import TreeNode, from_records
 
 _PLAIN = "Save plain numbers with numpy.save or numpy.savez."
 
 
-def numpy_tree(file: IO[bytes]) -> Node:
+def numpy_tree(file: IO[bytes]) -> TreeNode:
     """The array in a .npy file, or those in a .npz file by name."""
     is_zip = file.read(2) == b"PK"
     file.seek(0)
@@ -26,14 +26,14 @@ def numpy_tree(file: IO[bytes]) -> Node:
     return {name.removesuffix(".npy"): partial(_member, archive, name) for name in names}
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> Node:
+def _member(archive: zipfile.ZipFile, name: str) -> TreeNode:
     if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise QneuronError(f"it is packed in a way that NumPy never uses. {_PLAIN}")  # The others unpack without bound.
     with archive.open(name) as member:
         return _array(member)
 
 
-def _array(file: IO[bytes]) -> Node:
+def _array(file: IO[bytes]) -> TreeNode:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:

@@ -14,8 +14,8 @@ from qneuron.io.numbers import as_array
 from qneuron.io.tables import Table, twin_of
 from qneuron.quantum.linalg import Array
 
-Branch = Callable[[], "Node"]
-Node = dict[str, Branch] | list[Branch] | Table | Array | str
+Branch = Callable[[], "TreeNode"]
+TreeNode = dict[str, Branch] | list[Branch] | Table | Array | str
 """A group or struct, a cell array, an array, or text."""
 OBJECT = "a MATLAB object"
 
@@ -23,7 +23,7 @@ _CELL = re.compile(r"\{(\d{1,9})\}")
 _SEPARATORS = "./"
 
 
-def find(node: Node, key: str | None, twins: bool = True, path: str = "") -> Table | str:
+def find(node: TreeNode, key: str | None, twins: bool = True, path: str = "") -> Table | str:
     """The array or the text at a key such as "in", "run/states", "net.U" or "U{2}". A cell array is a stack.
 
     With `twins`, an array that is named as a real part is joined with the one that is named as its imaginary part.
