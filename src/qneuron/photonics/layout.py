@@ -81,7 +81,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
         return self._modes_of(self.outputs)
 
     @cached_property
-    def accepted_modes(self) -> Array:
+    def kept(self) -> Array:
         """For each mode, whether a run that ends there is accepted."""
         digits = np.array(np.unravel_index(np.arange(self.modes), self.dims))
         accepted = np.ones(self.modes, bool)
@@ -126,7 +126,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
     def to_perceval(self) -> Any:
         """A Perceval `Circuit`; or, if some runs are rejected, an `Experiment` that post-selects."""
         name = f"{self.optics}: input qubits {list(self.inputs)}, output qubits {list(self.outputs)}"
-        return perceval_circuit(self.parts, self.paths, name, np.flatnonzero(~self.accepted_modes).tolist())
+        return perceval_circuit(self.parts, self.paths, name, np.flatnonzero(~self.kept).tolist())
 
     def to_csv(self) -> str:
         """The parts list: where each input enters, each part with its angle, and what each detector reads."""
@@ -140,7 +140,7 @@ class Layout(msgspec.Struct, frozen=True, dict=True):
             setting = {"angle": part.angle, "adjustable": "yes" if part.adjustable else "no"}
             table.writerow({"part": part.kind, **paths, **setting, "for": as_text(part.stage)})
         for mode, state in enumerate(self.exits.argsort(axis=None) // self.exits.shape[1]):
-            reading = self._basis_state(self.network.outputs, state) if self.accepted_modes[mode] else "dropped"
+            reading = self._basis_state(self.network.outputs, state) if self.kept[mode] else "dropped"
             table.writerow(self._port("detector", mode, reading))
         return text.getvalue()
 

@@ -126,7 +126,7 @@ def _draw_ports(axes: Axes, layout: Layout, font: float) -> None:
         labels: list[list[str]] = [[] for _ in range(layout.paths)]
         for mode, state in sorted((mode, state) for state, row in enumerate(modes) for mode in row):
             ket = f"|{basis_label(state, network.dims_of(wires))}⟩" if wires else "photon"
-            text = ket if way == "in" or layout.accepted_modes[mode] else "reject"
+            text = ket if way == "in" or layout.kept[mode] else "reject"
             labels[layout.path_of(mode)].append(f"{'HV'[mode % 2]} {text}" if layout.polarised else text)
         side.set_yticks(range(layout.paths), ["  ".join(label) for label in labels])
         side.set_ylabel(f"{way}: {listed(map(_short, wires))}" if wires else way, color=INK)
