@@ -262,3 +262,23 @@ def test_a_parameter_still_sets_the_noise_but_not_a_gate_that_was_compiled(tmp_p
     assert model.with_params(p=0.3).evaluate().cost == pytest.approx(0.3)
     with pytest.raises(qn.QneuronError, match="compiled for a device"):
         model.with_params(angle=1)
+
+
+def test_no_circuit_is_given_that_does_worse_than_doing_nothing():
+    """Purifying three copies gains 0.06, which these gates more than lose."""
+    ops = [qn.Noise(list("abc"), "depolarize", 0.3), qn.Unitary(list("abc"))]
+    data = qn.Data([label * 3 for label in "01+-rl"], list("01+-rl"))
+    model = qn.train(qn.Task(qn.Network(list("abc"), ["a"], ops), data, qn.FidelityCost()), seed=0, restarts=1).model
+    device = {"coupling": "line", "errors": {"two_qubit": 0.1}}
+    assert placed(model, device, effort=0.001).evaluate().cost == pytest.approx(0.15)
+
+
+def test_a_circuit_that_breaks_a_constraint_replaces_no_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("qneuron.keeping.INTERVAL", 0)
+    monkeypatch.setattr("qneuron.hardware.search.SECONDS", 1)
+    cost = qn.FormulaCost(maximize="fidelity", subject_to=["fidelity >= 0.999"])
+    model = qn.Model(state_model("phi+", 2).task.replace(cost=cost))
+    (path := tmp_path / "earlier.qnn").write_text("earlier")
+    with pytest.raises(qn.QneuronError, match="meets the task's constraints"):
+        qn.simplify(model, hardware=NOISY, effort=0.001, seed=0, output=path)
+    assert path.read_text() == "earlier"

@@ -50,6 +50,13 @@ class Moves:
         """Each segment's own synthesis, on the layout that suits them."""
         return TrialCircuit(self.router.qubits_for([circuit.pairs for circuit in self._exact]), self._exact)
 
+    def empty(self) -> TrialCircuit:
+        """No gates in any open segment."""
+        circuits = list(self._exact)
+        for index in self.open:
+            circuits[index] = CZCircuit((), np.array([np.eye(2, dtype=complex)] * self._width(index)))
+        return TrialCircuit(self.router.qubits_for([circuit.pairs for circuit in circuits]), tuple(circuits))
+
     def random_qubits(self, style: MoveStyle) -> dict[str, int]:
         """The layout that suits a random tree, mostly a path, on the wires of each open segment."""
         pairs: list[Sequence[Pair]] = [circuit.pairs for circuit in self._exact]

@@ -106,6 +106,9 @@ class DeviceSearch:
         if own.open:
             self._stage = "trying other layouts and gates"
             self._descend_from_random_starts(whole)
+            empty = own.empty()  # It may be that no gate pays for its noise.
+            if own.router.entangling_gates(empty) <= self._most:
+                self._note(self._trained(own.router, [empty], MoveStyle()))
         self._stage = "shortening single-qubit gates"
         self._finish(self._spent + _FINISH * whole)
 

@@ -210,7 +210,12 @@ class _Job(msgspec.Struct):
         if self.keeper.interrupted:
             raise KeyboardInterrupt
         if (best := self.best) is not None and (output := self.output) is not None:
-            self.keeper.keep(lambda: best().save(output))
+            self.keeper.keep(lambda: self._save(best(), output))
+
+    def _save(self, model: Model, output: PathLike) -> None:
+        """Keep the best so far, unless a device's noise takes it past a constraint: that is no result."""
+        if model.placement is None or score(model.task).feasible:
+            model.save(output)
 
 
 def _exported_cnots(task: Task) -> float:
