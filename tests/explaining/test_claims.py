@@ -183,3 +183,13 @@ def test_a_wire_that_the_input_never_reaches_is_part_of_the_code():
     ops = [*gates("h:a cx:ab cx:qb"), qn.Noise(list("qab"), "bit_flip", 0.1), qn.Dephase(["a"])]
     text = told(qn.Network(["q"], ["q", "b"], ops))
     assert "spread over q, a, b" in text and "(|000⟩ + |011⟩)/√2" in text and "prepared together" not in text
+
+
+@pytest.mark.parametrize("p", [0.2, 0.375])
+def test_a_qudit_channel_is_called_white_noise_only_if_it_is(p):
+    def text(channel):
+        return told(qn.Network(["q"], ["q"], [qn.Noise(["q"], channel, p)], dims={"q": 3}))
+
+    (figure,) = re.findall(f"white noise with probability ({NUMBER})", text("depolarize"))
+    assert numbers(figure) == pytest.approx([p], rel=1e-2)
+    assert "white noise" not in text("loss") + text("erasure")

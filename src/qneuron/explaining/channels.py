@@ -61,6 +61,8 @@ def action(
             return f"applies {rotation}"
     if dims == (2, 2):
         return _bloch_map(choi, precision)
+    if inputs == outputs and (text := _depolarising(choi, dims[0], precision)):
+        return text
     least = precision.beside(impurity(choi)).probability
     return f"applies a channel with {max(np.count_nonzero(np.linalg.eigvalsh(choi) > least), 2)} Kraus operators"
 
@@ -108,6 +110,17 @@ def _rotation(unitary: Array, precision: Precision) -> str | None:
         cos, axis = -cos, -axis
     angle = 2 * math.atan2(np.linalg.norm(axis), cos)
     return f"a rotation by {degrees(angle, precision)} about {direction(axis, precision)}"
+
+
+def _depolarising(choi: Array, dim: int, precision: Precision) -> str | None:
+    """The words for ρ ↦ (1 − p) ρ + p I/d, if the channel has that form."""
+    identity = projectors(np.eye(dim).ravel())
+    p = (dim**2 - float(np.vdot(identity, choi).real)) / (dim**2 - 1)
+    precision = precision.beside(margin := min(p, 1 - p))
+    miss = distance(choi, (1 - p) * identity + p * np.eye(dim**2) / dim)
+    if margin <= 0 or miss > precision.probability + precision.amplitude * margin:
+        return None
+    return f"replaces every state by white noise with probability {figure(p, precision)}"
 
 
 def _bloch_map(choi: Array, precision: Precision) -> str:
