@@ -47,6 +47,7 @@ def test_values(text, value):
         ("n > 1", "is not allowed"),
         ("True", "unknown name"),
         ("2^n", r"Write a power with \*\*"),
+        ("n = 1", "Write a comparison with =="),
         ("2 n", "cannot be read at character 3"),
         ("", "cannot be read"),
         ("1 # 2", "at character 3 has no meaning"),

@@ -280,7 +280,10 @@ def _syntax_tree(text: str) -> tuple[bytes, ast.expr]:
             return line.encode(), ast.parse(masked, mode="eval").body
     except SyntaxError as error:
         place = f"at character {error.offset}" if error.offset else "at its end"
-        raise QneuronError(f"it cannot be read {place}. Write it as in Python, such as 2 * (n + 1)**2.") from None
+        advice = "Write it as in Python, such as 2 * (n + 1)**2."
+        if re.search(r"(?<![<>=!])=(?!=)", masked):
+            advice = "Write a comparison with ==, <= or >=."
+        raise QneuronError(f"it cannot be read {place}. {advice}") from None
     except (RecursionError, MemoryError):
         raise limits.TooLarge("it is nested too deeply. Flatten it.") from None
 

@@ -21,6 +21,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 
 _Kind = TypeVar("_Kind")
+_SAVED_KEYS = ("formulas", "template")  # Only model files hold these, so no message suggests them.
 
 
 class Spec(msgspec.Struct, frozen=True, dict=True, repr_omit_defaults=True):
@@ -91,8 +92,10 @@ def checked(name: str, value: object, kind: Any) -> Any:
     except (msgspec.ValidationError, OverflowError, UnicodeError) as error:
         cause = str(error).replace("`", "").replace(" - at $", " at ").replace(" | null", "")
         cause = cause.replace("array", "list").replace("object", "table")
-        quotes = " Put text in quotes." if cause.startswith("Expected str, got int") else ""
-        raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.{quotes}") from None
+        advice = " Put text in quotes." if cause.startswith("Expected str, got int") else ""
+        if cause == "Expected list, got str":
+            advice = " Put it in square brackets."
+        raise QneuronError(f"{name} = {value!r:.60} will not do. {cause}.{advice}") from None
 
 
 def seed_or_new(seed: int | None) -> int:
@@ -106,7 +109,7 @@ def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any
         raise QneuronError(f"expected a table of keys, got {table!r:.60}.")
     for key in table:
         if key not in known:
-            raise unknown("key", key, known)
+            raise unknown("key", key, (name for name in known if name not in _SAVED_KEYS))
     for key in required:
         if key not in table:
             raise QneuronError(f"the key {key!r} is missing. Add it.")
