@@ -55,3 +55,24 @@ def test_the_stop_line_says_how_far_the_starts_bear_the_result_out():
     text = "9 of 40 starts reached this cost (next best 0.225), and 2 other strategies did no better"
     model = model.replace(record=record)
     assert text in qn.describe(qn.Fit(model, 1.0)) and text in qn.report(model, cheap=True).html
+
+
+def test_a_local_cost_is_told_from_the_joint_fidelity():
+    network = qn.Network(["a"], ["a", "b"], [qn.Channel(["a"], ["a", "b"])])
+    text = summary(qn.Task(network, qn.Data("axis", {"copies": 2}), qn.FidelityCost(local=True)))
+    assert "cost 0.166667 (local fidelity" in text and "of all outputs together" in text
+
+
+def test_an_extra_constraint_names_the_state_that_it_reads():
+    extra = qn.FormulaCost(wires=["q"], after="rotation1", subject_to=["purity >= 0.5"])
+    text = summary(damped(["1"], qn.FidelityCost(extra=[extra])))
+    assert "purity >= 0.5 on q after rotation1 holds, by 0.5" in text
+
+
+@pytest.mark.parametrize(
+    ("later", "is_named"),
+    [([], True), ([qn.Gate(["q"], "x")], True), ([qn.Prepare(["q"], "+")], False), ([qn.Channel(["m"], ["q"])], False)],
+)
+def test_a_wire_that_is_read_after_it_was_used_up_is_named(later, is_named):
+    network = qn.Network(["q"], ["q"], [qn.Measure(["q"], "m", name="look"), *later])
+    assert ("'look' leaves 'q' in |0⟩" in qn.describe(network)) == is_named

@@ -13,7 +13,7 @@ from qneuron.files import claim
 from qneuron.simplifying.simplify import Simplified, SimplifyProgress, SimplifyReport, simplify
 from qneuron.tasks.subjects import model_of
 from qneuron.viz.diagram import diagram
-from qneuron.viz.summary import SummaryRows, duration, number, table
+from qneuron.viz.summary import SummaryRows, constraint_rows, duration, number, table
 
 _DRAWN_OPS = 150
 
@@ -67,7 +67,7 @@ def _placed(circuit: Simplified) -> dict[str, Any]:
 
 def _text(circuit: Simplified, output: str | None) -> str:
     report, network = circuit.report, circuit.network
-    rows = [*_gate_rows(report), *_score_rows(circuit)]
+    rows = [*_gate_rows(report), *_score_rows(circuit), *constraint_rows(report.scores)]
     rows += [("search", f"{report.stop} after {duration(report.seconds)}, seed {report.seed}")]
     rows += [("saved", output or "no; add -o MODEL")]
     if placed := _placed(circuit):

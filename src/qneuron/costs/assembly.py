@@ -47,7 +47,13 @@ def constraints_of(
                 reads = scoped(part)[1] if number else scope
                 for terms, equality in violations(text, reads, part.observables or {}):
                     with at(repr(printable(text[:80]))):
-                        yield Constraint(text, terms, equality, domain_of(terms))
+                        yield Constraint(text + _whereabouts(part), terms, equality, domain_of(terms))
+
+
+def _whereabouts(cost: Cost) -> str:
+    """Which state an extra cost reads, as in " on a after encode"."""
+    wires = f" on {', '.join(cost.wires)}" if cost.wires else ""
+    return wires if cost.after is None else f"{wires} after {cost.after}"
 
 
 def _with_observables(cost: Cost, scope: Scope, own: Mapping[str, Any], shared: Mapping[str, Any]) -> Cost:

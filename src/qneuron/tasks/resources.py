@@ -7,8 +7,8 @@ import msgspec
 
 from qneuron.engine.weights import WeightSpace
 from qneuron.network.actions import Action, MeasureAction, PrepareAction
-from qneuron.network.channels import Postselect, Send
-from qneuron.network.instruments import Filter
+from qneuron.network.channels import Postselect, Reset, Send
+from qneuron.network.instruments import Filter, Instrument
 from qneuron.network.network import Network
 from qneuron.network.op import Op
 from qneuron.tasks.task import Task
@@ -60,6 +60,26 @@ def _measurements(op: Op, actions: Sequence[Action]) -> int:
     """How many of its own wires an op measures. A message's copy is classical already."""
     own = {*(op.wires if isinstance(op, Send) else op.touched), *op.condition_wires}
     return sum(len(own.intersection(action.wires)) for action in actions if isinstance(action, MeasureAction))
+
+
+def used_up_wires(network: Network) -> dict[str, str]:
+    """Each wire that is still read after a channel, filter or measurement has left it in |0⟩, with that op's name.
+
+    Such a wire was usually meant to be among the op's `outputs`.
+    """
+    graph, found = network.graph, {}
+    for number, op in enumerate(network.ops):
+        if not isinstance(op, Instrument) or op.when is not None:
+            continue
+        for wire in (wire for wire in op.takes if wire not in op.gives):
+            if (index := graph.following(wire, graph.time_of(number + 1))) is None:
+                is_read = wire in network.outputs
+            else:
+                later = network.ops[graph.op_at(index)]
+                is_read = wire not in later.needs_fresh and not isinstance(later, Reset)
+            if is_read:
+                found[wire] = str(op.name)
+    return found
 
 
 def idle_ops(task: Task) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from qneuron import limits
+from qneuron.costs.distances import FidelityCost
 from qneuron.errors import counted, listed, printable
 from qneuron.io.sets import is_set
 from qneuron.network.network import Network
@@ -14,7 +15,7 @@ from qneuron.network.rus import RUS
 from qneuron.quantum.labels import AXIS_LABELS, basis_label
 from qneuron.tasks.model import Record
 from qneuron.tasks.objective import Objective
-from qneuron.tasks.resources import idle_ops, resources
+from qneuron.tasks.resources import idle_ops, resources, used_up_wires
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.subjects import Subject, task_of
 from qneuron.tasks.task import Task
@@ -59,20 +60,32 @@ def cost_text(cost: float, task: Task) -> str:
 def score_rows(task: Task, scores: Scores, baselines: Mapping[str, float]) -> SummaryRows:
     """The cost, the fidelity and any success, each with its worst input; the constraints; and the baselines."""
     cost = task.require_cost()
-    kind = f"{cost.kind}, worst input" if task.reduction.worst else cost.kind
+    is_local = isinstance(cost, FidelityCost) and cost.local and len(task.network.outputs) > 1
+    kind = f"{'local ' if is_local else ''}{cost.kind}{', worst input' if task.reduction.worst else ''}"
     rows = [("cost", f"{number(scores.cost)} ({kind}{_worst(scores.worst_cost, scores.cost, task.scale, '; {}')})")]
     if (formula := cost.maximized) is not None:
         rows.append(("maximised", f"{number(-scores.cost)} ({printable(formula)})"))
     if scores.fidelity is not None:
-        rows.append(("fidelity", number(scores.fidelity) + _worst_fidelity(task, scores)))
+        joint = " of all outputs together" if is_local else ""
+        rows.append(("fidelity", number(scores.fidelity) + joint + _worst_fidelity(task, scores)))
     if task.network.postselects:
         rows.append(("success", number(scores.success) + _worst(scores.worst_success, scores.success, 1, " ({})")))
-    for each in scores.constraints:
-        verdict = f"holds, by {number(max(each.slack, 0))}" if each.holds else f"fails, by {number(-each.slack)}"
-        rows.append(("constraint", f"{printable(each.text)} {verdict}"))
+    rows += constraint_rows(scores)
     if baselines:
         costs = (f"{cost_text(value, task)} for {BASELINES[name]}" for name, value in baselines.items())
         rows.append(("baselines", "cost " + ", ".join(costs)))
+    return rows
+
+
+def constraint_rows(scores: Scores) -> SummaryRows:
+    """Whether each constraint holds, and by how much."""
+    rows = []
+    for each in scores.constraints:
+        if not each.holds:
+            verdict = f"fails, by {number(-each.slack)}"
+        else:
+            verdict = f"holds, by {number(each.slack)}" if each.slack > 0 else "holds"
+        rows.append(("constraint", f"{printable(each.text)} {verdict}"))
     return rows
 
 
@@ -152,7 +165,8 @@ def fit_rows(fit: Fit) -> SummaryRows:
     rows.append(("bound", _bound_text(fit)))
     assert fit.model.record is not None
     rows.append(("stop", stop_text(fit.model.record, fit.seconds)))
-    return [*rows, ("seed", f"{fit.seed} ({fit.optimizer})"), *_idle_rows(idle_ops(task))]
+    rows.append(("seed", f"{fit.seed} ({fit.optimizer})"))
+    return rows + _slip_rows(idle_ops(task), used_up_wires(task.network))
 
 
 def stop_text(record: Record, seconds: float | None = None) -> str:
@@ -176,12 +190,17 @@ def _bound_text(fit: Fit) -> str:
     lower = fit.bound.bound
     if lower == -math.inf:
         return "none is known for this cost"
-    verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - lower)}"
+    verdict = "so this is optimal" if fit.optimal else f"a gap of {number(fit.cost - lower)} that `bound` may narrow"
     return f"{number(lower)} ({fit.bound.method}), {verdict}"
 
 
-def _idle_rows(names: Sequence[str]) -> SummaryRows:
-    return [("idle", f"{listed(map(repr, names), 6)} cannot change the cost")] if names else []
+def _slip_rows(idle: Sequence[str], used_up: Mapping[str, str]) -> SummaryRows:
+    """What is allowed in a network, but is usually a mistake."""
+    rows = [("idle", f"{listed(map(repr, idle), 6)} cannot change the cost")] if idle else []
+    if used_up:
+        wires = listed((f"{op!r} leaves {wire!r} in |0⟩" for wire, op in used_up.items()), 6)
+        rows.append(("used up", f"{wires}; to keep a wire, list it in the op's outputs"))
+    return rows
 
 
 def duration(seconds: float) -> str:
@@ -195,7 +214,7 @@ def duration(seconds: float) -> str:
 
 def facts(task: Task) -> dict[str, Any]:
     """A task's resources and, if it has a cost, the planned work and memory of one training step."""
-    found = msgspec.structs.asdict(resources(task.network))
+    found = msgspec.structs.asdict(resources(task.network)) | {"used_up": used_up_wires(task.network)}
     if any(isinstance(op, RUS) for op in task.network.ops):
         from qneuron.circuits.effort import rus_facts
 
@@ -252,7 +271,7 @@ def fact_rows(found: Mapping[str, Any]) -> SummaryRows:
         if found["weights"]:
             rows.append(("work a step", work))
         rows.append(("memory", limits.in_bytes(found["memory"])))
-    return rows + _idle_rows(found.get("idle", ()))
+    return rows + _slip_rows(found.get("idle", ()), found.get("used_up", {}))
 
 
 def describe(subject: Subject, width: int = 100) -> str:
