@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, Self, TypeVar, cast, get_type_hints
 
 import msgspec
 import numpy as np
@@ -117,11 +117,12 @@ def keyed(table: object, known: list[str], required: list[str]) -> dict[str, Any
 
 
 @cache
-def members(family: type[_Kind]) -> Mapping[str, type[_Kind]]:
+def members(family: type) -> Mapping[str, Any]:
     """Every kind of op or cost, by the name that the task file gives it."""
-    found: dict[str, type[_Kind]] = {}
-    for kind in family.__subclasses__():
-        if isinstance(tag := kind.__struct_config__.tag, str):  # type: ignore[attr-defined]
+    found: dict[str, Any] = {}
+    kinds: list[Any] = family.__subclasses__()
+    for kind in kinds:
+        if isinstance(tag := kind.__struct_config__.tag, str):
             found[tag] = kind
         found = {**members(kind), **found}
     return found
@@ -131,14 +132,14 @@ def member(family: type[_Kind], key: str, value: object) -> _Kind:
     """An op or cost, given as one or as a table whose `key` names its kind."""
     if isinstance(value, family):
         return value
-    kinds = members(family)
+    kinds = members(cast(type, family))
     if not isinstance(value, Mapping) or key not in value:
         raise QneuronError(f"expected a table with the key {key!r} ({', '.join(sorted(kinds))}), got {value!r:.60}.")
     table = dict(value)
     name = table.pop(key)
     if not isinstance(name, str) or name not in kinds:
         raise unknown(key, name, sorted(kinds))
-    return kinds[name].from_table(table)  # type: ignore[attr-defined]
+    return kinds[name].from_table(table)
 
 
 @cache
