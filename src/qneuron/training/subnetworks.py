@@ -119,7 +119,7 @@ def _without(graph: WireGraph, idle: frozenset[str]) -> WireGraph | None:
             else:
                 action = replace(action, wires=tuple(wire for wire in whole if wire not in idle))
             pattern = [wire in action.wires for wire in whole]
-            if not action.wires or kept.setdefault(action.name, pattern) != pattern:
+            if not action.wires or kept.setdefault(str(action.name), pattern) != pattern:
                 return None
             action = replace(action, matrix=None)
         actions.append(action)
