@@ -9,7 +9,7 @@ import qneuron as qn
 from qneuron.tasks.objective import Objective
 
 
-@pytest.mark.parametrize("seed", [*range(18), *range(19, 31), 88, 175, 178])
+@pytest.mark.parametrize("seed", [*range(30), 88, 175, 178])
 def test_costs_match_the_oracle_and_the_merits_gradient_matches_differences(seed):
     task, rng = random_formula_task(seed), np.random.default_rng(seed)
     scores, objective = qn.Model(task).evaluate(), Objective(task)
