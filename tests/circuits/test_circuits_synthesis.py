@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import oracle
 import pytest
+from qiskit.quantum_info import Operator
 from random_tasks import kets
 from scipy.linalg import expm
 from scipy.stats import unitary_group
@@ -96,3 +97,12 @@ def test_a_unitary_too_wide_for_gates_is_refused_with_the_way_out():
     with pytest.raises(qn.QneuronError, match=r"op 1 \(gate\): 262,144 entries .* --matrices"):
         qn.to_qasm(network)
     assert dict(qn.to_qiskit(network, matrices=True).count_ops()) == {"unitary": 1}
+
+
+def test_a_wide_filter_takes_the_cnots_of_its_adjoint():
+    rows, wires = unitary_group.rvs(16, random_state=1)[:2], list("abcd")
+    network = qn.Network(wires, ["a"], [qn.Filter(wires, ["a"], kraus=rows)])
+    adjoint = qn.Network(["a"], wires, [qn.Channel(["a"], wires, kraus=rows.conj().T)])
+    assert qn.to_circuit(network).counts.cnots <= qn.to_circuit(adjoint).counts.cnots + 2 < 50
+    circuit = qn.to_qiskit(network).remove_final_measurements(inplace=False)
+    assert abs(np.vdot(Operator(circuit.reverse_bits()).data[::8], rows)) == pytest.approx(2)

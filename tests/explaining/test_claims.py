@@ -128,6 +128,12 @@ def test_a_weak_filter_is_called_one(size):
     assert f"|1⟩ always and |0⟩ with probability {size:g}" in text and "It leaves a, b in Φ+" in text
 
 
+def test_a_wide_filter_is_told_by_its_spectrum():
+    wires = list("abcdef")
+    text = told(qn.Network(wires, ["a"], [qn.Filter(wires, ["a"], kraus=np.diag([1, 0.5]) @ np.ones((2, 64)) / 9)]))
+    assert "a subspace of dimension 1, with probability 0.988." in text
+
+
 def test_shors_code_has_its_stabilisers_and_a_correction_for_each_syndrome():
     encoder = gates("cx:ad cx:ag h:a h:d h:g cx:ab cx:ac cx:de cx:df cx:gh cx:gi")
     decoder = gates("cx:ab cx:ac ccx:bca cx:de cx:df ccx:efd cx:gh cx:gi ccx:hig h:a h:d h:g cx:ad cx:ag ccx:dga")

@@ -60,6 +60,7 @@ def test_filters_become_bbpssw_with_no_ancilla():
 def test_a_channel_gets_only_the_ancillas_that_its_trained_rank_needs():
     circuit = simplified(qn.Network(["a"], ["b"], [qn.Channel(["a"], ["b"], rank=4)]), qn.Data("axis", {"gate": "h"}))
     assert [(op.gate, *op.wires) for op in circuit.network.ops] == [("h", "b")]
+    assert qn.to_circuit(circuit).input_wires == {"a": (0,)}
 
 
 def test_a_recurrent_cell_takes_no_more_cnots_than_its_export():

@@ -11,7 +11,7 @@ from qneuron import limits
 from qneuron.circuits import rus
 from qneuron.circuits.allocation import BitAllocator, QubitAllocator
 from qneuron.circuits.circuit import Circuit, OpInstructions
-from qneuron.circuits.dilation import accepted_outcomes, conditioned_stack, qubits_for
+from qneuron.circuits.dilation import accepted_outcomes, conditioned_stack, qubits_for, selected_on_zero
 from qneuron.circuits.encoding import on_qubits, refuse_qudits
 from qneuron.circuits.instructions import (
     Acceptance,
@@ -21,6 +21,7 @@ from qneuron.circuits.instructions import (
     Measurement,
     OpaqueGate,
     QubitReset,
+    UnitaryBlock,
     changed,
     walk,
 )
@@ -178,13 +179,21 @@ class _CircuitWriter:
             graph=self._source,
             qubits=self._qubits.count,
             registers=self._bits.registers(readout),
-            input_wires=inputs,
+            input_wires=self._as_stated(inputs),
             output_wires=outputs,
             parts=tuple(part for part in parts if part.steps),
         )
 
     def _numbered(self, wires: dict[str, tuple[str, ...]]) -> dict[str, tuple[int, ...]]:
         return {wire: self._qubits.numbers(qubits) for wire, qubits in wires.items()}
+
+    def _as_stated(self, inputs: dict[str, Qubits]) -> dict[str, Qubits]:
+        """The inputs under the user's names. In a simplified model, a qubit is named after the output that it gives."""
+        if self._model.origin is None:
+            return inputs
+        names = dict(zip(self._model.network.inputs, self._model.origin.network.inputs, strict=False))
+        renamed = {names.get(wire, wire): qubits for wire, qubits in inputs.items()}
+        return renamed if len(renamed) == len(inputs) else inputs
 
     def _part(self, name: str | None, place: str) -> OpInstructions:
         part = OpInstructions(name, place, tuple(self._steps), tuple(self._states))
@@ -211,6 +220,9 @@ class _CircuitWriter:
                     unitary = Multiplexor(conditioned_stack(unitary.stack, when), tested + controls, targets)
                     measured, when = measured.union(tested), None
                 steps = unitary_steps(unitary, fresh, measured, self._bits, place)
+                if len(steps) == 1 and isinstance(block := steps[0], UnitaryBlock):
+                    selected = self._qubits.numbers(selected_on_zero(graph, action.wires, time + 1))
+                    steps = [replace(block, selected=frozenset(selected).intersection(block.unitary.targets))]
             case actions.RUSAction():
                 self._bits.measure_once(qubit for qubit in controls if qubit in measured)
                 ancillas = [self._qubits.take() for _ in range(action.depth)]

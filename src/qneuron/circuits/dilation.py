@@ -86,6 +86,17 @@ def accepted_outcomes(action: MeasureAction, dims: Sequence[int]) -> Array:
     return np.argwhere(np.logical_or.outer(~action.when.mask, accepted))
 
 
+def selected_on_zero(graph: WireGraph, wires: Sequence[str], time: int) -> list[str]:
+    """Those of some wires whose next action, from a time on, rejects every run in which they are not 0."""
+    selected = []
+    for wire in wires:
+        index = graph.following(wire, time)
+        action = None if index is None else graph.actions[index]
+        if isinstance(action, MeasureAction) and action.when is None and action.accept is not None:
+            selected += [] if action.accept[:, action.wires.index(wire)].any() else [wire]
+    return selected
+
+
 def qubits_for(dim: int) -> int:
     """The fewest qubits that have this many basis states."""
     return (dim - 1).bit_length()

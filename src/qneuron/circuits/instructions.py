@@ -8,17 +8,22 @@ import msgspec
 from qneuron import limits
 from qneuron.circuits.gate import StandardGate
 from qneuron.circuits.multiplexor import Multiplexor, Qubits
-from qneuron.circuits.synthesis import synthesise
+from qneuron.circuits.synthesis import synthesise, synthesise_rows
 from qneuron.errors import at
 from qneuron.quantum.linalg import Array
 
 
 class UnitaryBlock(msgspec.Struct, frozen=True, eq=False, dict=True):
-    """A unitary that has no usual name. `fresh` qubits are known to be in |0⟩, and `place` names its op."""
+    """A unitary that has no usual name. `place` names its op.
+
+    The `fresh` qubits start in |0⟩, and the `selected` ones are then post-selected on |0⟩. So only some columns, or
+    only some rows, of its matrix matter.
+    """
 
     unitary: Multiplexor
     fresh: frozenset[int]
     place: str
+    selected: frozenset[int] = frozenset()
 
     @property
     def matrix(self) -> Array:
@@ -31,6 +36,8 @@ class UnitaryBlock(msgspec.Struct, frozen=True, eq=False, dict=True):
     def gates(self) -> list[StandardGate]:
         """The same as CNOTs and single-qubit gates."""
         with at(self.place):
+            if len(self.selected) > len(self.fresh):
+                return synthesise_rows(self.unitary, self.selected)
             return synthesise(self.unitary, self.fresh)
 
 

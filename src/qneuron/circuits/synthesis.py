@@ -11,7 +11,7 @@ from qneuron.circuits.shannon import state_factors, unitary_factors
 from qneuron.circuits.two_qubits import ElementaryGate, spare_phases, two_qubits
 from qneuron.engine.cores import one_blas_thread
 from qneuron.errors import QneuronError
-from qneuron.quantum.linalg import Array
+from qneuron.quantum.linalg import Array, dagger
 from qneuron.quantum.states import States
 
 TOLERANCE = 1e-9
@@ -25,6 +25,14 @@ def synthesise(unitary: Multiplexor, fresh: Collection[int] = ()) -> list[Standa
         gates = _gates(unitary_factors(unitary, fresh), fresh)
         inputs = _probes(unitary.qubits, fresh)
         _compare(gates, unitary.qubits, inputs, unitary.stack @ inputs.reshape(*unitary.stack.shape[:2], -1))
+    return gates
+
+
+def synthesise_rows(unitary: Multiplexor, selected: Collection[int]) -> list[StandardGate]:
+    """Gates for the rows in which the `selected` qubits end in |0⟩. Those are the adjoint of an isometry."""
+    gates = []
+    for gate in reversed(synthesise(unitary._replace(stack=dagger(unitary.stack)), selected)):
+        gates += [gate] if gate.name == "cx" else one_qubit(dagger(gate.matrix), gate.qubits[0])
     return gates
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from qneuron.engine.channels import choi
 from qneuron.errors import listed
 from qneuron.explaining.effects import is_weak_filter, outcome
 from qneuron.explaining.measurements import fits, subject
@@ -16,6 +17,7 @@ from qneuron.explaining.words import figure, joined
 from qneuron.network.actions import MeasureAction
 from qneuron.quantum.labels import basis_label, digits_label
 from qneuron.quantum.linalg import Array
+from qneuron.quantum.stabilizers import MOST_QUBITS
 
 _MOST_RULES = 6
 
@@ -27,6 +29,8 @@ def filters(line: Timeline) -> Iterator[PendingSection]:
         wires, bits, party = list(op.takes), list(_conditions(line, first)), line.holder(op.touched[0], first)
         if not fits(line, wires, [], bits):
             text = f"{subject(party)} filters {joined(wires)}, in a way that is too wide to describe."
+            if not bits and line.dim(wires) <= 2**MOST_QUBITS:
+                text = f"{subject(party)} filters {joined(wires)}. {_spectrum(line, times, wires)}"
             yield remark(first, "filter", "Filter", text)
             continue
         effects = LegOperators(tuple(line.leg(wire, first) for wire in wires), line.choi(times, wires, [], bits).conj())
@@ -62,6 +66,18 @@ def _filter(
     else:
         sentences.append(f"It accepts {passes[0]}.")
     return Section("filter", "Filter", sentences, table, {"party": party, "wires": wires, "effects": effects})
+
+
+def _spectrum(line: Timeline, times: list[int], wires: list[str]) -> str:
+    """What no basis changes about a filter whose states are too long to write."""
+    precision = line.precision(times)
+    values = np.linalg.eigvalsh(choi(line.graph.stretch(line.actions(times), wires, []))[0])
+    values = values[values > precision.probability * values[-1]]
+    if not len(values):
+        return "It accepts no state."
+    low, high = (figure(value, precision) for value in values[[0, -1]])
+    probability = f"probability {high}" if low == high else f"probabilities from {low} to {high}"
+    return f"It accepts the states in a subspace of dimension {len(values)}, with {probability}."
 
 
 def _acceptance(line: Timeline, times: list[int], gates: GateRun | None, stacks: list[Array]) -> Section:

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from qneuron.circuits.circuit import Circuit, standard_gates
 from qneuron.circuits.compile import to_circuit
+from qneuron.circuits.dilation import selected_on_zero
 from qneuron.circuits.instructions import Conditional, Measurement, walk
 from qneuron.circuits.multiplexor import Multiplexor
 from qneuron.circuits.synthesis import synthesise
-from qneuron.network.channels import Dephase
+from qneuron.network.channels import Dephase, Postselect
+from qneuron.network.graph import WireGraph
 from qneuron.network.network import Network
 from qneuron.network.unitaries import Switch, Unitary
 from qneuron.quantum.linalg import Array
@@ -32,9 +34,12 @@ class ExactGate(NamedTuple):
     when: dict[str, int]
 
 
-def exact_gates(op: Unitary | Switch, fresh: Collection[str], measured: Collection[str]) -> Iterator[ExactGate]:
-    """The gates of one op, given which of its wires are in |0⟩ and which hold a classical bit."""
-    circuit = _exported(op, fresh, measured)
+def exact_gates(op: Unitary | Switch, graph: WireGraph, number: int) -> Iterator[ExactGate]:
+    """The gates of one op, which has that number in a graph."""
+    time = graph.time_of(number)
+    fresh = [wire for wire in op.wires if graph.is_fresh(wire, time)]
+    measured = [wire for wire in op.touched if graph.is_classical(wire, time)]
+    circuit = _exported(op, fresh, measured, selected_on_zero(graph, op.wires, graph.time_of(number + 1)))
     wires, bits = list(circuit.model.network.wires), {}
     for step in circuit.steps:
         if isinstance(step, Measurement):
@@ -55,8 +60,11 @@ def exact_cnots(candidate: Candidate, block: TrainableBlock) -> float:
     assert isinstance(op, Unitary | Switch)
     fresh = [op.wires[index] for index in candidate.space.weights[block.name].fresh]
     op = op.with_values(candidate.space.unpack(candidate.point), candidate.task.network.wires)
-    op = op.replace_unchecked(inverse=False)
-    return _exported(op, fresh, [op.touched[index] for index in block.measured]).counts.cnots
+    measured, selected = [op.touched[index] for index in block.measured], []
+    if block.uses == 1 and not op.inverse:
+        network = candidate.task.network
+        selected = selected_on_zero(network.graph, op.wires, network.graph.time_of(network.position(block.name) + 1))
+    return _exported(op.replace_unchecked(inverse=False), fresh, measured, selected).counts.cnots
 
 
 def is_decomposable(candidate: Candidate, block: TrainableBlock) -> bool:
@@ -72,7 +80,10 @@ def exact_ansatz(candidate: Candidate, block: TrainableBlock) -> Ansatz:
     return replace(Ansatz.of(block, listed), targets=tuple(gate.targets[0] for gate in gates if gate.controls))
 
 
-def _exported(op: Unitary | Switch, fresh: Collection[str], measured: Collection[str]) -> Circuit:
+def _exported(op: Unitary | Switch, fresh: Collection[str], measured: Collection[str], selected: list[str]) -> Circuit:
+    """The export of one op, some of whose wires start in |0⟩, hold a bit, or are then post-selected on 0."""
     inputs = [wire for wire in op.touched if wire not in fresh]
     measurements = [Dephase([wire]) for wire in op.touched if wire in measured]
-    return to_circuit(Network(inputs, op.touched, [*measurements, op.replace_unchecked(name="op", when=None)]))
+    selections = [Postselect([wire], ["0"]) for wire in selected]
+    ops = [*measurements, op.replace_unchecked(name="op", when=None), *selections]
+    return to_circuit(Network(inputs, op.touched, ops))

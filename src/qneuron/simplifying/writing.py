@@ -24,14 +24,11 @@ def written(candidate: Candidate) -> Task:
     exact = {block.name for block in candidate.matrix_blocks if is_decomposable(candidate, block)}
     writer = _Writer({extra.after for extra in candidate.task.require_cost().extra})
     for number, op in enumerate(network.ops):
-        time = graph.time_of(number)
         writer.under(op.when)
         if isinstance(op, Unitary | Switch) and op.name in candidate.ansatzes:
             writer.ansatz(candidate.ansatzes[str(op.name)], op)
         elif isinstance(op, Unitary | Switch) and op.name in exact:
-            fresh = [wire for wire in op.wires if graph.is_fresh(wire, time)]
-            measured = [wire for wire in op.touched if graph.is_classical(wire, time)]
-            for gate in exact_gates(op, fresh, measured):
+            for gate in exact_gates(op, graph, number):
                 writer.under(also_when(op.when, gate.when) if gate.when else op.when)
                 writer.exact(gate)
         elif isinstance(op, Rotation) and is_piece(op):
