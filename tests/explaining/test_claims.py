@@ -191,6 +191,27 @@ def test_a_wire_that_the_input_never_reaches_is_part_of_the_code():
     assert "spread over q, a, b" in text and "(|000⟩ + |011⟩)/√2" in text and "prepared together" not in text
 
 
+def test_post_selection_on_all_states_is_a_channel_only_if_it_favours_none():
+    def text(*filters):
+        ops = [qn.Filter(["q"], kraus=[np.diag(each)], fixed=True) for each in filters]
+        return told(qn.Task(qn.Network(["q"], ["q"], ops), qn.Data("haar"), qn.FidelityCost(pooled=True)))
+
+    assert "varies with the input state, from 0.25 to 1." in text([1, 0.5])
+    assert "In the accepted runs, the network passes on every state unchanged." in text([1, 0.5], [0.5, 1])
+
+
+def test_swapping_entanglement_is_no_code():
+    ops = [qn.Prepare(list(pair), "phi+") for pair in ("ar", "sb")] + gates("cx:rs h:r") + [qn.Dephase(["r", "s"])]
+    network = qn.Network([], ["a", "b"], ops, parties={"alice": ["a"], "relay": ["r", "s"], "bob": ["b"]})
+    assert "Bell basis" in (text := told(network)) and "Stabilisers" not in text
+
+
+def test_an_effect_near_one_state_is_named_by_that_state():
+    kraus = [np.diag(np.sqrt([1, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01]))]
+    network = qn.Network(list("abc"), list("abc"), [qn.Filter(list("abc"), kraus=kraus, fixed=True)])
+    assert "|000⟩ always, others with probability at most 0.01" in told(network)
+
+
 @pytest.mark.parametrize("p", [0.2, 0.375])
 def test_a_qudit_channel_is_called_white_noise_only_if_it_is(p):
     def text(channel):

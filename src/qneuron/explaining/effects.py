@@ -95,6 +95,9 @@ def outcome(effect: Array, wires: Sequence[str], dims: Sequence[int], precision:
         texts = joined(f"{state.written(dims)} {how_often(state.value)}" for state in states)
         ends = (figure(state.value, precision) for state in (states[-1], states[0]))
         summary = "a subspace of dimension {}, with probabilities from {} to {}".format(len(states), *ends)
+        if states[1].value < NEARLY * states[0].value:
+            rest = f"others with probability at most {figure(states[1].value, precision)}"
+            summary = f"{_within(states[0].written(dims), 'one state')} {how_often(states[0].value)}, {rest}"
         return texts if len(states) <= 4 and len(texts) <= 1.5 * _LONG else summary
     projector, often = effect / states[0].value, how_often(states[0].value)
     if len(states) == len(effect):

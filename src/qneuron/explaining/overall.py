@@ -17,6 +17,7 @@ from qneuron.explaining.timeline import Timeline
 from qneuron.explaining.words import EXACT, TRAINED, Precision, figure, joined, mixture, plural
 from qneuron.quantum.labels import basis_label
 from qneuron.quantum.linalg import Array
+from qneuron.quantum.measures import marginal
 from qneuron.tasks.resources import resources
 from qneuron.tasks.scores import Scores
 from qneuron.tasks.task import Task
@@ -40,6 +41,8 @@ def overall(line: Timeline, task: Task, scores: Scores | None, notes: Sequence[s
         found = _state(line, precision)
     elif not network.postselects and (not line.has_data or len(line.task.samples) > line.dim(network.inputs)):
         found = _channel(line, precision)
+    elif network.postselects and (line.task.data.is_haar or len(line.task.samples) > MOST_ROWS):
+        found = _accepted_channel(line, precision)
     else:
         found = _by_input(line, precision)
     sentences, facts = [*notes, *found.sentences], found.facts or {}
@@ -187,6 +190,22 @@ def _channel(line: Timeline, precision: Precision) -> _Description:
     if sentences and any(step.kind == "noise" for step in line.steps) and "unchanged" in sentences[0]:
         sentences.append(f"Any effect of the noise is below the rounding error, {EXACT.probability:g}.")
     return _Description(sentences)
+
+
+def _accepted_channel(line: Timeline, precision: Precision) -> _Description:
+    """The map of the accepted runs. It is a channel only if every input is accepted equally often."""
+    inputs, outputs = line.network.inputs, line.network.outputs
+    if line.dim([*inputs, *outputs]) > 8 * WIDEST:
+        return _Description()
+    choi = line.choi(range(line.end), inputs, outputs)[0]
+    successes = np.linalg.eigvalsh(marginal(choi[None], (line.dim(inputs), line.dim(outputs)), [0])[0])
+    if successes[-1] <= EXACT.probability:
+        return _Description(["No run is ever accepted."])
+    if np.ptp(successes) > precision.amplitude * successes[-1]:
+        least, most = (figure(each, precision) for each in (max(successes[0], 0), successes[-1]))
+        return _Description([f"The probability of success varies with the input state, from {least} to {most}."])
+    text = action(choi / successes.mean(), line.dims_of(inputs), line.dims_of(outputs), precision, overall=True)
+    return _Description([f"Every input state is accepted equally often. In the accepted runs, the network {text}."])
 
 
 def _by_input(line: Timeline, precision: Precision) -> _Description:

@@ -156,6 +156,8 @@ def _distillation(
         values /= max(values[-1], EXACT.probability)
         if (unsharp := np.minimum(values, 1 - values).max()) > _TRAINED:
             continue
+        if np.count_nonzero(values > 0.5) == 1:  # One state holds no qubit, so it is no code.
+            continue
         # The two halves of a maximally entangled pair look alike in bases that are each other's conjugates.
         known = dict(zip(codes[0].wires, codes[0].bases, strict=True)) if codes else {}
         guess = np.array([known.get(partners.get(wire, wire), np.eye(2)).conj() for wire in wires])
