@@ -94,12 +94,13 @@ class DeviceSearch:
         self._finished: Model | None = None
         self._plans: dict[object, tuple[Objective, dict[str, Pair]]] = {}
 
-    def run(self, circuits: Sequence[Task] = ()) -> None:
-        """Search. `circuits` are simplifications of the task without noise, which serve as further starts."""
-        own, rng, whole = self._moves, self._rng, SECONDS * self._effort
-        outlines = [outline(circuit, self._stated.network.ops) for circuit in circuits]
-        fitting = [each for each in outlines if each.qubits_needed <= self.device.qubits]
-        for moves in [*(Moves(Router(each, self.device), rng) for each in fitting), own]:
+    def run(self, circuits: Sequence[Task] = (), shorter: Sequence[Task] = ()) -> None:
+        """Search. `circuits` are simplifications of the task without noise, which serve as further starts.
+
+        `shorter` circuits trade some of the cost for fewer gates. The best is a last start, if it beats all else.
+        """
+        own, whole = self._moves, SECONDS * self._effort
+        for moves in [*self._fitting(circuits), own]:
             gates = moves.router.entangling_gates(trial := moves.exact())
             if not own.open or gates <= (LONGEST_START // 4 if moves is own else LONGEST_START):
                 self._descend(moves, [trial], MoveStyle(), self._spent + whole / 10)
@@ -109,6 +110,7 @@ class DeviceSearch:
             empty = own.empty()  # It may be that no gate pays for its noise.
             if own.router.entangling_gates(empty) <= self._most:
                 self._note(self._trained(own.router, [empty], MoveStyle()))
+        self._descend_from_the_best_of(shorter, whole / 5)
         self._stage = "shortening single-qubit gates"
         self._finish(self._spent + _FINISH * whole)
 
@@ -119,6 +121,23 @@ class DeviceSearch:
         router, trial = (self._moves.router, self._moves.exact()) if self._best is None else self._best[1:3]
         items, *placed = router.native_items(trial)
         return self._model(router, _exactly_shortened(router, items), *placed)
+
+    def _fitting(self, circuits: Sequence[Task]) -> list[Moves]:
+        """The moves of each circuit that has no more qubits than the device."""
+        outlines = [outline(circuit, self._stated.network.ops) for circuit in circuits]
+        fitting = [each for each in outlines if each.qubits_needed <= self.device.qubits]
+        return [Moves(Router(each, self.device), self._rng) for each in fitting]
+
+    def _descend_from_the_best_of(self, circuits: Sequence[Task], work: float) -> None:
+        """The circuits are scored as they are, and only a winner is trained."""
+        scored = []
+        for moves in self._fitting(circuits):
+            if moves.router.entangling_gates(trial := moves.exact()) <= min(LONGEST_START, self._most):
+                scored.append((self._trained(moves.router, [trial], MoveStyle(clifford=True)).rank, moves))
+        if scored:
+            rank, moves = min(scored, key=lambda pair: pair[0])
+            if self._best is None or self._is_better(rank, self._best.rank):
+                self._descend(moves, [moves.exact()], MoveStyle(), self._spent + work)
 
     def _descend_from_random_starts(self, end: float) -> None:
         """Two thirds of the work go to the kind of gates, Clifford or general, that gave the best circuit.

@@ -125,6 +125,10 @@ class CircuitSearch:
             for each in self._front
         ]
 
+    def shorter_circuits(self, most: int) -> list[Task]:
+        """At most so many of those circuits as gates, evenly spread."""
+        return [written(each) for each in self._front[::-1][:: max(-(-len(self._front) // most), 1)]]
+
     def _chosen(self) -> Candidate:
         """The best candidate, unless retraining has cost a matrix more CNOTs than the ansätze have saved."""
         if self._best is self._given or any(ansatz.block.pairs for ansatz in self._best.ansatzes.values()):

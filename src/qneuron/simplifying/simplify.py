@@ -36,6 +36,7 @@ WIDEST = 9
 MOST_OPS = 500
 MOST_WORK = 5_000_000_000
 """The most multiply-adds in one training step, at an effort of 1."""
+_SHORTER = 6  # The rows of the trade-off that are tried on a device.
 _PLACING = 0.002  # The effort of only putting a finished circuit on a device.
 
 
@@ -187,17 +188,19 @@ class _Job(msgspec.Struct):
         """The shortest circuit without noise is one start of the search on the device."""
         from qneuron.hardware.search import DeviceSearch
 
-        placing, starts = DeviceSearch(self.stated, hardware, cnots, self.effort, self.seed, self._tick), []
+        placing = DeviceSearch(self.stated, hardware, cnots, self.effort, self.seed, self._tick)
+        starts: list[Task] = []
+        shorter: list[Task] = []
         device, self.best = placing.device, placing.model
         with suppress(limits.TooLarge):
             effort = self.effort if device.is_ideal else self.effort / 3
             search = self._search(self.task, effort, device.patch)
             search.run()
-            starts.append(search.circuit())
+            starts, shorter = [search.circuit()], [] if device.is_ideal else search.shorter_circuits(_SHORTER)
             if device.is_ideal and search.is_synthesis and cnots is None:  # It fits, and no noise is to be weighed.
                 placing = DeviceSearch(self.stated, hardware, cnots, self.effort * _PLACING, self.seed, self._tick)
                 self.best = placing.model
-        placing.run(starts)
+        placing.run(starts, shorter)
         self.finished = True
 
     def _search(self, task: Task, effort: float, coupling: Coupling = lambda qubits: None) -> CircuitSearch:
