@@ -141,6 +141,8 @@ class Multistart:
     def _most_deserving(self) -> str:
         """The strategy that has had the least work for its promise, which grows each time that it reaches the best."""
         promise = dict(self._strategies.promise)
+        if "subnetworks" in promise.keys() - {start.strategy for start in self.chosen} and self._is_late():
+            return "subnetworks"
         if self.best.point is None:
             promise.pop("hop", None)
         elif self.best.cut_short and self.best.score < self._refined and self._is_late():
@@ -177,6 +179,8 @@ class Multistart:
             return "reached"
         spent = settings.restarts is None and best.point is not None
         spent = spent and sum(each.seconds for each in self.finished) > setup.seconds
+        if spent and "subnetworks" in self._strategies.promise:  # No network should end worse than one inside it.
+            spent = any(each.strategy == "subnetworks" for each in self.finished)
         last = spent or len(self.finished) >= self.most
         if settings.stop_at is None and (last or settings.restarts is None) and self._agreed():
             return "agreed"
