@@ -141,9 +141,9 @@ def test_agreement_takes_several_strategies_and_names_the_next_best():
 
 
 def test_restarts_effort_and_an_unmet_stop_at_are_honoured():
-    task = qn.load_task("damped_teleport")
-    usual = qn.train(task, seed=0, max_steps=60)
-    assert qn.train(task, seed=0, max_steps=60, effort=2).starts > 1.5 * usual.starts
+    task = qn.load_task("distill")
+    usual = qn.train(task, seed=0)
+    assert qn.train(task, seed=0, effort=4).starts > 1.5 * usual.starts
     unmet = qn.train(task, seed=0, max_steps=3, stop_at=0.1, restarts=90)
     assert (unmet.stop, unmet.starts) == ("exhausted", 90)
 

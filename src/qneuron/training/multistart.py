@@ -24,6 +24,7 @@ _FALLS = 5  # Detours in a row that end at the best cost, after which their orig
 # A local minimum can catch most starts, so agreement takes many failures to improve: more for each other minimum that
 # was met, and for each trainable op.
 _FAILURES, _PER_MINIMUM, _PER_OP = 12, 5, 2
+_QUICK = 0.25  # Planned seconds that the failures must take, or else there must be twice as many.
 _AGREEING = 3
 
 
@@ -191,22 +192,20 @@ class Multistart:
         if len(self.finished) < _FAILURES or self.best.point is None or self.best_starts < _AGREEING:
             return False
         since = list(itertools.dropwhile(lambda each: not self.is_best(each.score), self.finished))[1:]
-        scores, strategies = sorted(each.score for each in self.finished), self._strategies.promise
-        apart = max(
-            min(1e-3 * self._setup.task.scale, 0.01 * abs(scores[0] - self._setup.task.lower_bound)), self._alike
-        )
-        others = sum(after - before > apart for before, after in itertools.pairwise(scores))
-        needed = (
-            _FAILURES + _PER_MINIMUM * min(others, 8) + _PER_OP * min(len(self._setup.formulation.space.weights), 32)
-        )
-        tried = Counter(each.strategy for each in since)
-        if (
-            len(since) < needed * self._setup.effort
-            or len(strategies) < 2
-            or any(tried[name] < 2 for name in strategies)
-        ):
+        tried, strategies = Counter(each.strategy for each in since), self._strategies.promise
+        if len(strategies) < 2 or any(tried[name] < 2 for name in strategies):
+            return False
+        needed = self._failures_needed() * self._setup.effort
+        if len(since) < (needed if sum(each.seconds for each in since) > _QUICK else 2 * needed):
             return False
         return all(abs(self.best.cost - cost) > self._alike for cost in self._setup.stakes.baselines.values())
+
+    def _failures_needed(self) -> int:
+        task, scores = self._setup.task, sorted(each.score for each in self.finished)
+        apart = max(min(1e-3 * task.scale, 0.01 * abs(scores[0] - task.lower_bound)), self._alike)
+        minima = sum(after - before > apart for before, after in itertools.pairwise(scores))
+        ops = len(self._setup.formulation.space.weights)
+        return _FAILURES + _PER_MINIMUM * min(minima, 8) + _PER_OP * min(ops, 32)
 
     def is_best(self, score: float) -> bool:
         """Whether a score counts as the best one."""
