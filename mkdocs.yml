@@ -13,6 +13,7 @@ nav:
       - autoencoders.md
       - many-body.md
       - gallery.md
+      - records.md
   - State a task:
       - task-file.md
       - costs.md

@@ -67,7 +67,31 @@ def test_the_saved_access_codes_are_above_the_published_values(check):
     score = check("access_code").score
     assert score(RECORDS / "models/access_code_worst_5.qnn")[0] > 0.8112
     assert score(RECORDS / "models/access_code_worst_7.qnn")[0] > 0.703
+    assert score(RECORDS / "models/access_code_worst_8.qnn")[0] > 0.691
     assert score(RECORDS / "models/access_code_mean_10.qnn")[1] > 0.648201
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("werner6", 0.926327), ("ghz3_6", 0.969690), ("ghz3_8", 0.978156), ("ghz4_6", 0.859567), ("ghz4_8", 0.941149)],
+)
+def test_a_saved_distillation_protocol_is_above_the_published_fidelity(name, published, check):
+    path, script = RECORDS / "models" / f"{name}.qnn", check("distillation")
+    (success, overlap), scores = script.score(*script.protocol(path)), qn.load_model(path).evaluate()
+    assert (overlap / success, success) == pytest.approx((scores.fidelity, scores.success), rel=1e-9)
+    assert overlap / success > published + 0.002
+
+
+def test_all_translates_of_filters_on_three_pairs_succeed_as_often_as_the_clifford_protocol(check, tmp_path):
+    qn.train(qn.load_task("distill_werner", {"n": 3}), seed=0, restarts=2, output=tmp_path / "m.qnn")
+    success, overlap = check("distillation").score_of_translates(*check("distillation").protocol(tmp_path / "m.qnn"))
+    assert (overlap / success, success) == pytest.approx((11 / 14, 0.448), abs=1e-3)
+
+
+@pytest.mark.parametrize(("target", "published"), [("transpose", 0.99356), ("inverse", 0.995248)])
+def test_a_saved_qutrit_comb_is_above_the_published_one(target, published, check):
+    mean, error = check("qutrit_comb").score(RECORDS / f"models/qutrit_{target}.qnn", target, 1500)
+    assert mean - 3 * error > published
 
 
 @pytest.mark.parametrize("target", ["transpose", "inverse"])
