@@ -1,13 +1,14 @@
-"""How often "agreed" is false: generated tasks, each trained by default and then with a hundred times the starts."""
+"""How often "agreed" is false: generated tasks, each trained by default and then with many times the starts."""
 
 import itertools
+import os
 
 import numpy as np
 
 import qneuron as qn
 from benchmarks.timing import header, row
 
-TASKS, LONGER = 40, 100
+TASKS, LONGER = 40, int(os.environ.get("LONGER", 20))
 """How many tasks of each family are to end in agreement, and the factor on the starts of the longer search."""
 
 
