@@ -25,8 +25,9 @@ def noisy_labels(classes):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_it_passes_the_checks_of_scikit_learn():
-    results = check_estimator(qn.RUSClassifier())
+@pytest.mark.parametrize("keys", [{}, {"hidden_layer_sizes": (3,), "n_init": 1}])
+def test_it_passes_the_checks_of_scikit_learn(keys):
+    results = check_estimator(qn.RUSClassifier(**keys))
     assert sum(result["status"] == "passed" for result in results) > 50
 
 

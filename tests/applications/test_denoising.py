@@ -31,9 +31,10 @@ def test_3_1_3_removes_all_the_noise(shared):
     assert held_out_fidelity(shared / "data/dqnn", *SMALL, seed=0) > 1 - 1e-6
 
 
-def test_4_2_1_2_4_beats_the_stored_network_if_folds_stop_it(shared):
+@pytest.mark.parametrize("seed", range(3))
+def test_4_2_1_2_4_beats_the_stored_network_if_folds_stop_it(shared, seed):
     stored = loadmat(shared / "data/dqnn" / LARGE[2])["meanfid_out"].item()
-    assert held_out_fidelity(shared / "data/dqnn", *LARGE, seed=0, folds=5) > stored
+    assert held_out_fidelity(shared / "data/dqnn", *LARGE, seed=seed, folds=5) > stored
 
 
 def test_with_varying_phases_it_learns_majority_voting_from_noisy_pairs(p=0.1):

@@ -25,7 +25,7 @@ from qneuron.tasks.model import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::qneuron.quantum.checks.RepairWarning")
 quick = settings(
-    max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 randoms = st.randoms(use_true_random=True)
 
