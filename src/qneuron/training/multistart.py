@@ -50,6 +50,8 @@ class Multistart:
         self._refined = math.inf
         self._second, self._falls = Outcome(), 0
         """The second-best minimum, and how many detours from it in a row have ended at the best."""
+        self._since_detour_gained = 0
+        """The starts since a detour last improved on that minimum, which shows that there is more to find."""
 
     @property
     def most(self) -> int:
@@ -101,10 +103,11 @@ class Multistart:
         """The state for a checkpoint."""
         chosen = [tuple(start) for start in self.chosen]
         numbers = np.array([each[1:] for each in self.finished]).reshape(-1, 2)
-        counts = self.steps, self.evaluations, self.shots, np.array(self._refined), self._falls
+        counts = self.steps, self.evaluations, self.shots, np.array(self._refined)
         return {
             "best": self.best.snapshot(backend),
             "second": self._second.snapshot(backend),
+            "detours": (self._falls, self._since_detour_gained),
             "chosen": chosen,
             "finished": numbers,
             "counts": counts,
@@ -118,12 +121,16 @@ class Multistart:
         self.chosen, self.stop = [Start(*start) for start in state["chosen"]], state["stop"]
         pairs = zip(self.chosen, state["finished"].tolist(), strict=False)
         self.finished = [_Finished(start.strategy, *numbers) for start, numbers in pairs]
-        self.steps, self.evaluations, self.shots, refined, self._falls = state["counts"]
+        self.steps, self.evaluations, self.shots, refined = state["counts"]
+        self._falls, self._since_detour_gained = state["detours"]
         self._refined = float(refined)
 
     def _note_second(self, start: Start, outcome: Outcome) -> None:
         at_best = self.is_best(outcome.score)
+        self._since_detour_gained += 1
         if start.strategy == "detour":
+            if not at_best and outcome.score < self._second.score - 10 * self._alike:
+                self._since_detour_gained = 0
             self._falls = self._falls + 1 if at_best else 0
         if self._falls >= _FALLS or outcome.score < self.best.score - self._alike:
             self._second, self._falls = Outcome(), 0
@@ -192,6 +199,7 @@ class Multistart:
         if len(self.finished) < _FAILURES or self.best.point is None or self.best_starts < _AGREEING:
             return False
         since = list(itertools.dropwhile(lambda each: not self.is_best(each.score), self.finished))[1:]
+        since = since[max(len(since) - self._since_detour_gained, 0) :]
         tried, strategies = Counter(each.strategy for each in since), self._strategies.promise
         if len(strategies) < 2 or any(tried[name] < 2 for name in strategies):
             return False
@@ -204,8 +212,8 @@ class Multistart:
         task, scores = self._setup.task, sorted(each.score for each in self.finished)
         apart = max(min(1e-3 * task.scale, 0.01 * abs(scores[0] - task.lower_bound)), self._alike)
         minima = sum(after - before > apart for before, after in itertools.pairwise(scores))
-        ops = len(self._setup.formulation.space.weights)
-        return _FAILURES + _PER_MINIMUM * min(minima, 8) + _PER_OP * min(ops, 32)
+        ops = min(len(self._setup.formulation.space.weights), 32)
+        return _FAILURES + _PER_MINIMUM * min(minima, 8) + _PER_OP * ops + ops**2 // 5
 
     def is_best(self, score: float) -> bool:
         """Whether a score counts as the best one."""
