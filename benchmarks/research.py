@@ -79,6 +79,6 @@ if __name__ == "__main__":
     for name in "distill", "damping_code":  # These import all that training needs.
         qn.train(name, seed=0, restarts=6, max_steps=2)
     task, began = race.load(), time.perf_counter()
-    if qn.train(task, seed=int(sys.argv[2]), stop_at=race.best).cost > race.best:
+    if qn.train(task, seed=int(sys.argv[2]), stop_at=race.best, effort=10).cost > race.best:
         raise SystemExit("the goal was not reached")
     print(time.perf_counter() - began)

@@ -13,7 +13,7 @@ from qneuron.errors import QneuronError, counted
 from qneuron.io import foreign
 from qneuron.io.arrays import Source, matrix_of
 from qneuron.io.headers import amplitudes, pick_columns
-from qneuron.io.readers.pauli_sums import PauliSum, read_terms
+from qneuron.io.pauli_sums import PauliSum, read_terms
 from qneuron.io.tables import Table
 from qneuron.quantum.checks import TYPED, check_finite
 from qneuron.quantum.linalg import Array, dagger, read_only

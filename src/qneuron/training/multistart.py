@@ -159,6 +159,7 @@ class Multistart:
         wide = self.best_starts >= _WIDE_BASIN
         if wide and "hop" in promise and self._strategies.is_free and self._second.point is not None:
             promise["detour"] = 1
+        climbing = all(each.strategy in ("hop", "detour") for each in self.finished if self.is_best(each.score))
         counts = Counter(start.strategy for start in self.chosen)
         usual = float(np.mean([each.seconds for each in self.finished])) or 1
 
@@ -168,7 +169,7 @@ class Multistart:
             own = [each for each in self.finished if each.strategy == strategy]
             paid = sum(self.is_best(each.score) for each in own) / (len(own) + 1)
             if strategy in _FROM_AN_EARLIER:
-                paid = 3 if strategy == "detour" else 0.5
+                paid = 3 if strategy == "detour" or climbing else 0.5
             elif wide:
                 paid = 0
             dearness = math.sqrt(np.mean([each.seconds for each in own]) / usual) if own else 1

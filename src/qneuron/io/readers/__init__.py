@@ -10,11 +10,11 @@ from typing import IO, Any
 from qneuron import limits
 from qneuron.errors import QneuronError, at, listed
 from qneuron.files import decoded, reading
+from qneuron.io.pauli_sums import read_terms
 from qneuron.io.readers.documents import json_tree, workbook_tree
 from qneuron.io.readers.hdf5 import hdf5_tree
 from qneuron.io.readers.matlab import mat_tree
 from qneuron.io.readers.numpy_files import numpy_tree
-from qneuron.io.readers.pauli_sums import read_terms
 from qneuron.io.readers.qasm import read_qasm, read_stim
 from qneuron.io.readers.text import read_text
 from qneuron.io.readers.trees import TreeNode, find, joined, parsing
