@@ -19,7 +19,7 @@ from qneuron.engine.nodes import Mean, Node, TensorNetwork
 _FUSED = (1 << 10, 1 << 6, 1 << 13, 1 << 18, math.inf)
 _LARGEST_MEAN = 1 << 22
 _EXACT_TERMS = 12
-_EXACT_PLANNING = 100  # Nanoseconds for each of the 3ⁿ splits that the exact search of n tensors may try.
+_EXACT_PLANNING = 300  # Nanoseconds for each of the 3ⁿ splits that the exact search of n tensors may try.
 _PLANNING = 12_000  # Nanoseconds to plan one contraction.
 
 Finder = Callable[[CostModel, float], None]
